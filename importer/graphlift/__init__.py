@@ -1,0 +1,1 @@
+"""Import, run, convert and validate TensorFlow and ONNX graphs."""

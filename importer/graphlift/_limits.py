@@ -1,0 +1,49 @@
+"""The stated limits. Each is read from the environment (`GRAPHLIFT_MAX_NODES`, …) and can be assigned to."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, fields
+
+from graphlift.errors import InputError, LimitError
+
+_MEANINGS = {
+    "nesting": "levels of nested subgraphs and functions",
+    "nodes": "nodes after inlining",
+    "tensor_bytes": "bytes in one tensor",
+    "folded_bytes": "bytes in a folded constant",
+    "memory": "bytes of tensors alive in one run",
+    "iterations": "loop iterations",
+}
+
+
+@dataclass(slots=True)
+class Limits:
+    nesting: int = 32
+    nodes: int = 5_000_000
+    tensor_bytes: int = 16 << 30
+    folded_bytes: int = 1 << 30
+    memory: int = 64 << 30
+    iterations: int = 10_000_000
+
+    def check(self, name: str, amount: int) -> None:
+        """Refuse an `amount` that is past the limit called `name`."""
+        if amount > (limit := getattr(self, name)):
+            raise LimitError(
+                f"{amount:,} {_MEANINGS[name]} is past the limit of {limit:,}; "
+                f"raise it with GRAPHLIFT_MAX_{name.upper()} or graphlift.limits.{name}"
+            )
+
+
+def _from_environment() -> Limits:
+    chosen = {}
+    for field in fields(Limits):
+        if text := os.environ.get(variable := f"GRAPHLIFT_MAX_{field.name.upper()}"):
+            try:
+                chosen[field.name] = int(float(text))
+            except (ValueError, OverflowError):
+                raise InputError(f"{variable} must be a number, not {text!r}") from None
+    return Limits(**chosen)
+
+
+limits = _from_environment()

@@ -1,0 +1,1 @@
+"""Files to nodes and back. The only package that sees protobuf."""

@@ -1,0 +1,1 @@
+"""The built-in mapping tables, which graphlift finds through its entry-point group."""
