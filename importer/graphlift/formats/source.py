@@ -1,0 +1,70 @@
+"""What every reader gives: an opened model, from which graphs between any of its tensors can be imported."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graphlift.errors import UnsupportedError
+from graphlift.ir import Origin, Type, Value
+
+
+@dataclass(frozen=True)
+class Interface:
+    """Where a model is cut, under the caller's spelling or, for what was found, the one that users know."""
+
+    inputs: dict[str, Type]  # as declared
+    outputs: dict[str, Type | None]  # as declared: hints, shown only where the import has to wait for the feeds
+
+
+@dataclass(frozen=True)
+class Description:
+    """What can be said of a whole file without importing it."""
+
+    facts: dict[str, str]  # such as the producer, opsets and tags
+    ops: dict[str, int]  # how often each op occurs, functions and subgraphs included
+    unsupported: dict[str, str]  # op -> one node of it, with the reason where there is more to say
+    weights: int  # elements
+    weight_bytes: int
+    signatures: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)  # key -> side -> name -> tensor
+
+
+class Source(ABC):
+    """An opened model. Errors need not name the file: the caller adds it."""
+
+    format: str  # "tensorflow", "onnx" or "native"
+    path: Path | None = None  # None where the model came from memory
+    decodes_strings = False  # whether string results are `str`, as in ONNX, or `bytes`
+
+    @abstractmethod
+    def canonical(self, name: str) -> str:
+        """The one spelling of a tensor's name. An unknown name is an InputError that suggests the nearest."""
+
+    @abstractmethod
+    def select(self, inputs: Sequence[str] | None, outputs: Sequence[str] | None) -> Interface:
+        """Find the outputs if none are given, and add to the given inputs any others that the outputs need."""
+
+    @abstractmethod
+    def emit(self, inputs: Mapping[str, Value], outputs: Sequence[str]) -> dict[str, Value]:
+        """Build in the current scope what `outputs` need, and return every top-level tensor built.
+
+        All names are canonical. Each source node is built inside `coming_from` its origin.
+        """
+
+    @abstractmethod
+    def describe(self) -> Description: ...
+
+
+def unsupported_ops(nodes: Iterable[Origin], reasons: Mapping[str, str] | None = None) -> UnsupportedError:
+    """One error for all the `nodes` whose op has no row. `reasons` explains those that are refused on purpose."""
+    reasons, by_op = reasons or {}, dict[str, list[str]]()
+    for node in nodes:
+        by_op.setdefault(node.op, []).append(node.name)
+    lines = [
+        f"  {op} ({len(names)} node{'s' * (len(names) > 1)}, such as {names[0]!r}){f': {reasons[op]}' if op in reasons else ''}"
+        for op, names in sorted(by_op.items())
+    ]
+    advice = "Cut the graph around them with --inputs and --outputs, or map them in a --plugin (see docs/extending.md)."
+    return UnsupportedError("\n".join(["unsupported ops:", *lines, advice]))

@@ -1,0 +1,121 @@
+"""Building graphs by calling Python functions on values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar, Token
+from types import TracebackType
+from typing import Any
+
+from graphlift._limits import limits
+from graphlift.errors import GraphliftError, LimitError, OpError
+from graphlift.ir.dtypes import as_array
+from graphlift.ir.graph import Graph, Node, Origin, Value
+from graphlift.ir.types import Type
+
+# What NumPy and Python raise when the numbers or attributes of a model make no sense.
+DATA_FAULTS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError)
+
+current_scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+current_origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
+
+
+class Scope:
+    """A graph under construction. Ops called in `with scope:` join it; outer values that they use become inputs."""
+
+    _token: Token[Scope | None]
+
+    def __init__(self) -> None:
+        outer = current_scope.get()
+        self.root: Scope = outer.root if outer else self
+        self.built = 0
+        self.effects: list[Node] = []
+        self.captures: dict[Value, Value] = {}
+        self._mark = object()  # values hold this rather than the scope, which would keep outer graphs alive
+
+    def __enter__(self) -> Scope:
+        self._token = current_scope.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        current_scope.reset(self._token)
+
+    def parameter(self, like: Type | Value) -> Value:
+        """A new input. One made like a value shares what is known of its content."""
+        if isinstance(like, Type):
+            return Value(like, scope=self._mark)
+        parameter = Value(like.type, scope=self._mark)
+        parameter.static, parameter.partial = like.static, like.partial
+        return parameter
+
+    def localize(self, value: Value) -> Value:
+        if value.scope is self._mark or value.is_constant:
+            return value
+        if value not in self.captures:
+            self.captures[value] = self.parameter(value)
+        return self.captures[value]
+
+    def add(self, op: Any, inputs: Sequence[Value | None], attrs: dict[str, Any], types: Sequence[Type]) -> Node:
+        self.root.built += 1
+        limits.check("nodes", self.root.built)
+        local = [None if value is None else self.localize(value) for value in inputs]
+        return Node(op, local, attrs, types, current_origin.get(), self._mark)
+
+
+def as_value(data: Any) -> Value:
+    return data if isinstance(data, Value) else Value.of(as_array(data))
+
+
+def as_values(results: Any) -> list[Value]:
+    """What a traced function returned, as a list."""
+    return [as_value(item) for item in (results if isinstance(results, list | tuple) else [results])]
+
+
+def trace(*functions: Callable[..., Any], types: Sequence[Type] = ()) -> tuple[list[Graph], list[Value]]:
+    """Call each function on new inputs of `types`. Returns their graphs, and the outer values that any of them uses.
+
+    Every graph takes the same inputs: those of `types`, then one for each of the outer values.
+    """
+    traced = []
+    for function in functions:
+        with Scope() as scope:
+            parameters = [scope.parameter(type) for type in types]
+            traced.append((scope, parameters, [scope.localize(value) for value in as_values(function(*parameters))]))
+    outer = list(dict.fromkeys(value for scope, _, _ in traced for value in scope.captures))
+    graphs = [
+        Graph(by_position([*parameters, *map(scope.localize, outer)]), by_position(results), scope.effects)
+        for scope, parameters, results in traced
+    ]
+    return graphs, outer
+
+
+def by_position(values: Sequence[Value]) -> dict[str, Value]:
+    return {str(position): value for position, value in enumerate(values)}
+
+
+class coming_from:
+    """Nodes built inside remember `origin`, and errors raised inside name it."""
+
+    __slots__ = ("_origin", "_token")
+    _token: Token[Origin | None]
+
+    def __init__(self, origin: Origin | None) -> None:
+        self._origin = origin
+
+    def __enter__(self) -> None:
+        self._token = current_origin.set(self._origin or current_origin.get())
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        current_origin.reset(self._token)
+        if self._origin and isinstance(error, (GraphliftError, *DATA_FAULTS)):
+            raise blamed(error, str(self._origin), OpError)
+
+
+def blamed(error: Exception, node: str, kind: type[GraphliftError]) -> GraphliftError:
+    """`error` as one of graphlift's own that names `node`, unless it names an inner one already."""
+    if not isinstance(error, GraphliftError):
+        cause = error
+        error = LimitError(f"out of memory: {cause}") if isinstance(cause, MemoryError) else kind(str(cause))
+        error.__cause__ = cause
+    error.node = error.node or node
+    return error

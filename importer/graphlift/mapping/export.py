@@ -1,0 +1,138 @@
+"""Export tables, and lowering a graph through one until only the target's own nodes are left."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from graphlift.errors import NotStaticError, UnsupportedError
+from graphlift.ir import Graph, Node, Type, Value, trace
+from graphlift.ir.tracing import as_value
+from graphlift.ir.types import merge_shapes
+from graphlift.mapping.table import Function, Row, Table
+from graphlift.ops.definition import Op, Traits, Values
+from graphlift.ops.evaluation import expand
+from graphlift.passes import fold, replay, rewrite
+
+_version: ContextVar[int | None] = ContextVar("version", default=None)
+
+
+def _foreign(*inputs: Any, op: str, attrs: Mapping[str, Any], types: tuple[Type, ...], since: int) -> Any:
+    raise UnsupportedError(f"{op} is a node of a file being written, and cannot be run")
+
+
+# A node of the target format. It is marked random so that no pass tries to compute it.
+FOREIGN: Op[Values] = Op("_foreign", _foreign, Traits(containers=True, random=True))
+FOREIGN.rule(lambda *inputs, types, **_: types)
+FOREIGN_EFFECT: Op[Values] = Op("_foreign_effect", _foreign, Traits(containers=True, effect=True))
+FOREIGN_EFFECT.rule(lambda *inputs, types, **_: types)
+
+
+class ExportTable(Table):
+    """graphlift's ops, in terms of a framework's.
+
+    A row takes the op's inputs and attributes. It returns values built with `node` and with other ops, which are
+    exported in turn, or NotImplemented to leave a composite to its body. A composite needs no row.
+    """
+
+    def __init__(self, name: str, target: str) -> None:
+        super().__init__(name)
+        self.target = target
+
+    def op(self, *ops: Op[Any], to: str | None = None) -> Callable[[Function], Function]:
+        def declare(function: Function) -> Function:
+            for op in ops:
+                self.add(Row(op.name, function, to=to))
+            return function
+
+        return declare
+
+    def same(self, **renames: Op[Any]) -> None:
+        """Declare rows that only rename: `same(Add=ops.add)`."""
+        for name, op in renames.items():
+            self.op(op, to=name)(lambda *inputs, _name=name, _op=op: self.node(_name, *inputs, like=_op(*inputs)))
+
+    def node(self, op: str, /, *inputs: Any, like: Type | Value | None = None, since: int = 0, **attrs: Any) -> Value:
+        """A target node with one output, of the type `like`: by default, the first input's dtype in any shape.
+
+        The values that a row returns take their shapes from the node that it exports, so only dtypes, and the shapes
+        that later ops in the row need, have to be given. `since` is the first opset that has the node as written.
+        """
+        like = Type(as_value(inputs[0]).dtype) if like is None else like
+        return self.nodes(op, *inputs, like=[like], since=since, **attrs)[0]
+
+    def nodes(
+        self, op: str, /, *inputs: Any, like: Sequence[Type | Value], since: int = 0, effect: bool = False, **attrs: Any
+    ) -> Values:
+        """A target node with several outputs, or none. Attributes that are None are left out."""
+        if not self.allows(since):
+            raise UnsupportedError(f"{op} needs opset {since}")
+        types = [x if isinstance(x, Type) else x.type for x in like]
+        given = {name: attr for name, attr in attrs.items() if attr is not None}
+        return (FOREIGN_EFFECT if effect else FOREIGN)(*inputs, op=op, attrs=given, types=types, since=since)
+
+    def allows(self, version: int) -> bool:
+        """Whether a row may use what came with `version`: it may, unless the user asked for an older one."""
+        return (asked := _version.get()) is None or version <= asked
+
+    def lower(self, graph: Graph, version: int | None = None) -> Graph:
+        """`graph` as target nodes, `cond` and `while_loop`. Names all that cannot be expressed at once."""
+        refusals: dict[tuple[Node, str], UnsupportedError] = {}
+
+        def visitor(wanted: Mapping[Value, Type], root: Node | None, depth: int) -> Any:
+            def visit(node: Node, inputs: list[Any]) -> Sequence[Value] | None:
+                types = [_refined(value.type, wanted.get(value)) for value in node.outputs]
+                if node.op in (FOREIGN, FOREIGN_EFFECT):
+                    return node.op(*inputs, **{**node.attrs, "types": types})  # type: ignore[no-any-return]
+                if node.op.rebuild:
+                    return None
+                try:
+                    if depth > 24:
+                        raise UnsupportedError(f"the rows for {node.op.name} lead back to it")
+                    (pieces,), outer = trace(lambda: self._apply(node))
+                    pieces = fold(pieces, growth=2)
+                except UnsupportedError as error:
+                    refusals[root or node, error.cause] = error
+                    return FOREIGN(*inputs, op="", attrs={}, types=types, since=0)
+                results = dict(zip(pieces.outputs.values(), types, strict=True))
+                new = dict(zip(node.inputs, inputs))
+                return replay(pieces, [new[value] for value in outer], visitor(results, root or node, depth + 1))
+
+            return visit
+
+        token = _version.set(version)
+        try:
+            lowered = rewrite(graph, visitor({}, None, 0))
+        finally:
+            _version.reset(token)
+        if refusals:
+            raise self._refusal(refusals)
+        return lowered
+
+    def _apply(self, node: Node) -> Any:
+        if row := self.find(node.op.name):
+            results = row.function(*node.inputs, **node.attrs)
+            if results is not NotImplemented:
+                return results
+        if node.op.body:
+            return expand(node, node.inputs)
+        raise UnsupportedError(f"{self.target} has nothing to express {node.op.name} with")
+
+    def _refusal(self, refusals: Mapping[tuple[Node, str], UnsupportedError]) -> UnsupportedError:
+        counts, examples = (
+            Counter(cause for _, cause in refusals),
+            {cause: node for node, cause in reversed(list(refusals))},
+        )
+        lines = [f"  {examples[cause]}{f' and {n - 1} more' * (n > 1)}: {cause}" for cause, n in counts.items()]
+        if any(isinstance(error, NotStaticError) for error in refusals.values()):
+            lines.append("Giving the inputs' shapes (--shape, or shapes=) may make these known.")
+        return UnsupportedError("\n".join([f"cannot be written as {self.target}:", *lines]))
+
+
+def _refined(found: Type, wanted: Type | None) -> Type:
+    if wanted is None:
+        return found
+    assert found.dtype == wanted.dtype and found.nest == wanted.nest, f"an export row gives {found} for {wanted}"
+    return wanted if wanted.nest else found.with_shape(merge_shapes(wanted.shape, found.shape))

@@ -1,0 +1,98 @@
+"""Ops that make tensors from a few numbers."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from graphlift.ir import Array, DType, Type, Value, dtypes
+from graphlift.ir.dtypes import INEXACT, REAL
+from graphlift.ops.definition import Gradients, check, composite, primitive
+from graphlift.ops.elementwise import equal, maximum, where
+from graphlift.ops.reductions import reduce_sum
+from graphlift.ops.shapes import as_shape, reshape, shape
+
+
+def check_scalar(value: Value, role: str) -> None:
+    check(value.type.size in (1, None), f"{role} must be one number, not {value.type}")
+
+
+def _check_converts(value: Value, dtype: DType, role: str) -> None:
+    order = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3, "s": -1}
+    source, target = order[dtypes.kind(value.dtype)], order[dtypes.kind(dtype)]
+    check(source == target or 0 <= source < target, f"{role} is {value.type}, which {dtypes.name(dtype)} cannot hold")
+    check_scalar(value, role)
+
+
+@primitive(indices="shape", converts="value", raw=True)
+def fill(shape: Array, value: Array, *, dtype: DType) -> Array:
+    """A tensor of `shape` and `dtype` that holds `value` everywhere."""
+    return np.broadcast_to(value.astype(dtype).reshape(()), shape.ravel().tolist())
+
+
+@fill.rule
+def _(shape: Value, value: Value, *, dtype: DType) -> Type:
+    _check_converts(value, dtype, "value")
+    return Type(dtype, as_shape(shape))
+
+
+fill.gradient(lambda g, y, _, value, dtype: (None, reshape(reduce_sum(g), shape(value)).astype(value.dtype)))
+
+
+def full_like(x: Value, value: object) -> Value:
+    return fill(shape(x), value, dtype=x.dtype)
+
+
+def zeros_like(x: Value) -> Value:
+    return full_like(x, dtypes.zeros((), x.dtype))
+
+
+@primitive(same="start stop step", kinds=REAL)
+def arange(start: Array, stop: Array, step: Array) -> Array:
+    """start, start + step, … up to but without `stop`."""
+    return start.reshape(()) + np.arange(_count(start, stop, step)).astype(start.dtype) * step.reshape(())
+
+
+def _count(start: Array, stop: Array, step: Array) -> int:
+    check(step.item() != 0, "the step must not be 0")
+    if dtypes.kind(start.dtype) == "f":
+        wide = dtypes.widened(start.dtype)
+        return max(math.ceil(((stop.astype(wide) - start.astype(wide)) / step.astype(wide)).item()), 0)
+    return max(-((int(start.item()) - int(stop.item())) // int(step.item())), 0)
+
+
+@arange.rule
+def _(start: Value, stop: Value, step: Value) -> Type:
+    for role, value in {"start": start, "stop": stop, "step": step}.items():
+        check_scalar(value, role)
+    if start.static is None or stop.static is None or step.static is None:
+        return Type(start.dtype, (None,))
+    return Type(start.dtype, (_count(start.static, stop.static, step.static),))
+
+
+@arange.gradient
+def _(g: Value, y: Value, start: Value, stop: Value, step: Value) -> Gradients:
+    steps = arange(0, shape(y)[0], 1).astype(g.dtype)
+    return reshape(reduce_sum(g), shape(start)), None, reshape(reduce_sum(g * steps), shape(step))
+
+
+@composite(indices="num", converts="start stop")
+def lin_space(start: Value, stop: Value, num: Value, *, dtype: DType) -> Value:
+    """`num` evenly spaced values from `start` to exactly `stop`; for num = 1, `start`."""
+    start, stop = (reshape(end, []).astype(dtypes.widened(dtype)) for end in (start, stop))
+    last = maximum(reshape(num, []).astype(dtypes.INT64) - 1, 1)
+    index = arange(0, reshape(num, []).astype(dtypes.INT64), 1)
+    spaced = start + (stop - start) / last.astype(start.dtype) * index.astype(start.dtype)
+    return where(equal(index, last), stop, where(equal(index, 0), start, spaced)).astype(dtype)
+
+
+@lin_space.rule
+def _(start: Value, stop: Value, num: Value, *, dtype: DType) -> Type:
+    check(dtypes.kind(dtype) in INEXACT, f"dtype must be float or complex, not {dtypes.name(dtype)}")
+    _check_converts(start, dtype, "start")
+    _check_converts(stop, dtype, "stop")
+    check_scalar(num, "num")
+    count = None if num.static is None else num.static.item()
+    check(count is None or count > 0, f"num must be positive, not {count}")
+    return Type(dtype, (count,))

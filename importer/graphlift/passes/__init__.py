@@ -1,0 +1,6 @@
+"""Graph to graph. A pass builds a new graph by re-emitting the old one; what no output needs is left behind."""
+
+from graphlift.passes.folding import fold
+from graphlift.passes.rewriting import Visit, emit, inline, replay, rewrite
+
+__all__ = ["Visit", "emit", "fold", "inline", "replay", "rewrite"]
