@@ -1,4 +1,7 @@
-"""Arithmetic, comparison and logic, element by element, with NumPy's broadcasting."""
+"""Arithmetic, comparison and logic, element by element, with NumPy's broadcasting.
+
+A complex op's gradient multiplies by the derivative itself, not by its conjugate, so one rule serves real and complex.
+"""
 
 from __future__ import annotations
 
@@ -25,8 +28,12 @@ def pointwise_rule(result: ResultType = lambda dtype: dtype) -> Callable[..., Ty
     )
 
 
-def _define(name: str, kernel: Callable[..., Any], kinds: str, gradient: Derivative, result: ResultType) -> Op[Value]:
-    op: Op[Value] = Op(name, kernel, Traits(same="x y", kinds=kinds, pointwise=True))
+def elementwise(
+    name: str, kernel: Callable[..., Any], kinds: str, gradient: Derivative = None, result: ResultType = np.dtype
+) -> Op[Value]:
+    """An op whose inputs, the kernel's parameters, share a dtype and broadcast together."""
+    inputs = kernel.__code__.co_varnames[: kernel.__code__.co_argcount]
+    op: Op[Value] = Op(name, kernel, Traits(same=" ".join(inputs), kinds=kinds, pointwise=True))
     op.infer, op.differentiate = pointwise_rule(result), gradient
     return op
 
@@ -35,14 +42,14 @@ def unary(
     name: str, function: Callable[..., Any], kinds: str, gradient: Derivative = None, result: ResultType = np.dtype
 ) -> Op[Value]:
     """An op of one input. `gradient(g, y, x)` gives x's from the result `y` and its gradient `g`."""
-    return _define(name, lambda x: function(x), kinds, gradient, result)
+    return elementwise(name, lambda x: function(x), kinds, gradient, result)
 
 
 def binary(
     name: str, function: Callable[..., Any], kinds: str, gradient: Derivative = None, result: ResultType = np.dtype
 ) -> Op[Value]:
     """An op of two inputs. `gradient(g, z, x, y)` gives both of theirs."""
-    return _define(name, lambda x, y: function(x, y), kinds, gradient, result)
+    return elementwise(name, lambda x, y: function(x, y), kinds, gradient, result)
 
 
 def comparison(name: str, function: Callable[..., Any], kinds: str) -> Op[Value]:
@@ -68,8 +75,27 @@ def _floor_divide(x: Array, y: Array) -> Any:
     return x // y if x.dtype.kind in INTEGER else np.floor(x / y)
 
 
+def _power(x: Array, y: Array) -> Any:
+    if y.ndim == 0 and y == 3:  # GELU's cube: pow is many times slower
+        return x * x * x
+    if y.dtype.kind == "i" and (y < 0).any():  # NumPy refuses these; they round towards zero, as quotients do
+        return np.where(y < 0, _by_nonzero(_divide)(np.ones_like(x), np.where(y < 0, x, 1)), x) ** np.abs(y)
+    return np.power(x, y)
+
+
 def _power_gradient(g: Value, z: Value, x: Value, y: Value) -> Gradients:
-    return g * y * x ** (y - 1), g * z * log(where(x > 0, x, 1))
+    has_logarithm = ~equal(x, 0) if x.dtype.kind == "c" else x > 0
+    return g * y * x ** (y - 1), g * z * log(where(has_logarithm, x, 1))
+
+
+def _absolute_gradient(g: Value, y: Value, x: Value) -> Value:
+    return g.astype(x.dtype) * conj(sign(x)) if x.dtype.kind == "c" else g * sign(x)
+
+
+def _sign_gradient(g: Value, y: Value, x: Value) -> Gradients:
+    if x.dtype.kind != "c":
+        return [None]
+    return where(equal(x, 0), 0, (g - conj(g * y * y)) / (2 * absolute(x)).astype(x.dtype))
 
 
 def _to_winner(x_wins: Value, g: Value) -> Gradients:
@@ -84,13 +110,14 @@ divide = binary("divide", _by_nonzero(_divide), NUMBER, lambda g, z, x, y: (g / 
 floor_divide = binary("floor_divide", _by_nonzero(_floor_divide), REAL, zero_gradient)
 floor_mod = binary("floor_mod", _by_nonzero(np.mod), REAL, lambda g, z, x, y: (g, -g * (x // y)))
 truncate_mod = binary("truncate_mod", _by_nonzero(np.fmod), REAL, lambda g, z, x, y: (g, -g * rint((x - z) / y)))
-power = binary("power", np.power, NUMBER, _power_gradient)
+power = binary("power", _power, NUMBER, _power_gradient)
 maximum = binary("maximum", np.maximum, REAL, lambda g, z, x, y: _to_winner(x >= y, g))
 minimum = binary("minimum", np.minimum, REAL, lambda g, z, x, y: _to_winner(x <= y, g))
 
 negative = unary("negative", np.negative, NUMBER, lambda g, y, x: -g)
-absolute = unary("absolute", np.abs, NUMBER, lambda g, y, x: g * sign(x), dtypes.real_part)
-sign = unary("sign", np.sign, NUMBER, zero_gradient)
+absolute = unary("absolute", np.abs, NUMBER, _absolute_gradient, dtypes.real_part)
+sign = unary("sign", np.sign, NUMBER, _sign_gradient)
+conj = unary("conj", np.conj, "c", lambda g, y, x: conj(g))
 floor = unary("floor", np.floor, FLOAT, zero_gradient)
 ceil = unary("ceil", np.ceil, FLOAT, zero_gradient)
 rint = unary("rint", np.rint, FLOAT, zero_gradient)
@@ -98,6 +125,8 @@ sqrt = unary("sqrt", np.sqrt, INEXACT, lambda g, y, x: g * 0.5 / y)
 rsqrt = unary("rsqrt", lambda x: 1 / np.sqrt(x), INEXACT, lambda g, y, x: g * -0.5 * y * y * y)
 exp = unary("exp", np.exp, INEXACT, lambda g, y, x: g * y)
 log = unary("log", np.log, INEXACT, lambda g, y, x: g / x)
+expm1 = unary("expm1", np.expm1, INEXACT, lambda g, y, x: g * exp(x))
+log1p = unary("log1p", np.log1p, INEXACT, lambda g, y, x: g / (1 + x))
 sin = unary("sin", np.sin, INEXACT, lambda g, y, x: g * cos(x))
 cos = unary("cos", np.cos, INEXACT, lambda g, y, x: -g * sin(x))
 tanh = unary("tanh", np.tanh, INEXACT, lambda g, y, x: g * (1 - y * y))
@@ -113,6 +142,9 @@ bitwise_and = binary("bitwise_and", np.bitwise_and, "biu")
 bitwise_or = binary("bitwise_or", np.bitwise_or, "biu")
 bitwise_xor = binary("bitwise_xor", np.bitwise_xor, "biu")
 invert = unary("invert", np.invert, "biu")
+# A count that is negative, or the width or more, shifts every bit out.
+shift_left = binary("shift_left", np.left_shift, INTEGER)
+shift_right = binary("shift_right", np.right_shift, INTEGER)
 
 # The identity, through which no gradient flows.
 stop_gradient = unary("stop_gradient", lambda x: x, ANY, zero_gradient)
@@ -140,6 +172,18 @@ def clip(x: Value, low: Value, high: Value) -> Value:
 
 
 clip.kernel(lambda x, low, high: np.clip(x, low, high))
+
+
+@composite(same="x y", kinds=NUMBER, pointwise=True)
+def divide_no_nan(x: Value, y: Value) -> Value:
+    """`x / y`, and 0 where `y` is 0."""
+    is_zero = equal(y, 0)
+    return where(is_zero, 0, divide(x, where(is_zero, 1, y)))
+
+
+def truncate(x: Value) -> Value:
+    """`x` rounded towards zero."""
+    return where(x < 0, ceil(x), floor(x))
 
 
 @primitive(same="x", kinds="biufc", pointwise=True, raw=True)

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from graphlift.ir import Array, Type, Value, dtypes
-from graphlift.ir.dtypes import NUMBER, REAL
-from graphlift.ops.definition import Gradients, Op, Traits
-from graphlift.ops.elementwise import divide, equal, maximum
+from graphlift.ir.dtypes import FLOAT, NUMBER, REAL
+from graphlift.ir.types import normal_axis
+from graphlift.ops.definition import Gradients, Op, Traits, check, composite
+from graphlift.ops.elementwise import divide, equal, exp, is_inf, log, maximum, stop_gradient, where
 from graphlift.ops.shapes import broadcast, expand_dims, shape, static_axes
+
+_LONG_SUM = 2**14  # terms
 
 
 def reduced_type(x: Value, axes: Value | None, *, keepdims: bool, **_: Any) -> Type:
+    check(axes is None or len(axes.shape or ()) <= 1, "axes must be a scalar or a vector")
     if x.shape is None:
         return Type(x.dtype, () if axes is None and not keepdims else None)
     gone = range(x.rank) if axes is None else static_axes(axes, x.rank)
@@ -29,12 +34,13 @@ def reduction(name: str, function: Callable[..., Any], kinds: str, gradient: Cal
     """`function` is like `np.sum`. `gradient(g, y, x, axes)` gets `g` and `y` with the reduced axes kept."""
 
     def kernel(x: Array, axes: Array | None = None, *, keepdims: bool = False) -> Any:
-        axis = None if axes is None else tuple({axis % x.ndim for axis in axes.ravel().tolist()})
+        axis = tuple(range(x.ndim) if axes is None else {normal_axis(i, x.ndim) for i in axes.ravel().tolist()})
         return function(x, axis=axis, keepdims=keepdims)
 
     def differentiate(g: Value, y: Value, x: Value, axes: Value | None, *, keepdims: bool) -> Gradients:
         if axes is not None and not keepdims:
-            g, y = expand_dims(g, axes), expand_dims(y, axes)
+            kept = axes if x.shape is None or (gone := static_axes(axes, x.rank)) is None else sorted(set(gone))
+            g, y = expand_dims(g, kept), expand_dims(y, kept)
         return gradient(g, y, x, axes), None
 
     op: Op[Value] = Op(name, kernel, Traits(same="x", kinds=kinds, indices="axes"))
@@ -50,8 +56,14 @@ def _extreme(ufunc: np.ufunc, side: int) -> Callable[..., Any]:
     return reduce
 
 
+def _sum(x: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
+    # NumPy sums pairwise only along the innermost axis. Along others, a long float32 sum drifts and then stalls.
+    drifts = x.dtype == np.float32 and math.prod(x.shape[i] for i in axis) > _LONG_SUM
+    return np.add.reduce(x, axis, np.float64 if drifts else None, keepdims=keepdims)
+
+
 def _mean(x: Array, **options: Any) -> Any:
-    sums = np.sum(x, **options)
+    sums = _sum(x, **options)
     count = x.size // max(sums.size, 1)
     return (sums - np.fmod(sums, max(count, 1))) // max(count, 1) if x.dtype.kind in "iu" else sums / count
 
@@ -71,12 +83,24 @@ def _product_gradient(g: Value, y: Value, x: Value, axes: Value | None) -> Value
     return g * equal(zeros_elsewhere, 0).astype(x.dtype) * reduce_prod(x + is_zero, axes, keepdims=True) / (x + is_zero)
 
 
-reduce_sum = reduction("reduce_sum", np.sum, NUMBER, lambda g, y, x, axes: broadcast(g, shape(x)))
+reduce_sum = reduction("reduce_sum", _sum, NUMBER, lambda g, y, x, axes: broadcast(g, shape(x)))
 reduce_mean = reduction("reduce_mean", _mean, NUMBER, _mean_gradient)
 reduce_prod = reduction("reduce_prod", np.prod, NUMBER, _product_gradient)
 # On bool, these are `any` and `all`.
 reduce_max = reduction("reduce_max", _extreme(np.maximum, 0), "b" + REAL, _shared_by_ties)
 reduce_min = reduction("reduce_min", _extreme(np.minimum, 1), "b" + REAL, _shared_by_ties)
+
+
+@composite(same="x", kinds=FLOAT, indices="axes")
+def reduce_log_sum_exp(x: Value, axes: Value | None = None, *, keepdims: bool = False) -> Value:
+    """`log(sum(exp(x)))`, without overflow."""
+    peak = stop_gradient(reduce_max(x, axes, keepdims=True))
+    peak = where(is_inf(peak), 0, peak)
+    sums = reduce_sum(exp(x - peak), axes, keepdims=keepdims)
+    return log(sums) + (peak if keepdims else reduce_sum(peak, axes))
+
+
+reduce_log_sum_exp.rule(reduced_type)
 
 
 def size(x: Value) -> Value:

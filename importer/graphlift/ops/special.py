@@ -1,0 +1,104 @@
+"""Special functions. They are SciPy's, imported on first use, except the float32 erf that GELU needs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from graphlift.ir import Array, Value
+from graphlift.ir.dtypes import FLOAT
+from graphlift.ops.definition import Gradients
+from graphlift.ops.elementwise import elementwise, equal, exp, log, log1p, unary, where
+
+# A minimax fit of atanh(erf(x)) / x as a polynomial in x², highest power first, for x² up to `_ERF_FLAT`.
+_ERF_FIT = (1.41853437e-7, -5.66849482e-6, 8.76374303e-5, -6.19784887e-4, -1.91830598e-4, 0.102769056, 1.12837927)
+_ERF_FLAT = 20.0
+_BLOCK = 2**15  # elements, so that the passes over one block stay in the cache
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+
+def _scipy(name: str) -> Callable[..., Any]:
+    def call(*arrays: Array) -> Any:
+        import scipy.special
+
+        return getattr(scipy.special, name)(*arrays)
+
+    return call
+
+
+def erf_kernel(x: Array) -> Any:
+    """For float32, within 3e-7 of the true value, relatively."""
+    if x.dtype != np.float32:
+        return _scipy("erf")(x)
+    result = np.empty(x.shape, x.dtype)
+    inputs, outputs = x.reshape(-1), result.reshape(-1)
+    for start in range(0, x.size, _BLOCK):
+        block, total = inputs[start : start + _BLOCK], outputs[start : start + _BLOCK]
+        square = np.minimum(block * block, _ERF_FLAT)
+        total[:] = _ERF_FIT[0]
+        for coefficient in _ERF_FIT[1:]:
+            total *= square
+            total += coefficient
+        total *= block
+        np.tanh(total, out=total)
+    return result
+
+
+def _at_poles(x: Array) -> Any:
+    return (x <= 0) & (x == np.floor(x))
+
+
+def _digamma(x: Array) -> Any:
+    return np.where(_at_poles(x), np.nan, _scipy("digamma")(x))
+
+
+def _polygamma(n: Array, x: Array) -> Any:
+    order = n.astype(np.float64)
+    derivative = (-1) ** (order + 1) * _scipy("gamma")(order + 1) * _scipy("zeta")(order + 1, x)
+    return np.where(n == 0, _digamma(x), np.where((n > 0) & (n == np.floor(n)), derivative, np.nan))
+
+
+def _igamma(a: Array, x: Array) -> Any:
+    return np.where((x == 0) & ~np.isnan(a), 0, np.where(a > 0, _scipy("gammainc")(a, x), np.nan))
+
+
+def _igammac(a: Array, x: Array) -> Any:
+    return np.where(a > 0, _scipy("gammaincc")(a, x), np.nan)
+
+
+def _betainc(a: Array, b: Array, x: Array) -> Any:
+    return np.where((a > 0) & (b > 0), _scipy("betainc")(a, b, x), np.nan)
+
+
+def _log_power(log_base: Value, exponent: Value) -> Value:
+    return where(equal(exponent, 0), 0, exponent * log_base)
+
+
+def _gamma_density(a: Value, x: Value) -> Value:
+    return exp(_log_power(log(x), a - 1) - x - lgamma(a))
+
+
+def _betainc_gradient(g: Value, y: Value, a: Value, b: Value, x: Value) -> Gradients:
+    log_beta = lgamma(a) + lgamma(b) - lgamma(a + b)
+    return NotImplemented, NotImplemented, g * exp(_log_power(log(x), a - 1) + _log_power(log1p(-x), b - 1) - log_beta)
+
+
+erf = unary("erf", erf_kernel, FLOAT, lambda g, y, x: g * _ERF_SLOPE * exp(-x * x))
+erfc = unary("erfc", _scipy("erfc"), FLOAT, lambda g, y, x: g * -_ERF_SLOPE * exp(-x * x))
+erfinv = unary("erfinv", _scipy("erfinv"), FLOAT, lambda g, y, x: g / _ERF_SLOPE * exp(y * y))
+ndtri = unary("ndtri", _scipy("ndtri"), FLOAT, lambda g, y, x: g * math.sqrt(2 * math.pi) * exp(y * y / 2))
+lgamma = unary(
+    "lgamma", lambda x: _scipy("gammaln")(np.where(np.isinf(x), np.inf, x)), FLOAT, lambda g, y, x: g * digamma(x)
+)
+digamma = unary("digamma", _digamma, FLOAT, lambda g, y, x: g * polygamma(1, x))
+polygamma = elementwise("polygamma", _polygamma, FLOAT, lambda g, y, n, x: (None, g * polygamma(n + 1, x)))
+zeta = elementwise(
+    "zeta", lambda x, q: _scipy("zeta")(x, q), FLOAT, lambda g, y, x, q: (NotImplemented, -g * x * zeta(x + 1, q))
+)
+# The regularised incomplete gamma functions, lower and upper, and the regularised incomplete beta function.
+igamma = elementwise("igamma", _igamma, FLOAT, lambda g, y, a, x: (NotImplemented, g * _gamma_density(a, x)))
+igammac = elementwise("igammac", _igammac, FLOAT, lambda g, y, a, x: (NotImplemented, -g * _gamma_density(a, x)))
+betainc = elementwise("betainc", _betainc, FLOAT, _betainc_gradient)
