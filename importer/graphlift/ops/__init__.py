@@ -66,6 +66,7 @@ from graphlift.ops.elementwise import (
     where,
 )
 from graphlift.ops.indexing import gather, gather_nd, scatter_nd
+from graphlift.ops.numerals import format_number, parse_number, to_string
 from graphlift.ops.products import gemm, matmul
 from graphlift.ops.reductions import reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
 from graphlift.ops.scans import cum_log_sum_exp, cumprod, cumsum
@@ -73,6 +74,7 @@ from graphlift.ops.shapes import broadcast, concat, expand_dims, reshape, shape,
 from graphlift.ops.slicing import pad, strided_slice, tile
 from graphlift.ops.sorting import argmax, argmin, top_k
 from graphlift.ops.special import betainc, digamma, erf, erfc, erfinv, igamma, igammac, lgamma, ndtri, polygamma, zeta
+from graphlift.ops.tables import find_keys, key_order
 from graphlift.ops.trigonometry import acos, acosh, asin, asinh, atan, atan2, atanh, cosh, sinh, tan
 
 __all__ = [
@@ -122,9 +124,11 @@ __all__ = [
     "expm1",
     "fail",
     "fill",
+    "find_keys",
     "floor",
     "floor_divide",
     "floor_mod",
+    "format_number",
     "gather",
     "gather_nd",
     "gelu",
@@ -136,6 +140,7 @@ __all__ = [
     "invert",
     "is_inf",
     "is_nan",
+    "key_order",
     "leaky_relu",
     "less",
     "less_equal",
@@ -152,6 +157,7 @@ __all__ = [
     "ndtri",
     "negative",
     "pad",
+    "parse_number",
     "polygamma",
     "power",
     "prelu",
@@ -188,6 +194,7 @@ __all__ = [
     "tan",
     "tanh",
     "tile",
+    "to_string",
     "top_k",
     "transpose",
     "truncate_mod",

@@ -1,0 +1,61 @@
+"""Looking keys up in a table that is a pair of tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from graphlift.ir import Array, Type, Value, dtypes
+from graphlift.ir.types import merge_shapes
+from graphlift.ops.definition import check, opaque
+from graphlift.ops.elementwise import where
+from graphlift.ops.indexing import gather
+from graphlift.ops.shapes import broadcast, concat, expand_dims, shape, vector
+
+_KEYS = "biufs"
+
+
+@opaque(same="table", kinds=_KEYS)
+def key_order(table: Array) -> Array:
+    """The stable order that sorts a vector of keys: the index that `find_keys` searches."""
+    return np.argsort(table, kind="stable")
+
+
+@key_order.rule
+def _(table: Value) -> Type:
+    return Type(dtypes.INT64, merge_shapes(table.shape, (None,), "the table's keys and a vector"))
+
+
+@opaque(same="keys table", kinds=_KEYS, indices="order")
+def find_keys(keys: Array, table: Array, order: Array) -> Array:
+    """The last position of each key in `table`, or -1. NaN finds NaN. `order` is `key_order(table)`."""
+    if not table.size:
+        return np.full(keys.shape, -1)
+    flat = keys.ravel()
+    nearest = order[np.searchsorted(table, flat, side="right", sorter=order) - 1]
+    found = table[nearest]
+    return np.where((found == flat) | ((found != found) & (flat != flat)), nearest, -1).reshape(keys.shape)
+
+
+@find_keys.rule
+def _(keys: Value, table: Value, order: Value) -> Type:
+    check(len(merge_shapes(table.shape, order.shape, "the table and its order") or [0]) == 1, "keys must be a vector")
+    return Type(dtypes.INT64, keys.shape)
+
+
+def position_in(keys: Any, table: Any) -> Value:
+    """The last position of each key in the vector `table`, or -1. A constant table's index is folded."""
+    return find_keys(keys, table, key_order(table))
+
+
+def lookup(keys: Value, table_keys: Value, table_values: Value, default: Value) -> Value:
+    """The row of `table_values` for each key, or `default`: one row, or one for each key. The last duplicate wins."""
+    merge_shapes(table_keys.shape, table_values.dims[:1], "the numbers of keys and of values")
+    positions, row_rank = position_in(keys, table_keys), table_values.rank - 1
+    one_row = vector(1, shape(table_values)[1:])
+    if default.rank <= row_rank:
+        return gather(concat(table_values, broadcast(default, one_row)), positions)
+    blank = broadcast(dtypes.zeros((), table_values.dtype), one_row)
+    missing = expand_dims(positions < 0, list(range(-row_rank, 0)))
+    return where(missing, default, gather(concat(table_values, blank), positions))
