@@ -7,6 +7,7 @@ from graphlift.ir.dtypes import INEXACT, NUMBER
 from graphlift.ir.graph import OPERATORS
 from graphlift.ir.types import broadcast_shapes, compatible, merge_dims
 from graphlift.ops.definition import Gradients, check, composite, primitive
+from graphlift.ops.elementwise import conj
 from graphlift.ops.reductions import reduce_prod
 from graphlift.ops.shapes import expand_dims, move_axis, reshape, shape, squeeze, transpose, vector
 
@@ -46,6 +47,11 @@ OPERATORS.update(matmul=matmul)
 def transposed(x: Value) -> Value:
     """`x` with its last two axes swapped."""
     return move_axis(x, -1, -2)
+
+
+def adjoint(x: Value) -> Value:
+    """The conjugate transpose of the last two axes."""
+    return transposed(conj(x) if x.dtype.kind == "c" else x)
 
 
 def _as_rows(x: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Running totals along one axis. With `exclusive`, each leaves out its own element; with `reverse`, they run backwards."""
+"""Running totals along one axis. An `exclusive` total leaves out its own element; `reverse` ones run backwards."""
 
 from __future__ import annotations
 

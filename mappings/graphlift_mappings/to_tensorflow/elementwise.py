@@ -1,0 +1,68 @@
+"""Arithmetic, comparison, logic and the elementary and special functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphlift import ops
+from graphlift.ir import DType, Type, Value, dtypes
+from graphlift.ir.dtypes import BOOL, STRING
+from graphlift.mapping import to_tensorflow
+from graphlift.ops.definition import Op
+
+node, same = to_tensorflow.node, to_tensorflow.same
+
+same(Sub=ops.subtract, Mul=ops.multiply, Pow=ops.power, FloorDiv=ops.floor_divide, FloorMod=ops.floor_mod)
+same(Maximum=ops.maximum, Minimum=ops.minimum, Neg=ops.negative, Sign=ops.sign, DivNoNan=ops.divide_no_nan)
+same(Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint, Sqrt=ops.sqrt, Rsqrt=ops.rsqrt, TruncateMod=ops.truncate_mod)
+same(Exp=ops.exp, Expm1=ops.expm1, Log=ops.log, Log1p=ops.log1p, Conj=ops.conj)
+same(Sin=ops.sin, Cos=ops.cos, Tan=ops.tan, Asin=ops.asin, Acos=ops.acos, Atan=ops.atan, Atan2=ops.atan2)
+same(Sinh=ops.sinh, Cosh=ops.cosh, Tanh=ops.tanh, Asinh=ops.asinh, Acosh=ops.acosh, Atanh=ops.atanh)
+same(Erf=ops.erf, Erfc=ops.erfc, Erfinv=ops.erfinv, Ndtri=ops.ndtri, Zeta=ops.zeta, Betainc=ops.betainc)
+same(Lgamma=ops.lgamma, Digamma=ops.digamma, Polygamma=ops.polygamma, Igamma=ops.igamma, Igammac=ops.igammac)
+same(Equal=ops.equal, Less=ops.less, LessEqual=ops.less_equal, IsNan=ops.is_nan, IsInf=ops.is_inf)
+same(SelectV2=ops.where, StopGradient=ops.stop_gradient)
+
+to_tensorflow.op(ops.add, to="AddV2")(lambda x, y: node("Add" if x.dtype == STRING else "AddV2", x, y))
+to_tensorflow.op(ops.divide, to="RealDiv")(lambda x, y: node("Div" if x.dtype.kind in "iu" else "RealDiv", x, y))
+
+
+@to_tensorflow.op(ops.absolute, to="Abs")
+def absolute(x: Value) -> Value:
+    if x.dtype.kind == "u":
+        return x
+    return node("ComplexAbs" if x.dtype.kind == "c" else "Abs", x, like=Type(dtypes.real_part(x.dtype)))
+
+
+def _logic(op: Op[Value], on_bool: str, on_integers: str) -> None:
+    to_tensorflow.op(op, to=on_integers)(lambda x, *y: node(on_bool if x.dtype == BOOL else on_integers, x, *y))
+
+
+_logic(ops.bitwise_and, "LogicalAnd", "BitwiseAnd")
+_logic(ops.bitwise_or, "LogicalOr", "BitwiseOr")
+_logic(ops.bitwise_xor, "NotEqual", "BitwiseXor")
+_logic(ops.invert, "LogicalNot", "Invert")
+
+
+def _shift(op: Op[Value], name: str) -> None:
+    @to_tensorflow.op(op, to=name)
+    def shift(x: Value, y: Value) -> Value:
+        """TensorFlow limits the count to the width less one, so a count beyond that takes a second step."""
+        last = 8 * x.dtype.itemsize - 1
+        is_beyond = (y < 0) | (y > last)
+        return node(name, node(name, x, ops.where(is_beyond, last, y)), is_beyond.astype(x.dtype))
+
+
+_shift(ops.shift_left, "LeftShift")
+_shift(ops.shift_right, "RightShift")
+
+
+@to_tensorflow.op(ops.clip)
+def clip(x: Value, low: Value, high: Value) -> Any:
+    bounds = [bound.static.item() for bound in (low, high) if bound.static is not None and bound.shape == ()]
+    return ops.relu6(x) if bounds == [0, 6] else NotImplemented
+
+
+@to_tensorflow.op(ops.cast, to="Cast")
+def cast(x: Value, *, dtype: DType) -> Value:
+    return node("Cast", x, like=Type(dtype))
