@@ -19,6 +19,7 @@ from graphlift.ops.activations import (
 )
 from graphlift.ops.biases import bias, bias_add, bias_add_grad
 from graphlift.ops.control_flow import assertion, cond, fail, while_loop
+from graphlift.ops.convolution import conv, conv_filter_grad, conv_transpose
 from graphlift.ops.creation import arange, fill, lin_space
 from graphlift.ops.definition import constant
 from graphlift.ops.elementwise import (
@@ -66,7 +67,18 @@ from graphlift.ops.elementwise import (
     where,
 )
 from graphlift.ops.indexing import gather, gather_nd, scatter_nd
+from graphlift.ops.normalization import (
+    batch_norm,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    local_response_norm,
+    lp_normalize,
+    mean_variance_norm,
+    rms_norm,
+)
 from graphlift.ops.numerals import format_number, parse_number, to_string
+from graphlift.ops.pooling import argmax_pool, average_pool, lp_pool, max_pool, sum_pool
 from graphlift.ops.products import gemm, matmul
 from graphlift.ops.reductions import reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
 from graphlift.ops.scans import cum_log_sum_exp, cumprod, cumsum
@@ -76,6 +88,7 @@ from graphlift.ops.sorting import argmax, argmin, top_k
 from graphlift.ops.special import betainc, digamma, erf, erfc, erfinv, igamma, igammac, lgamma, ndtri, polygamma, zeta
 from graphlift.ops.tables import find_keys, key_order
 from graphlift.ops.trigonometry import acos, acosh, asin, asinh, atan, atan2, atanh, cosh, sinh, tan
+from graphlift.ops.windows import extract_patches, sum_patches
 
 __all__ = [
     "absolute",
@@ -84,6 +97,7 @@ __all__ = [
     "add",
     "arange",
     "argmax",
+    "argmax_pool",
     "argmin",
     "asin",
     "asinh",
@@ -91,6 +105,8 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "average_pool",
+    "batch_norm",
     "betainc",
     "bias",
     "bias_add",
@@ -106,6 +122,9 @@ __all__ = [
     "cond",
     "conj",
     "constant",
+    "conv",
+    "conv_filter_grad",
+    "conv_transpose",
     "cos",
     "cosh",
     "cum_log_sum_exp",
@@ -122,6 +141,7 @@ __all__ = [
     "exp",
     "expand_dims",
     "expm1",
+    "extract_patches",
     "fail",
     "fill",
     "find_keys",
@@ -133,24 +153,32 @@ __all__ = [
     "gather_nd",
     "gelu",
     "gemm",
+    "group_norm",
     "hard_sigmoid",
     "hard_swish",
     "igamma",
     "igammac",
+    "instance_norm",
     "invert",
     "is_inf",
     "is_nan",
     "key_order",
+    "layer_norm",
     "leaky_relu",
     "less",
     "less_equal",
     "lgamma",
     "lin_space",
+    "local_response_norm",
     "log",
     "log1p",
     "log_softmax",
+    "lp_normalize",
+    "lp_pool",
     "matmul",
+    "max_pool",
     "maximum",
+    "mean_variance_norm",
     "minimum",
     "mish",
     "multiply",
@@ -171,6 +199,7 @@ __all__ = [
     "relu6",
     "reshape",
     "rint",
+    "rms_norm",
     "rsqrt",
     "scatter_nd",
     "selu",
@@ -191,6 +220,8 @@ __all__ = [
     "stop_gradient",
     "strided_slice",
     "subtract",
+    "sum_patches",
+    "sum_pool",
     "tan",
     "tanh",
     "tile",

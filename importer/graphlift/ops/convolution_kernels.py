@@ -1,0 +1,83 @@
+"""Convolution on NumPy: one matrix product per block of windows, or one `einsum` where each group has one channel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from graphlift.ir import Array
+from graphlift.ops.windows import Window
+
+# Windows are copied into a matrix this many elements at a time: enough for BLAS, and little enough for the cache.
+_BLOCK = 1 << 20
+
+
+def convolve(x: Array, w: Array, bias: Array | None, *, groups: int, channels_last: bool, **motion: Any) -> Array:
+    window = Window(w.shape[:-2] if channels_last else w.shape[2:], channels_last=channels_last, **motion)
+    is_depthwise = groups > 1 and groups == x.shape[window.channel_axis]
+    if is_depthwise and not channels_last:
+        x, w = np.ascontiguousarray(np.moveaxis(x, 1, -1)), np.moveaxis(w, (0, 1), (-1, -2))
+        return np.moveaxis(convolve(x, w, bias, groups=groups, channels_last=True, **motion), -1, 1)
+    patches = window.view(x)
+    space = patches.shape[1 : window.rank + 1]
+    y = np.empty(window.arrange(len(x), space, w.shape[-1 if channels_last else 0]), x.dtype)
+    if not (y.size and w.size):
+        y[...] = 0
+    elif is_depthwise:
+        _depthwise(patches, w, y)
+    else:
+        (_multiply_rows if channels_last else _multiply_columns)(patches, w, groups, y)
+    if bias is not None:
+        y += bias if channels_last else bias.reshape(-1, *[1] * window.rank)
+    return y
+
+
+def _blocks(patches: Array) -> Iterator[tuple[slice, slice]]:
+    """Ranges of the batch and of the first spatial axis that cover `patches`, each a block or less if it can be."""
+    batch, rows = patches.shape[:2]
+    step = max(_BLOCK // math.prod(patches.shape[2:]), 1)
+    if patches.flags.c_contiguous:  # nothing is copied
+        yield slice(None), slice(None)
+    elif step >= rows:
+        yield from ((slice(i, i + step // rows), slice(None)) for i in range(0, batch, step // rows))
+    else:
+        step = math.ceil(rows / math.ceil(rows / step))
+        yield from ((slice(i, i + 1), slice(j, j + step)) for i in range(batch) for j in range(0, rows, step))
+
+
+def _multiply_rows(patches: Array, w: Array, groups: int, y: Array) -> None:
+    """Channels last: a window is a row."""
+    depth, width = math.prod(w.shape[:-1]), w.shape[-1] // groups
+    filters = w.reshape(depth, groups, width).swapaxes(0, 1)
+    for block in _blocks(patches):
+        part = patches[block]
+        rows = np.moveaxis(part.reshape(*part.shape[:-1], groups, -1), -2, 0).reshape(groups, -1, depth)
+        np.matmul(rows, filters, out=y[block].reshape(-1, groups, width).swapaxes(0, 1))
+
+
+def _multiply_columns(patches: Array, w: Array, groups: int, y: Array) -> None:
+    """Channels first: a window is a column."""
+    rank, depth = w.ndim - 2, math.prod(w.shape[1:])
+    filters = w.reshape(groups, -1, depth)
+    for images, rows in _blocks(patches):
+        part = patches[images, rows].transpose(0, -1, *range(rank + 1, 2 * rank + 1), *range(1, rank + 1))
+        columns = part.reshape(len(part), groups, depth, -1)
+        np.matmul(filters, columns, out=y[images, :, rows].reshape(len(part), *filters.shape[:2], -1))
+
+
+def _depthwise(patches: Array, w: Array, y: Array) -> None:
+    rank, channels = w.ndim - 2, patches.shape[-1]
+    windows, taps, inner = list(range(rank + 1)), list(range(rank + 1, 2 * rank + 1)), 2 * rank + 1
+    w = w.reshape(*w.shape[:rank], channels, -1)
+    if w.shape[-1] == 1 and patches.strides[rank] == channels * patches.strides[-1]:
+        # Neighbouring windows are neighbours in memory, so einsum's inner loop can run over a whole row of them.
+        width = patches.shape[rank]
+        dims = (*patches.shape[:rank], 1, *patches.shape[rank + 1 : -1], width * channels)
+        patches, w = as_strided(patches, dims, patches.strides), np.tile(w, (width, 1))
+    y = y.reshape(*patches.shape[: rank + 1], *w.shape[-2:])
+    for copy in range(w.shape[-1]):
+        np.einsum(patches, [*windows, *taps, inner], w[..., copy], [*taps, inner], [*windows, inner], out=y[..., copy])
