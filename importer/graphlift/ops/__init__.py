@@ -20,8 +20,9 @@ from graphlift.ops.activations import (
 from graphlift.ops.biases import bias, bias_add, bias_add_grad
 from graphlift.ops.control_flow import assertion, cond, fail, while_loop
 from graphlift.ops.convolution import conv, conv_filter_grad, conv_transpose
-from graphlift.ops.creation import arange, fill, lin_space
+from graphlift.ops.creation import arange, fill, lin_space, one_hot
 from graphlift.ops.definition import constant
+from graphlift.ops.diagonals import band
 from graphlift.ops.elementwise import (
     absolute,
     add,
@@ -66,7 +67,7 @@ from graphlift.ops.elementwise import (
     truncate_mod,
     where,
 )
-from graphlift.ops.indexing import gather, gather_nd, scatter_nd
+from graphlift.ops.indexing import gather, gather_elements, gather_nd, scatter_elements, scatter_nd
 from graphlift.ops.normalization import (
     batch_norm,
     group_norm,
@@ -82,8 +83,21 @@ from graphlift.ops.pooling import argmax_pool, average_pool, lp_pool, max_pool, 
 from graphlift.ops.products import gemm, matmul
 from graphlift.ops.reductions import reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
 from graphlift.ops.scans import cum_log_sum_exp, cumprod, cumsum
-from graphlift.ops.shapes import broadcast, concat, expand_dims, reshape, shape, split, squeeze, stack, transpose
-from graphlift.ops.slicing import pad, strided_slice, tile
+from graphlift.ops.searching import compress, nonzero, searchsorted, unique
+from graphlift.ops.segments import segment_reduce
+from graphlift.ops.shapes import (
+    broadcast,
+    concat,
+    ensure_shape,
+    expand_dims,
+    reshape,
+    shape,
+    split,
+    squeeze,
+    stack,
+    transpose,
+)
+from graphlift.ops.slicing import pad, reverse_sequence, slice_at, strided_slice, tile
 from graphlift.ops.sorting import argmax, argmin, top_k
 from graphlift.ops.special import betainc, digamma, erf, erfc, erfinv, igamma, igammac, lgamma, ndtri, polygamma, zeta
 from graphlift.ops.tables import find_keys, key_order
@@ -106,6 +120,7 @@ __all__ = [
     "atan2",
     "atanh",
     "average_pool",
+    "band",
     "batch_norm",
     "betainc",
     "bias",
@@ -118,6 +133,7 @@ __all__ = [
     "cast",
     "ceil",
     "clip",
+    "compress",
     "concat",
     "cond",
     "conj",
@@ -134,6 +150,7 @@ __all__ = [
     "divide",
     "divide_no_nan",
     "elu",
+    "ensure_shape",
     "equal",
     "erf",
     "erfc",
@@ -150,6 +167,7 @@ __all__ = [
     "floor_mod",
     "format_number",
     "gather",
+    "gather_elements",
     "gather_nd",
     "gelu",
     "gemm",
@@ -184,6 +202,8 @@ __all__ = [
     "multiply",
     "ndtri",
     "negative",
+    "nonzero",
+    "one_hot",
     "pad",
     "parse_number",
     "polygamma",
@@ -198,10 +218,14 @@ __all__ = [
     "relu",
     "relu6",
     "reshape",
+    "reverse_sequence",
     "rint",
     "rms_norm",
     "rsqrt",
+    "scatter_elements",
     "scatter_nd",
+    "searchsorted",
+    "segment_reduce",
     "selu",
     "shape",
     "shift_left",
@@ -210,6 +234,7 @@ __all__ = [
     "sign",
     "sin",
     "sinh",
+    "slice_at",
     "softmax",
     "softplus",
     "softsign",
@@ -229,6 +254,7 @@ __all__ = [
     "top_k",
     "transpose",
     "truncate_mod",
+    "unique",
     "where",
     "while_loop",
     "zeta",

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from graphlift.ir import Array, DType, Type, Value, dtypes
 from graphlift.ir.dtypes import INEXACT, REAL
+from graphlift.ir.types import normal_axis
 from graphlift.ops.definition import Gradients, check, composite, primitive
 from graphlift.ops.elementwise import equal, maximum, where
 from graphlift.ops.reductions import reduce_sum
-from graphlift.ops.shapes import as_shape, reshape, shape
+from graphlift.ops.shapes import as_shape, expand_dims, reshape, scalar, shape
 
 
 def check_scalar(value: Value, role: str) -> None:
@@ -23,6 +25,9 @@ def _check_converts(value: Value, dtype: DType, role: str) -> None:
     source, target = order[dtypes.kind(value.dtype)], order[dtypes.kind(dtype)]
     check(source == target or 0 <= source < target, f"{role} is {value.type}, which {dtypes.name(dtype)} cannot hold")
     check_scalar(value, role)
+    if target == 1 and value.static is not None:
+        low, high = dtypes.bounds(dtype)
+        check(low <= (number := value.static.item()) <= high, f"{role} is {number}, which {dtype.name} cannot hold")
 
 
 @primitive(indices="shape", converts="value", raw=True)
@@ -48,6 +53,18 @@ def zeros_like(x: Value) -> Value:
     return full_like(x, dtypes.zeros((), x.dtype))
 
 
+def count_to(stop: Any) -> Value:
+    """0, 1, … up to but without `stop`, in int64."""
+    return arange(0, stop.astype(dtypes.INT64) if isinstance(stop, Value) else np.int64(stop), 1)
+
+
+def positions(x: Value, axis: int) -> Value:
+    """The position along `axis` of each element of `x`, in a shape that broadcasts against it."""
+    later = -1 - axis if axis < 0 else x.rank - 1 - normal_axis(axis, x.rank)
+    counted = count_to(shape(x)[axis])
+    return expand_dims(counted, list(range(1, later + 1))) if later else counted
+
+
 @primitive(same="start stop step", kinds=REAL)
 def arange(start: Array, stop: Array, step: Array) -> Array:
     """start, start + step, … up to but without `stop`."""
@@ -58,7 +75,10 @@ def _count(start: Array, stop: Array, step: Array) -> int:
     check(step.item() != 0, "the step must not be 0")
     if dtypes.kind(start.dtype) == "f":
         wide = dtypes.widened(start.dtype)
-        return max(math.ceil(((stop.astype(wide) - start.astype(wide)) / step.astype(wide)).item()), 0)
+        with np.errstate(all="ignore"):
+            steps: float = ((stop.astype(wide) - start.astype(wide)) / step.astype(wide)).item()
+        check(math.isfinite(steps), f"there is no range from {start} to {stop} by {step}")
+        return max(math.ceil(steps), 0)
     return max(-((int(start.item()) - int(stop.item())) // int(step.item())), 0)
 
 
@@ -67,22 +87,23 @@ def _(start: Value, stop: Value, step: Value) -> Type:
     for role, value in {"start": start, "stop": stop, "step": step}.items():
         check_scalar(value, role)
     if start.static is None or stop.static is None or step.static is None:
-        return Type(start.dtype, (None,))
+        is_count = (start.entries(), step.entries()) == ((0,), (1,))
+        return Type(start.dtype, (is_count and stop.entries()) or (None,))
     return Type(start.dtype, (_count(start.static, stop.static, step.static),))
 
 
 @arange.gradient
 def _(g: Value, y: Value, start: Value, stop: Value, step: Value) -> Gradients:
-    steps = arange(0, shape(y)[0], 1).astype(g.dtype)
+    steps = positions(y, -1).astype(g.dtype)
     return reshape(reduce_sum(g), shape(start)), None, reshape(reduce_sum(g * steps), shape(step))
 
 
 @composite(indices="num", converts="start stop")
 def lin_space(start: Value, stop: Value, num: Value, *, dtype: DType) -> Value:
     """`num` evenly spaced values from `start` to exactly `stop`; for num = 1, `start`."""
-    start, stop = (reshape(end, []).astype(dtypes.widened(dtype)) for end in (start, stop))
-    last = maximum(reshape(num, []).astype(dtypes.INT64) - 1, 1)
-    index = arange(0, reshape(num, []).astype(dtypes.INT64), 1)
+    start, stop = (scalar(end).astype(dtypes.widened(dtype)) for end in (start, stop))
+    count = scalar(num).astype(dtypes.INT64)
+    index, last = count_to(count), maximum(count - 1, 1)
     spaced = start + (stop - start) / last.astype(start.dtype) * index.astype(start.dtype)
     return where(equal(index, last), stop, where(equal(index, 0), start, spaced)).astype(dtype)
 
@@ -96,3 +117,25 @@ def _(start: Value, stop: Value, num: Value, *, dtype: DType) -> Type:
     count = None if num.static is None else num.static.item()
     check(count is None or count > 0, f"num must be positive, not {count}")
     return Type(dtype, (count,))
+
+
+@composite(same="on off", indices="indices depth", raw=True)
+def one_hot(indices: Value, depth: Value, on: Value, off: Value, *, axis: int = -1, wrap: bool = False) -> Value:
+    """A new `axis` of length `depth`: `on` at each index, else `off`. With `wrap`, negative ones count from the end."""
+    indices, depth = indices.astype(dtypes.INT64), scalar(depth).astype(dtypes.INT64)
+    indices = expand_dims(where(indices < 0, indices + depth, indices) if wrap else indices, [axis])
+    later = -1 - axis if axis < 0 else indices.rank - 1 - axis
+    places = expand_dims(count_to(depth), list(range(1, later + 1)))
+    return where(equal(indices, places), scalar(on), scalar(off))
+
+
+@one_hot.rule
+def _(indices: Value, depth: Value, on: Value, off: Value, *, axis: int, wrap: bool) -> Type:
+    for role, value in {"depth": depth, "on": on, "off": off}.items():
+        check_scalar(value, role)
+    (length,) = depth.entries() or (None,)
+    check(not isinstance(length, int) or length >= 0, f"depth must not be negative, but is {length}")
+    if indices.shape is None:
+        return Type(on.dtype)
+    axis = normal_axis(axis, indices.rank + 1)
+    return Type(on.dtype, (*indices.shape[:axis], length, *indices.shape[axis:]))

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from graphlift.errors import OpError
 from graphlift.ir import Array, Dim, Dims, DType, Shape, Type, Value, dtypes
-from graphlift.ir.types import broadcast_shapes, compatible, merge_dims, normal_axis, product, show, total
+from graphlift.ir.types import broadcast_shapes, compatible, merge_dims, merge_shapes, normal_axis, product, show, total
 from graphlift.ops.definition import Gradients, check, composite, primitive, zero_gradient
 
 
@@ -36,38 +37,56 @@ shape.knows(lambda x, dtype: x.shape)
 shape.gradient(zero_gradient)
 
 
+@primitive(same="x", moves=True)
+def ensure_shape(x: Array, *, dims: Dims) -> Array:
+    """`x`, which must have these `dims`; None stands for any length."""
+    merge_shapes(x.shape, dims, "the shape and the promised one")
+    return x
+
+
+ensure_shape.rule(lambda x, dims: x.type.with_shape(merge_shapes(x.shape, dims, "the shape and the promised one")))
+ensure_shape.gradient(lambda g, y, x, dims: g)
+
+
 @primitive(same="x", indices="target", moves=True)
 def reshape(x: Array, target: Array, *, copy_zeros: bool = False) -> Array:
     """`x` in the shape `target`, where one -1 is inferred. With `copy_zeros`, a 0 keeps that dimension of `x`."""
-    return x.reshape([x.shape[i] if copy_zeros and dim == 0 else dim for i, dim in enumerate(target.ravel().tolist())])
+    dims = target.ravel().tolist()
+    return x.reshape(_reshaped(x.shape, dims, copy_zeros) if 0 in dims else dims)  # type: ignore[arg-type]
 
 
 @reshape.rule
 def _(x: Value, target: Value, *, copy_zeros: bool) -> Type:
-    if (entries := target.entries()) is None:
-        return Type(x.dtype)
-    problem = f"cannot reshape {show(x.shape)} to {show(entries)}"
-    check(entries.count(-1) <= 1 and not any(isinstance(dim, int) and dim < -1 for dim in entries), problem)
+    check(target.shape is None or target.rank <= 1, f"a shape must be a vector, not {target.type}")
+    entries = target.entries()
+    return x.type.with_shape(None if entries is None else _reshaped(x.shape, entries, copy_zeros))
+
+
+def _reshaped(old: Shape, entries: Sequence[Dim], copy_zeros: bool) -> Dims:
     copied = [i for i, dim in enumerate(entries) if copy_zeros and dim == 0]
-    if x.shape is None:
-        return Type(x.dtype, tuple(None if dim == -1 or i in copied else dim for i, dim in enumerate(entries)))
-    check(max(copied, default=-1) < len(x.shape), problem)
-    dims = [x.shape[i] if i in copied else dim for i, dim in enumerate(entries)]
-    if -1 in dims:
-        have = [dim for i, dim in enumerate(x.shape) if i not in copied]
-        dims[dims.index(-1)] = _quotient(have, [d for i, d in enumerate(dims) if d != -1 and i not in copied], problem)
-    result = Type(x.dtype, tuple(dims))
-    check(None in (x.type.size, result.size) or x.type.size == result.size, problem)
-    return result
+    fits = entries.count(-1) <= 1 and not any(isinstance(dim, int) and dim < -1 for dim in entries)
+    dims = [None if dim == -1 or i in copied else dim for i, dim in enumerate(entries)]
+    if old is not None and (fits := fits and max(copied, default=-1) < len(old)):
+        dims = [old[i] if i in copied else dim for i, dim in enumerate(dims)]
+        if -1 in entries:
+            have = [dim for i, dim in enumerate(old) if i not in copied]
+            given = [dim for i, dim in enumerate(entries) if dim != -1 and i not in copied]
+            dims[entries.index(-1)] = _quotient(have, given)
+        before, after = product(old), product(dims)
+        fits = before == after or not (isinstance(before, int) and isinstance(after, int))
+    if not fits:
+        raise OpError(f"cannot reshape {show(old)} to {show(entries)}")
+    return tuple(dims)
 
 
-def _quotient(have: Sequence[Dim], given: Sequence[Dim], problem: str) -> Dim:
-    """The dimension that -1 stands for."""
+def _quotient(have: Sequence[Dim], given: Sequence[Dim]) -> Dim:
+    """The dimension that -1 stands for. Zeros on both sides cancel, as in TensorFlow."""
+    if 0 in given:
+        have, given = [dim for dim in have if dim != 0], [dim for dim in given if dim != 0]
     if not isinstance(divisor := product(given), int):
         return None
     if isinstance(size := product(have), int):
-        check(size % divisor == 0 if divisor else size == 0, problem)
-        return size // divisor if divisor else None
+        return size // divisor
     unknown = [dim for dim in have if not isinstance(dim, int)]
     return unknown[0] if len(unknown) == 1 and product([d for d in have if isinstance(d, int)]) == divisor else None
 
@@ -105,7 +124,8 @@ def _(x: Value, axes: Value | None) -> Type:
     if axes is None or x.shape is None:
         return x.type.with_shape([dim for dim in x.dims if dim != 1] if x.type.is_static else None)
     if (gone := static_axes(axes, x.rank)) is None:
-        return x.type.with_shape(None if axes.type.size is None else [None] * (x.rank - axes.type.size))
+        # Two axes that are not known may be the same one.
+        return x.type.with_shape([None] * (x.rank - 1) if axes.type.size == 1 else None)
     check(
         compatible(tuple(x.shape[axis] for axis in gone), (1,) * len(gone)), f"cannot squeeze axes {gone} of {x.type}"
     )
@@ -150,13 +170,13 @@ def broadcast(x: Array, target: Array, *, both_ways: bool = False) -> Array:
 @broadcast.rule
 def _(x: Value, target: Value, *, both_ways: bool) -> Type:
     dims = as_shape(target)
-    both = broadcast_shapes(x.shape, dims)
-    check(both_ways or compatible(both, dims), f"cannot broadcast {show(x.shape)} to {show(dims)}")
-    if not both_ways and dims is not None and x.shape is not None:
-        check(
-            all(a == 1 or b != 1 or not isinstance(a, int) for a, b in zip(x.shape[::-1], dims[::-1])), "cannot shrink"
-        )
-    return Type(x.dtype, both if both_ways else dims)
+    if both_ways or dims is None or x.shape is None:
+        return Type(x.dtype, broadcast_shapes(x.shape, dims) if both_ways else dims)
+    fixed = (None,) * (len(dims) - x.rank) + tuple(
+        dim if isinstance(dim, int) and dim != 1 else None for dim in x.shape
+    )
+    check(compatible(dims, fixed), f"cannot broadcast {show(x.shape)} to {show(dims)}")
+    return Type(x.dtype, merge_shapes(dims, fixed))
 
 
 broadcast.gradient(lambda g, y, x, target, both_ways: (g, None))
@@ -188,13 +208,14 @@ concat.gradient(lambda g, y, *parts, axis: split(g, vector(*(shape(part)[axis] f
 @primitive(same="x", indices="sizes", moves=True)
 def split(x: Array, sizes: Array, *, axis: int = 0) -> Sequence[Array]:
     """`x` cut along `axis` into parts of these `sizes`."""
-    return np.split(x, np.cumsum(sizes)[:-1], axis)
+    return np.split(x, np.cumsum(sizes)[:-1].tolist(), axis)
 
 
 @split.rule
 def _(x: Value, sizes: Value, *, axis: int) -> list[Type]:
     count = sizes.length(0)
-    lengths: Dims = (None,) * count if sizes.static is None else tuple(sizes.static.tolist())
+    known = sizes.partial if sizes.static is None else sizes.static
+    lengths: Dims = (None,) * count if known is None else tuple(known.tolist())
     check(count and not any(isinstance(n, int) and n < 0 for n in lengths), f"cannot split into {show(lengths)}")
     if x.shape is None:
         return [x.type] * count
@@ -218,9 +239,23 @@ stack.kernel(lambda *parts, axis: np.stack(parts, axis))
 def vector(*entries: Any) -> Value:
     """An int64 vector of numbers, scalar values and whole vectors, end to end: the way to spell a computed shape."""
     parts = [
-        (entry if entry.shape is not None and len(entry.shape) == 1 else reshape(entry, [-1])).astype(dtypes.INT64)
-        if isinstance(entry, Value)
-        else Value.of(np.array(entry, np.int64).reshape(-1))
+        flat(entry).astype(dtypes.INT64) if isinstance(entry, Value) else Value.of(np.array(entry, np.int64).ravel())
         for entry in entries or [()]
     ]
+    parts = [part for part in parts if part.shape != (0,)] or parts[:1]
     return concat(*parts) if len(parts) > 1 else parts[0]
+
+
+def flat(x: Value) -> Value:
+    """`x` as a vector."""
+    return x if x.shape is not None and x.rank == 1 else reshape(x, [-1])
+
+
+def scalar(x: Value) -> Value:
+    """The one element of `x`."""
+    return x if x.shape == () else reshape(x, [])
+
+
+def rank_of(x: Value) -> Value:
+    """The rank as an int64 scalar, for code that can do without knowing it."""
+    return scalar(shape(shape(x)))

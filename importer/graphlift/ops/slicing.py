@@ -8,12 +8,25 @@ import numpy as np
 
 from graphlift.ir import Array, Dim, Type, Value, dtypes
 from graphlift.ir.graph import OPERATORS
-from graphlift.ir.types import merge_shapes, product, total
-from graphlift.ops.creation import arange, zeros_like
-from graphlift.ops.definition import Gradients, check, primitive
-from graphlift.ops.indexing import gather, scatter_nd
-from graphlift.ops.reductions import reduce_sum, size
-from graphlift.ops.shapes import as_shape, expand_dims, reshape, shape, static_axes, vector
+from graphlift.ir.types import merge_shapes, normal_axis, product, total
+from graphlift.ops.creation import arange, count_to
+from graphlift.ops.definition import Gradients, check, composite, primitive
+from graphlift.ops.elementwise import clip, maximum, minimum, where
+from graphlift.ops.indexing import gather, scatter_nd, through_positions
+from graphlift.ops.reductions import reduce_sum
+from graphlift.ops.shapes import (
+    as_shape,
+    broadcast,
+    expand_dims,
+    flat,
+    move_axis,
+    rank_of,
+    reshape,
+    shape,
+    stack,
+    static_axes,
+    vector,
+)
 
 # An end that lies beyond any dimension; negated, before any.
 END = 2**63 - 1
@@ -55,35 +68,92 @@ def _sliced(dim: Dim, start: Dim, end: Dim, step: Dim) -> Dim:
     return dim if (start, end, step) in ((0, END, 1), (-1, -END, -1)) else None
 
 
-def through_positions(op: Any) -> Any:
-    """The gradient of any op that picks elements of its first input: do the same to their positions, and add there."""
-
-    def gradient(g: Value, y: Value, x: Value, *others: Value | None, **attrs: Any) -> Gradients:
-        positions = op(reshape(arange(0, size(x), 1), shape(x)), *others, **attrs)
-        flat = scatter_nd(reshape(zeros_like(x), [-1]), reshape(positions, [-1, 1]), reshape(g, [-1]), reduction="add")
-        return reshape(flat, shape(x)), *[None] * len(others)
-
-    return gradient
+@strided_slice.gradient
+def _(g: Value, y: Value, x: Value, starts: Value, ends: Value, axes: Value | None, steps: Value | None) -> Gradients:
+    if steps is not None and set(steps.entries() or [None]) != {1}:
+        return through_positions(strided_slice)(g, y, x, starts, ends, axes, steps)
+    dims, starts = shape(x), spread(starts, axes, x, 0)
+    before = clip(where(starts < 0, starts + dims, starts), 0, dims)
+    return pad(g, stack(before, dims - before - shape(g), axis=1)), None, None, None, None
 
 
-strided_slice.gradient(through_positions(strided_slice))
+def spread(values: Value, axes: Value | None, x: Value, default: int) -> Value:
+    """An int64 vector over all axes of `x`: `values` at `axes` (by default, the first few), and elsewhere `default`."""
+    count = shape(values)[0]
+    order = count_to(count)
+    axes = order if axes is None else axes
+    order = scatter_nd(broadcast(count, shape(shape(x))), expand_dims(axes, [1]), order)
+    is_complete = order.static is not None and values.shape == order.shape and (np.diff(order.static) == 1).all()
+    return vector(values) if is_complete else gather(vector(values, default), order)
+
+
+@composite(same="x", indices="starts sizes", moves=True)
+def slice_at(x: Value, starts: Value, sizes: Value) -> Value:
+    """The block of `sizes` at `starts`, which must lie inside `x`. A size of -1 takes the rest of its axis."""
+    starts, sizes = vector(starts), vector(sizes)
+    return strided_slice(x, starts, where(sizes < 0, END, starts + sizes))
+
+
+@slice_at.kernel
+def _(x: Array, starts: Array, sizes: Array) -> Array:
+    lengths = map(_block_length, x.shape, starts.tolist(), sizes.tolist())
+    return x[(*(slice(start, start + length) for start, length in zip(starts.tolist(), lengths)), ...)]
+
+
+@slice_at.rule
+def _(x: Value, starts: Value, sizes: Value) -> Type:
+    count = merge_shapes(starts.shape, sizes.shape, "the shapes of starts and sizes")
+    (rank,) = merge_shapes(count, (None if x.shape is None else x.rank,), "the number of starts and the rank") or ()
+    if not isinstance(rank, int):
+        return x.type
+    columns = [known or (None,) * rank for known in (x.shape, starts.entries(), sizes.entries())]
+    return x.type.with_shape(map(_block_length, *columns))
+
+
+def _block_length(dim: Dim, start: Dim, size: Dim) -> Dim:
+    first, length = (n if isinstance(n, int) else 0 for n in (start, size))
+    fits = first >= 0 and length >= -1 and (not isinstance(dim, int) or first + max(length, 0) <= dim)
+    check(fits, f"cannot take {size} elements from position {start} of {dim}")
+    return size if size != -1 else dim if start == 0 else total([dim, -start]) if isinstance(start, int) else None
+
+
+def reverse(x: Value, axes: Any) -> Value:
+    """`x` back to front along each of `axes`."""
+    back = broadcast(np.int64(-1), shape(axes := vector(axes)))
+    return strided_slice(x, back, back * END, axes, back)
+
+
+@composite(same="x", indices="lengths", moves=True)
+def reverse_sequence(x: Value, lengths: Value, *, time_axis: int = 1, batch_axis: int = 0) -> Value:
+    """`x` with the first `lengths[i]` steps of each sequence i reversed."""
+    time_axis, batch_axis = normal_axis(time_axis, x.rank), normal_axis(batch_axis, x.rank)
+    lengths, steps = lengths.astype(dtypes.INT64)[:, None], count_to(shape(x)[time_axis])
+    order = where(steps < lengths, lengths - 1 - steps, steps)
+    axis = time_axis + (time_axis < batch_axis)
+    return move_axis(gather(move_axis(x, batch_axis, 0), order, axis=axis, batch_dims=1, wrap=False), 0, batch_axis)
+
+
+@reverse_sequence.rule
+def _(x: Value, lengths: Value, *, time_axis: int, batch_axis: int) -> Type:
+    if x.shape is not None:
+        check(normal_axis(time_axis, x.rank) != normal_axis(batch_axis, x.rank), "time and batch need an axis each")
+        merge_shapes(lengths.shape, (x.shape[batch_axis],), "the shape of the lengths and the batch size")
+    return x.type
 
 
 def getitem(x: Value, key: Any) -> Value:
-    """Python's indexing, by integers, slices, None and one ellipsis. Bounds may be scalar values."""
+    """Python's indexing, by integers, slices, None and one ellipsis. Any of the numbers may be a scalar value."""
     key = key if isinstance(key, tuple) else (key,)
+    check(sum(item is ... for item in key) <= 1, "an index may hold only one ellipsis")
     split = next((i for i, item in enumerate(key) if item is ...), len(key))
     # Items after the ellipsis count from the end, so the rank is not needed.
     sides = [(key[:split], lambda i: i), (key[:split:-1], lambda i: -1 - i)]
     placed = [(at(i), item) for items, at in sides for i, item in enumerate(x for x in items if x is not None)]
-    if cuts := [(axis, s) for axis, s in placed if isinstance(s, slice) and (s.start, s.stop, s.step) != (None,) * 3]:
-        steps = [1 if s.step is None else s.step for _, s in cuts]
-        check(all(isinstance(step, int) for step in steps), "a step must be a Python integer")
-        starts = [(0 if step > 0 else -1) if s.start is None else s.start for (_, s), step in zip(cuts, steps)]
-        ends = [(END if step > 0 else -END) if s.stop is None else s.stop for (_, s), step in zip(cuts, steps)]
-        x = strided_slice(
-            x, _bounds(starts), _bounds(ends), [axis for axis, _ in cuts], steps if set(steps) != {1} else None
-        )
+    check(x.shape is None or len(placed) <= x.rank, f"{len(placed)} indices are too many for {x.type}")
+    cuts = [(*_bounds(item), axis) for axis, item in placed if isinstance(item, slice)]
+    if cuts := [cut for cut in cuts if cut[:3] != (0, END, 1)]:
+        starts, ends, steps, axes = zip(*cuts)
+        x = strided_slice(x, _joined(starts), _joined(ends), axes, None if set(steps) == {1} else _joined(steps))
     for axis, item in reversed(placed):
         if not isinstance(item, slice):
             is_scalar = isinstance(item, int | np.integer) or (isinstance(item, Value) and item.shape in ((), None))
@@ -94,26 +164,36 @@ def getitem(x: Value, key: Any) -> Value:
     return expand_dims(x, new) if new else x
 
 
-def _bounds(entries: list[Any]) -> Any:
+def _bounds(cut: slice) -> tuple[Any, Any, Any]:
+    step = 1 if cut.step is None else cut.step
+    first, last = (0, END) if isinstance(step, Value) or step > 0 else (-1, -END)
+    start, stop = first if cut.start is None else cut.start, last if cut.stop is None else cut.stop
+    if isinstance(step, Value):
+        start = where(step > 0, 0, -1) if cut.start is None else start
+        stop = where(step > 0, END, -END) if cut.stop is None else stop
+    return start, stop, step
+
+
+def _joined(entries: tuple[Any, ...]) -> Any:
     return vector(*entries) if any(isinstance(entry, Value) for entry in entries) else entries
 
 
 OPERATORS.update(getitem=getitem)
 
 
-@primitive(same="x value", indices="widths", moves=True)
+@primitive(same="x value", indices="widths", raw=True)
 def pad(x: Array, widths: Array, value: Array | None = None, *, mode: str = "constant") -> Array:
     """`x` with `widths[axis] = (before, after)` more elements; a negative width crops.
 
     `mode` is constant (`value`, by default zero), reflect, symmetric, edge or wrap.
     """
-    x = x[(*(slice(max(-a, 0), n - max(-b, 0)) for n, (a, b) in zip(x.shape, widths.tolist())), ...)]
-    widths = np.maximum(widths, 0).tolist()
+    pairs = widths.tolist()
+    kept = x[(*(slice(max(-a, 0), max(n + min(b, 0), 0)) for n, (a, b) in zip(x.shape, pairs)), ...)]
     if mode != "constant" and x.ndim:
-        return np.pad(x, widths, mode)  # type: ignore[call-overload,no-any-return]
-    padded = np.empty([a + n + b for n, (a, b) in zip(x.shape, widths)], x.dtype)
+        return np.pad(kept, np.maximum(pairs, 0), mode)  # type: ignore[call-overload,no-any-return]
+    padded = np.empty([a + n + b for n, (a, b) in zip(x.shape, pairs)], x.dtype)
     padded[...] = dtypes.zeros((), x.dtype) if value is None else value.reshape(())
-    padded[(*(slice(a, a + n) for n, (a, _) in zip(x.shape, widths)), ...)] = x
+    padded[(*(slice(max(a, 0), max(a, 0) + n) for n, (a, _) in zip(kept.shape, pairs)), ...)] = kept
     return padded
 
 
@@ -132,15 +212,39 @@ def _(x: Value, widths: Value, value: Value | None, *, mode: str) -> Type:
 @pad.gradient
 def _(g: Value, y: Value, x: Value, widths: Value, value: Value | None, *, mode: str) -> Gradients:
     if mode != "constant":
-        return through_positions(pad)(g, y, x, widths, None, mode=mode)  # type: ignore[no-any-return]
+        return through_positions(pad)(g, y, x, widths, None, mode=mode)
     inner = pad(g, -widths)
     return inner, None, None if value is None else reshape(reduce_sum(g) - reduce_sum(inner), shape(value))
+
+
+def crop(x: Value, widths: Value) -> Value:
+    """`x` without what the negative `widths` of a pad take away."""
+    if widths.static is not None and (widths.static >= 0).all():
+        return x
+    cut = minimum(widths.astype(dtypes.INT64), 0)
+    return strided_slice(x, -cut[:, 0], where(cut[:, 1] < 0, cut[:, 1], END))
+
+
+def pad_by_gathering(x: Value, widths: Value, mode: str) -> Value:
+    """A pad that repeats elements of `x`, for targets that lack the mode, or limit its widths."""
+    x, widths = crop(x, widths), maximum(widths.astype(dtypes.INT64), 0)
+    for axis, pair in enumerate(widths):
+        if pair.entries() != (0, 0):
+            length = shape(x)[axis]
+            index = arange(-pair[0], length + pair[1], 1)
+            if mode in ("edge", "wrap"):
+                index = clip(index, 0, length - 1) if mode == "edge" else index % length
+            else:
+                period = maximum(2 * length - 2 * (mode == "reflect"), 1)
+                index = minimum(index % period, period - (mode == "symmetric") - index % period)
+            x = gather(x, index, axis=axis, wrap=False)
+    return x
 
 
 @primitive(same="x", indices="repeats", moves=True)
 def tile(x: Array, repeats: Array) -> Array:
     """`x` repeated `repeats[axis]` times along each axis."""
-    return np.tile(x, repeats)
+    return np.tile(x, repeats.tolist())
 
 
 @tile.rule
@@ -152,4 +256,7 @@ def _(x: Value, repeats: Value) -> Type:
     return x.type.with_shape(product(pair) for pair in zip(x.shape, counts))
 
 
-tile.gradient(through_positions(tile))
+@tile.gradient
+def _(g: Value, y: Value, x: Value, repeats: Value) -> Gradients:
+    copies = reshape(g, flat(stack(vector(repeats), shape(x), axis=1)))
+    return reduce_sum(copies, 2 * count_to(rank_of(x))), None
