@@ -1,1 +1,56 @@
 """Import, run, convert and validate TensorFlow and ONNX graphs."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from graphlift._limits import limits
+from graphlift.errors import GraphliftError
+
+if TYPE_CHECKING:
+    from graphlift import mapping, onnx_backend, ops
+    from graphlift.api.building import build, grad
+    from graphlift.api.graph import Graph, load
+    from graphlift.api.saving import save
+    from graphlift.mapping.lookup import lookup
+    from graphlift.validation import validate
+
+__version__ = "0.1.0"
+__all__ = [
+    "Graph",
+    "GraphliftError",
+    "build",
+    "grad",
+    "limits",
+    "load",
+    "lookup",
+    "mapping",
+    "onnx_backend",
+    "ops",
+    "save",
+    "validate",
+]
+
+# Imported on first use, so that a program pays only for what it calls.
+_HOMES = {
+    "Graph": "api.graph",
+    "load": "api.graph",
+    "build": "api.building",
+    "grad": "api.building",
+    "save": "api.saving",
+    "lookup": "mapping.lookup",
+    "validate": "validation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"graphlift.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"graphlift.{name}")
+    raise AttributeError(f"module 'graphlift' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -19,6 +20,16 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
     matches = difflib.get_close_matches(name, list(known), n=3, cutoff=0.5)
     return f"; did you mean {' or '.join(map(repr, matches))}?" if matches else ""
+
+
+@contextmanager
+def in_file(file: object) -> Iterator[None]:
+    """Errors raised inside name `file`, unless it is None or they name one already."""
+    try:
+        yield
+    except GraphliftError as error:
+        error.file = error.file or (None if file is None else str(file))
+        raise
 
 
 class GraphliftError(Exception):

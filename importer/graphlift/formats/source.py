@@ -63,7 +63,8 @@ def unsupported_ops(nodes: Iterable[Origin], reasons: Mapping[str, str] | None =
     for node in nodes:
         by_op.setdefault(node.op, []).append(node.name)
     lines = [
-        f"  {op} ({len(names)} node{'s' * (len(names) > 1)}, such as {names[0]!r}){f': {reasons[op]}' if op in reasons else ''}"
+        f"  {op} ({len(names)} node{'s' * (len(names) > 1)}, such as {names[0]!r})"
+        + (f": {reasons[op]}" if op in reasons else "")
         for op, names in sorted(by_op.items())
     ]
     advice = "Cut the graph around them with --inputs and --outputs, or map them in a --plugin (see docs/extending.md)."

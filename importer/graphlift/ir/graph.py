@@ -188,7 +188,7 @@ class Graph:
         self.names: dict[str, Value] = {}  # the source's tensor names; several may share a value
         if names:
             alive = {*self.inputs.values(), *self.outputs.values()}
-            alive.update(value for node in self.nodes for value in (*node.operands, *node.outputs))
+            alive.update(value for node in self.walk() for value in (*node.operands, *node.outputs))
             self.names = {name: value for name, value in names.items() if value in alive}
 
     def constants(self) -> list[Value]:

@@ -23,7 +23,7 @@ class Type:
 
     dtype: DType
     shape: Shape = None
-    nest: tuple[str, ...] = ()  # outermost first, of "list", "optional" and "map"
+    nest: tuple[str, ...] = ()  # outermost first, of "list", "optional", and "map" or "string_map" by their keys
     blank: bool = False  # a container that holds nothing yet, so that its shape gives way in a join
 
     def __str__(self) -> str:

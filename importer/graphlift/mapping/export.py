@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -16,7 +15,7 @@ from graphlift.ops.definition import Op, Traits, Values
 from graphlift.ops.evaluation import expand
 from graphlift.passes import fold, replay, rewrite
 
-_version: ContextVar[int | None] = ContextVar("version", default=None)
+asked_version: ContextVar[int | None] = ContextVar("version", default=None)
 
 
 def _foreign(*inputs: Any, op: str, attrs: Mapping[str, Any], types: tuple[Type, ...], since: int) -> Any:
@@ -75,11 +74,11 @@ class ExportTable(Table):
 
     def allows(self, version: int) -> bool:
         """Whether a row may use what came with `version`: it may, unless the user asked for an older one."""
-        return (asked := _version.get()) is None or version <= asked
+        return (asked := asked_version.get()) is None or version <= asked
 
     def lower(self, graph: Graph, version: int | None = None) -> Graph:
         """`graph` as target nodes, `cond` and `while_loop`. Names all that cannot be expressed at once."""
-        refusals: dict[tuple[Node, str], UnsupportedError] = {}
+        refusals = Refusals(self.target)
 
         def visitor(wanted: Mapping[Value, Type], root: Node | None, depth: int) -> Any:
             def visit(node: Node, inputs: list[Any]) -> Sequence[Value] | None:
@@ -92,9 +91,10 @@ class ExportTable(Table):
                     if depth > 24:
                         raise UnsupportedError(f"the rows for {node.op.name} lead back to it")
                     (pieces,), outer = trace(lambda: self._apply(node))
-                    pieces = fold(pieces, growth=2)
+                    pieces = fold(pieces, for_file=True)
                 except UnsupportedError as error:
-                    refusals[root or node, error.cause] = error
+                    advice = "; --shape or shapes= may make it so" if isinstance(error, NotStaticError) else ""
+                    refusals.add(root or node, error.cause + advice)
                     return FOREIGN(*inputs, op="", attrs={}, types=types, since=0)
                 results = dict(zip(pieces.outputs.values(), types, strict=True))
                 new = dict(zip(node.inputs, inputs))
@@ -102,13 +102,12 @@ class ExportTable(Table):
 
             return visit
 
-        token = _version.set(version)
+        token = asked_version.set(version)
         try:
             lowered = rewrite(graph, visitor({}, None, 0))
         finally:
-            _version.reset(token)
-        if refusals:
-            raise self._refusal(refusals)
+            asked_version.reset(token)
+        refusals.check()
         return lowered
 
     def _apply(self, node: Node) -> Any:
@@ -120,15 +119,24 @@ class ExportTable(Table):
             return expand(node, node.inputs)
         raise UnsupportedError(f"{self.target} has nothing to express {node.op.name} with")
 
-    def _refusal(self, refusals: Mapping[tuple[Node, str], UnsupportedError]) -> UnsupportedError:
-        counts, examples = (
-            Counter(cause for _, cause in refusals),
-            {cause: node for node, cause in reversed(list(refusals))},
-        )
-        lines = [f"  {examples[cause]}{f' and {n - 1} more' * (n > 1)}: {cause}" for cause, n in counts.items()]
-        if any(isinstance(error, NotStaticError) for error in refusals.values()):
-            lines.append("Giving the inputs' shapes (--shape, or shapes=) may make these known.")
-        return UnsupportedError("\n".join([f"cannot be written as {self.target}:", *lines]))
+
+class Refusals:
+    """Collects why nodes cannot be written, so that one error names them all."""
+
+    def __init__(self, target: str) -> None:
+        self._target = target
+        self._nodes: dict[str, dict[str, None]] = {}
+
+    def add(self, node: Node, cause: str) -> None:
+        self._nodes.setdefault(cause, {})[str(node)] = None
+
+    def check(self) -> None:
+        lines = [
+            f"  {next(iter(nodes))}{f' and {len(nodes) - 1} more' * (len(nodes) > 1)}: {cause}"
+            for cause, nodes in self._nodes.items()
+        ]
+        if lines:
+            raise UnsupportedError("\n".join([f"cannot be written as {self._target}:", *lines]))
 
 
 def _refined(found: Type, wanted: Type | None) -> Type:

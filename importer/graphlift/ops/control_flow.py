@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from graphlift._limits import limits
@@ -17,18 +18,21 @@ from graphlift.ops.evaluation import Runnable, run_state
 
 Replay = Callable[[Graph, Sequence[Value]], list[Value]]
 
+# True while a loop's functions are traced, for ops that must give something new on each pass.
+in_loop: ContextVar[bool] = ContextVar("in_loop", default=False)
 _depth: ContextVar[int] = ContextVar("depth", default=0)
 
 
 @contextmanager
-def nested() -> Iterator[None]:
+def nested(is_loop: bool = False) -> Iterator[None]:
     """One more level of subgraphs or function calls."""
-    token = _depth.set(_depth.get() + 1)
+    token, looping = _depth.set(_depth.get() + 1), in_loop.set(is_loop or in_loop.get())
     try:
         limits.check("nesting", _depth.get())
         yield
     finally:
         _depth.reset(token)
+        in_loop.reset(looping)
 
 
 @opaque(effect=True)
@@ -150,13 +154,13 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], state: S
     following: list[Value] = []
     while True:
         try:
-            with nested():
+            with nested(is_loop=True):
                 (test, step), outer = trace(lambda *v: with_fixed(condition, v), advance, types=list(carried.values()))
         except OpError:
             if carried:
                 raise
             # The first pass cannot work, which is an error only if there is one.
-            cond(as_values(condition(*start))[0], lambda: fail(message=str(error)), lambda: ())
+            cond(as_values(condition(*start))[0], partial(fail, message=str(error)), lambda: ())
             return tuple(start)
         changed = [i for i, value in enumerate(following) if i in carried or value is not start[i]]
         settled = {i: join(carried.get(i, start[i].type), following[i].type) for i in changed}

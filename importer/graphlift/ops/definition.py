@@ -36,6 +36,7 @@ class Traits:
     broadcasts: bool = False  # like a pointwise op's, its gradients are summed back to the inputs' shapes
     raw: bool = False  # it takes narrow dtypes as they are, not widened
     containers: bool = False  # it takes lists or optionals
+    packed: bool = False  # it keeps weights small, so a file holds it even where its inputs are constants
     effect: bool = False
     random: bool = False
 

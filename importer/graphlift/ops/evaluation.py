@@ -16,8 +16,9 @@ from graphlift.ir.tracing import DATA_FAULTS, as_values, blamed, coming_from, cu
 
 Runnable: TypeAlias = Callable[..., Sequence[Any]]
 
-# Scratch state that lasts for one run, such as the position of a random stream.
+# Scratch state that lasts for one run, and the part of it that belongs to the random node that is running.
 run_state: ContextVar[dict[Any, Any]] = ContextVar("run_state")
+node_state: ContextVar[dict[Any, Any]] = ContextVar("node_state")
 
 
 def expand(node: Node, inputs: Sequence[Value | None]) -> list[Value]:
@@ -32,10 +33,7 @@ def runnable(node: Node, prepare: Callable[[Graph], Runnable]) -> Runnable:
     """A function from the node's input arrays to its results. `prepare` makes such a function of a subgraph."""
     op = node.op
     if op.compute is None:
-        with coming_from(node.origin):
-            (body,), outer = trace(lambda: expand(node, node.inputs))
-        run_body, positions = prepare(body), [node.inputs.index(value) for value in outer]
-        return lambda *arrays: run_body(*(arrays[position] for position in positions))
+        return partial(_run_body, node)
 
     attrs = {name: prepare(attr) if isinstance(attr, Graph) else attr for name, attr in node.attrs.items()}
     kernel = partial(op.compute, **attrs)
@@ -52,12 +50,25 @@ def runnable(node: Node, prepare: Callable[[Graph], Runnable]) -> Runnable:
             check_sizes(op.infer(*(None if x is None else Value.of(x) for x in arrays), **node.attrs))
         if widens:
             arrays = tuple(None if x is None else x.astype(dtypes.widened(x.dtype), copy=False) for x in arrays)
+        if op.traits.random:
+            node_state.set(run_state.get().setdefault(node, {}))
         results = kernel(*arrays)
         if not node.is_tuple:
             results = (results,)
         return [x if dtype is None else np.asarray(x, dtype) for x, dtype in zip(results, wanted)]
 
     return run
+
+
+def _run_body(node: Node, *arrays: Any) -> Sequence[Any]:
+    """A composite that was not inlined is built anew on its actual inputs, where its body can know all it asks."""
+
+    def actual(old: Value | None, array: Any) -> Value | None:
+        return old if old is None or old.type.nest else Value.of(array)
+
+    with coming_from(node.origin):
+        (body,), containers = trace(lambda: expand(node, list(map(actual, node.inputs, arrays))))
+    return interpreter(body)(*(arrays[node.inputs.index(value)] for value in containers))
 
 
 def check_sizes(types: Type | Sequence[Type]) -> None:

@@ -18,6 +18,8 @@ def learn(node: Node) -> None:
     if node.has_effect or node.is_random or node.op.rebuild or all(value.static is not None for value in node.outputs):
         return
     operands, traits = node.operands, node.op.traits
+    if traits.packed:
+        return
     if node.op.foresee and (found := node.op.foresee(*node.inputs, **node.attrs)) is not None:
         _record(node.outputs[0], np.array(found, object))
     elif all(value.static is not None and value.static.size <= SMALL for value in operands):

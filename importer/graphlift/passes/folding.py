@@ -14,16 +14,16 @@ from graphlift.passes.rewriting import emit, rewrite
 
 # A result may be this many bytes, or several times its inputs (half to float, say), but a large fill stays an op.
 _ALWAYS_FOLDED = 1 << 16
-_GROWTH = 8
 
 
-def fold(graph: Graph, types: Mapping[str, Type] | None = None, growth: int = _GROWTH) -> Graph:
-    """Compute now whatever does not depend on the feeds, and grows its inputs at most `growth` times."""
+def fold(graph: Graph, types: Mapping[str, Type] | None = None, for_file: bool = False) -> Graph:
+    """Compute now whatever does not depend on the feeds, unless that would bloat the graph or, `for_file`, its file."""
+    growth = 2 if for_file else 8
 
     def visit(node: Node, inputs: list[Any]) -> list[Value] | None:
         if node.op is assertion and inputs[0].static is not None and inputs[0].static.all():
             return []
-        if node.op.rebuild or node.has_effect or node.is_random:
+        if node.op.rebuild or node.has_effect or node.is_random or (for_file and node.op.traits.packed):
             return None
         outputs = emit(node, inputs)
         if all(value.static is not None for value in outputs):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
+from graphlift.errors import NotStaticError
 from graphlift.ir import Graph, Node, Scope, Type, Value, coming_from, trace
 from graphlift.ir.tracing import as_values
 from graphlift.ops.evaluation import expand
@@ -13,28 +15,33 @@ from graphlift.ops.evaluation import expand
 Visit: TypeAlias = Callable[[Node, list[Any]], Value | Sequence[Value] | None]
 
 
-def emit(node: Node, inputs: Sequence[Value | None], visit: Visit | None = None) -> list[Value]:
-    """Build `node` again on other inputs. Its subgraphs go through `visit`."""
+def emit(
+    node: Node, inputs: Sequence[Value | None], visit: Visit | None = None, swaps: Mapping[Value, Value] | None = None
+) -> list[Value]:
+    """Build `node` again on other inputs. Its subgraphs go through `visit`, with constants replaced by `swaps`."""
     if node.op.rebuild:
-        return list(node.op.rebuild(lambda graph, values: replay(graph, values, visit), *inputs, **node.attrs))
+        return list(node.op.rebuild(partial(replay, visit=visit, swaps=swaps), *inputs, **node.attrs))
     return as_values(node.op(*inputs, **node.attrs))
 
 
 def translate(nodes: Iterable[Node], new: dict[Value, Value], visit: Visit | None = None) -> dict[Value, Value]:
     """Re-emit `nodes`, adding to `new` what each old value became. Values already there stay, which cuts the graph."""
+    swaps = {old: value for old, value in new.items() if old.is_constant}
     for node in nodes:
         inputs = [None if value is None else new.get(value, value) for value in node.inputs]
         with coming_from(node.origin):
             results = visit(node, inputs) if visit else None
-            outputs = emit(node, inputs, visit) if results is None else as_values(results)
+            outputs = emit(node, inputs, visit, swaps) if results is None else as_values(results)
         for old, value in zip(node.outputs, outputs, strict=True):
             new.setdefault(old, value)
     return new
 
 
-def replay(graph: Graph, arguments: Sequence[Value], visit: Visit | None = None) -> list[Value]:
+def replay(
+    graph: Graph, arguments: Sequence[Value], visit: Visit | None = None, swaps: Mapping[Value, Value] | None = None
+) -> list[Value]:
     """Emit a graph's nodes here, on `arguments`, and return its outputs."""
-    new = translate(graph.nodes, dict(zip(graph.inputs.values(), arguments, strict=True)), visit)
+    new = translate(graph.nodes, {**(swaps or {}), **dict(zip(graph.inputs.values(), arguments, strict=True))}, visit)
     return [new.get(value, value) for value in graph.outputs.values()]
 
 
@@ -55,7 +62,10 @@ def inline(graph: Graph, chosen: Callable[[Node], bool]) -> Graph:
     def visit(node: Node, inputs: list[Any]) -> list[Value] | None:
         if not (node.op.body and chosen(node)):
             return None
-        (body,), outer = trace(lambda: expand(node, inputs))
+        try:
+            (body,), outer = trace(lambda: expand(node, inputs))
+        except NotStaticError:
+            return None  # it is expanded as it runs, when all is known
         return replay(body, outer, visit)
 
     return rewrite(graph, visit) if any(node.op.body and chosen(node) for node in graph.walk()) else graph

@@ -1,0 +1,136 @@
+"""A part of a source, between chosen inputs and outputs, and its import."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import index
+from typing import Any
+
+from graphlift.errors import InputError, NotStaticError
+from graphlift.formats.source import Source
+from graphlift.ir import Array, Dim, Graph, Scope, Type, Value
+from graphlift.ir.graph import MAX_RANK
+from graphlift.ir.tracing import current_scope
+from graphlift.ir.types import compatible, merge_shapes, show
+from graphlift.runtime import Executor
+
+Shapes = Mapping[str, Sequence[Dim] | None]
+
+_CACHED = 16  # imports for particular feeds
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Names are as the caller spelled them, except those of `bound`, which are canonical."""
+
+    source: Source
+    inputs: dict[str, Type]
+    outputs: dict[str, Type | None]
+    bound: dict[str, Array] = field(default_factory=dict)  # tensors that are replaced by constants
+    _special: dict[Any, Cut] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        inputs: Sequence[str] | None = None,
+        outputs: Sequence[str] | None = None,
+        shapes: Shapes | None = None,
+        bound: Mapping[str, Array] | None = None,
+    ) -> Cut:
+        spelled: dict[str, str] = {}
+        for name in inputs or ():
+            if (twin := spelled.setdefault(source.canonical(name), name)) != name:
+                raise InputError(f"the inputs {twin!r} and {name!r} are one tensor")
+        if outputs is not None and not outputs:
+            raise InputError("no outputs were asked for")
+        kept = {name: array for name, array in (bound or {}).items() if name not in spelled}
+        interface = source.select([*spelled.values(), *kept] if inputs is not None or kept else None, outputs)
+        types = {name: type for name, type in interface.inputs.items() if source.canonical(name) not in kept}
+        spelled = {source.canonical(name): name for name in types}
+        for name, shape in (shapes or {}).items():
+            if (known := spelled.get(source.canonical(name))) is None:
+                raise InputError(f"a shape was given for {name!r}, which is not an input; the inputs are {list(types)}")
+            types[known] = _refined(name, types[known], shape)
+        return cls(source, types, interface.outputs, kept)
+
+    def changed(self, inputs: Sequence[str], outputs: Sequence[str]) -> Cut:
+        """Another cut of the same source, in which the inputs that stay keep their shapes."""
+        canonical = self.source.canonical
+        cut = Cut.of(self.source, inputs, outputs, bound=self.bound)
+        refined = {canonical(name): type for name, type in self.inputs.items()}
+        return replace(cut, inputs={name: refined.get(canonical(name), type) for name, type in cut.inputs.items()})
+
+    def emit(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
+        """Build the cut in the current scope. Returns every named tensor, the outputs under the caller's spelling."""
+        canonical = self.source.canonical
+        given = {name: Value.of(array) for name, array in self.bound.items()}
+        given.update({canonical(name): value for name, value in inputs.items()})
+        names = {**self.source.emit(given, list(dict.fromkeys(map(canonical, self.outputs)))), **given}
+        return {**names, **{name: names[canonical(name)] for name in self.outputs}}
+
+    @cached_property
+    def attempt(self) -> Graph | NotStaticError:
+        """The imported graph, or why the import has to wait for the feeds."""
+        outer = current_scope.set(None)
+        try:
+            with Scope() as scope:
+                inputs = {name: scope.parameter(type) for name, type in self.inputs.items()}
+                names = self.emit(inputs)
+        except NotStaticError as error:
+            return error
+        finally:
+            current_scope.reset(outer)
+        return Graph(inputs, {name: names[name] for name in self.outputs}, scope.effects, names)
+
+    @property
+    def graph(self) -> Graph:
+        if isinstance(self.attempt, Graph):
+            return self.attempt
+        vague = [f"{name} is {type}" for name, type in self.inputs.items() if not type.is_static]
+        advice = f"; give shapes with --shape or shapes= ({', '.join(vague)})" if vague else ""
+        error = NotStaticError(self.attempt.cause + advice)
+        error.node = self.attempt.node
+        raise error
+
+    @cached_property
+    def executor(self) -> Executor:
+        return Executor(self.graph)
+
+    def fitted(self, feeds: Mapping[str, Any]) -> Cut:
+        """A cut that imports: this one, or one for the feeds' ranks, or their shapes, or their small values too."""
+        if isinstance(self.attempt, Graph):
+            return self
+        tensors = {name: array for name, array in feeds.items() if not self.inputs[name].nest}
+        ranks = {name: (None,) * array.ndim for name, array in tensors.items()}
+        shapes = {name: array.shape for name, array in tensors.items()}
+        small = {name: array for name, array in tensors.items() if array.size <= 2 * MAX_RANK}
+        integers = {name: array for name, array in small.items() if array.dtype.kind in "biu"}
+        for known, values in ((ranks, {}), (shapes, {}), (shapes, integers), (shapes, small)):
+            if isinstance((cut := self._specialized(known, values)).attempt, Graph):
+                break
+        return cut
+
+    def _specialized(self, shapes: Shapes, values: Mapping[str, Array]) -> Cut:
+        key = (*shapes.items(), *((name, repr(array.tolist())) for name, array in values.items()))
+        if (cut := self._special.get(key)) is None:
+            inputs = {n: _refined(n, type, shapes.get(n)) for n, type in self.inputs.items() if n not in values}
+            bound = {self.source.canonical(name): array.copy() for name, array in values.items()}
+            if len(self._special) >= _CACHED:
+                self._special.clear()
+            cut = self._special[key] = replace(self, inputs=inputs, bound=self.bound | bound)
+        return cut
+
+
+def _refined(name: str, declared: Type, shape: Sequence[Dim] | None) -> Type:
+    if shape is None:
+        return declared
+    try:
+        dims = tuple(dim if dim is None or isinstance(dim, str) else None if dim == -1 else index(dim) for dim in shape)
+    except TypeError:
+        raise InputError(f"the shape for {name!r} must list integers, names or None, not {shape!r}") from None
+    if any(isinstance(dim, int) and dim < 0 for dim in dims) or not compatible(dims, declared.shape):
+        raise InputError(f"the input {name!r} is {declared}, which the shape {show(dims)} does not fit")
+    return declared.with_shape(merge_shapes(dims, declared.shape))

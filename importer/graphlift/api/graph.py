@@ -1,0 +1,149 @@
+"""The graph that users hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from graphlift.api.cut import Cut, Shapes
+from graphlift.api.feeds import as_feed, as_result
+from graphlift.errors import InputError, NotStaticError, in_file
+from graphlift.formats.opening import open_source
+from graphlift.ir import Array, Type, Value, dtypes
+from graphlift.ir.tracing import current_scope
+from graphlift.ir.types import compatible
+
+
+class Graph:
+    """An imported or built graph. It never changes, so it may be run from many threads at once."""
+
+    def __init__(self, cut: Cut) -> None:
+        self._cut = cut
+        self._cut_for = lru_cache(maxsize=16)(self._choose_cut)
+        with in_file(cut.source.path):
+            imported = cut.attempt
+        self.inputs: dict[str, Value]
+        self.outputs: dict[str, Value]
+        if isinstance(imported, NotStaticError):  # so only what the file declares is known
+            self.inputs = {name: Value(type) for name, type in cut.inputs.items()}
+            self.outputs = {name: Value(type or Type(np.dtype("V"))) for name, type in cut.outputs.items()}
+        else:
+            self.inputs, self.outputs = dict(imported.inputs), dict(imported.outputs)
+
+    def run(self, feeds: Mapping[str, Any], outputs: Sequence[str] | str | None = None) -> dict[str, Any]:
+        """Compute `outputs`, by default the graph's own. Any tensor of the source may be fed or asked for."""
+        with in_file(self._cut.source.path):
+            cut, arrays = self._prepare(feeds, outputs)
+            results = cut.executor(*arrays)
+            decodes = cut.source.decodes_strings
+            return {
+                name: as_result(x, value.type, decodes) for (name, value), x in zip(cut.graph.outputs.items(), results)
+            }
+
+    def _prepare(self, feeds: Mapping[str, Any], outputs: Sequence[str] | str | None = None) -> tuple[Cut, list[Any]]:
+        """The cut that runs on these feeds, and its inputs in order."""
+        if not isinstance(feeds, Mapping):
+            raise InputError(f"feeds must be a dict of arrays by name; the inputs are {list(self.inputs)}")
+        cut, spelling = self._cut_for(tuple(feeds), as_names(outputs))
+        arrays = {name: as_feed(name, feeds[spelling[name]], type) for name, type in cut.inputs.items()}
+        cut = cut.fitted(arrays)
+        return cut, [arrays[name] for name in cut.inputs]
+
+    def _choose_cut(self, fed: tuple[str, ...], outputs: tuple[str, ...] | None) -> tuple[Cut, dict[str, str]]:
+        cut, canonical = self._cut, self._cut.source.canonical
+        spelled = {canonical(name): name for name in fed}
+        is_own = len(spelled) == len(fed) and spelled.keys() == set(map(canonical, cut.inputs))
+        if not is_own or outputs not in (None, tuple(cut.outputs)):
+            cut = cut.changed(fed, outputs if outputs is not None else list(cut.outputs))
+        if missing := [f"{name!r} ({type})" for name, type in cut.inputs.items() if canonical(name) not in spelled]:
+            raise InputError(f"no feed was given for {', '.join(missing)}")
+        return cut, {name: spelled[canonical(name)] for name in cut.inputs}
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        """Apply the graph to its inputs, in order or by name: inside `build`, this adds its nodes; outside, it runs.
+
+        Returns the output, or a tuple if there are several.
+        """
+        if len(arguments) > len(self.inputs) or named.keys() & list(self.inputs)[: len(arguments)]:
+            raise InputError(f"the graph takes each of {list(self.inputs)} once")
+        given = {**dict(zip(self.inputs, arguments)), **named}
+        if (scope := current_scope.get()) is None:
+            results = self.run(given)
+        else:
+            with in_file(self._cut.source.path):
+                cut, spelling = self._cut_for(tuple(given), None)
+                results = cut.emit({name: _argument(name, given[spelling[name]], t) for name, t in cut.inputs.items()})
+            scope.names = results | scope.names  # where graphs share a name, the first keeps it
+        chosen = tuple(results[name] for name in self.outputs)
+        return chosen[0] if len(chosen) == 1 else chosen
+
+    @property
+    def weights(self) -> dict[str, Array]:
+        """The floating-point constants that have a name, as read-only arrays."""
+        with in_file(self._cut.source.path):
+            first_names = {value: name for name, value in reversed(self._cut.graph.names.items())}
+        floats = {
+            name: v.require() for v, name in first_names.items() if v.is_constant and dtypes.kind(v.dtype) in "fc"
+        }
+        return {
+            name: np.broadcast_to(floats[name], floats[name].shape) for name in self._cut.graph.names if name in floats
+        }
+
+    def with_weights(self, weights: Mapping[str, Any]) -> Graph:
+        """A graph in which the named tensors (weights, inputs or inner ones) are these constants."""
+        cut, canonical = self._cut, self._cut.source.canonical
+        with in_file(cut.source.path):
+            types = cut.changed(list(weights), list(cut.outputs)).inputs
+            bound = {canonical(name): np.array(as_feed(name, data, types[name])) for name, data in weights.items()}
+        inputs = {name: type for name, type in cut.inputs.items() if canonical(name) not in bound}
+        return Graph(replace(cut, inputs=inputs, bound=cut.bound | bound))
+
+    def with_inputs(self, *names: str) -> Graph:
+        """A graph in which the named weights or inner tensors are further inputs."""
+        with in_file(self._cut.source.path):
+            return Graph(self._cut.changed(list(dict.fromkeys([*self.inputs, *names])), list(self.outputs)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from graphlift.formats.native import writer
+
+        with in_file(self._cut.source.path):
+            return load, (writer.to_bytes(self._cut.graph, self._cut.source.decodes_strings),)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{n!r}: {v.type}" for n, v in side.items()) for side in (self.inputs, self.outputs)
+        )
+        return f"<graphlift.Graph ({inputs}) -> ({outputs})>"
+
+
+def _argument(name: str, given: Any, type: Type) -> Value:
+    value = given if isinstance(given, Value) else Value.of(as_feed(name, given, type))
+    if (value.dtype, value.type.nest) != (type.dtype, type.nest) or not compatible(value.shape, type.shape):
+        raise InputError(f"the input {name!r} takes {type}, not {value.type}")
+    return value
+
+
+def as_names(names: Sequence[str] | str | None) -> tuple[str, ...] | None:
+    return None if names is None else (names,) if isinstance(names, str) else tuple(names)
+
+
+def load(
+    source: Any,
+    inputs: Sequence[str] | str | None = None,
+    outputs: Sequence[str] | str | None = None,
+    shapes: Shapes | None = None,
+    signature: str | None = None,
+    tags: Sequence[str] | str | None = None,
+) -> Graph:
+    """Import a model from a path, bytes, a GraphDef or a ModelProto. The format is told by content.
+
+    `inputs` and `outputs` may name any tensors; without them they are found. `shapes` refines the inputs' declared
+    shapes, where None leaves a dimension as it is. `signature` and `tags` choose within a SavedModel.
+    """
+    opened = open_source(source, signature, as_names(tags))
+    with in_file(opened.path):
+        return Graph(Cut.of(opened, as_names(inputs), as_names(outputs), shapes))

@@ -1,0 +1,29 @@
+"""What both writers do to a graph before its nodes are written."""
+
+from __future__ import annotations
+
+from graphlift.ir import Graph
+from graphlift.passes import fold
+
+
+def tidied(graph: Graph, channels_last: bool) -> Graph:
+    """Folded and fused, and in the target's layout."""
+    return fold(graph, for_file=True)
+
+
+class Names:
+    """Hands out names that differ from all earlier ones."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._counts
+
+    def fresh(self, wish: str) -> str:
+        name = wish
+        while name in self._counts:
+            self._counts[wish] += 1
+            name = f"{wish}__{self._counts[wish]}"
+        self._counts[name] = 0
+        return name

@@ -1,0 +1,205 @@
+"""Writing ONNX."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+import graphlift
+from graphlift.errors import InputError, NotStaticError, UnsupportedError
+from graphlift.formats.lowering import Names, tidied
+from graphlift.formats.onnx.casting import with_runnable_dtypes
+from graphlift.formats.onnx.weights import Weights, tensor_proto
+from graphlift.ir import Graph, Node, Type, Value, dtypes
+from graphlift.mapping import to_onnx
+from graphlift.mapping.export import FOREIGN
+from graphlift.mapping.onnx_kernels import DEFAULT, OLDEST
+from graphlift.ops.control_flow import COND, WHILE, assertion
+from graphlift.passes import inline, rewrite
+
+_ML_OPSET = 3
+
+
+def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type | None]) -> dict[str, str]:
+    """`hints` are the outputs' types as the source declared them, for where no rank can be inferred."""
+    if opset is not None and not OLDEST <= opset <= onnx.defs.onnx_opset_version():
+        raise InputError(f"the opset must be from {OLDEST} to {onnx.defs.onnx_opset_version()}, not {opset}")
+    for name, value in graph.inputs.items():
+        if value.shape is None and not value.type.nest:
+            raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
+    lowered = to_onnx.lower(tidied(_without_assertions(graph), channels_last=False), opset)
+    opset = opset or max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
+    lowered = with_runnable_dtypes(lowered, opset)
+
+    model = onnx.ModelProto(producer_name="graphlift", producer_version=graphlift.__version__)
+    emitter = _Emitter(lowered, model.graph, opset)
+    for name, value in lowered.inputs.items():
+        model.graph.input.append(_value_info(name, value.type))
+    for name, value in graph.outputs.items():
+        model.graph.output.append(_value_info(name, _ranked(name, value.type, hints.get(name))))
+    model.opset_import.extend(helper.make_opsetid(*pair) for pair in emitter.opsets.items())
+    model.ir_version = max(helper.find_min_ir_version_for(list(model.opset_import)), 8)
+    emitter.weights.store(model.graph, path)
+    path.write_bytes(model.SerializeToString(deterministic=True))
+    del model
+    try:
+        onnx.checker.check_model(path, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise UnsupportedError(f"the converted model fails ONNX's own check: {error}") from None
+    return {name: name for name in (*graph.inputs, *graph.outputs)}
+
+
+def _without_assertions(graph: Graph) -> Graph:
+    graph = inline(graph, lambda node: node.has_effect)
+    checks = [node for node in graph.walk() if node.op is assertion]
+    live = [node for node in checks if (known := node.operands[0].static) is None or not known.all()]
+    if live:
+        others = f" and {len(live) - 1} more" if len(live) > 1 else ""
+        warnings.warn(f"ONNX has no assertions: dropped {live[0]}{others}", stacklevel=2)
+    return rewrite(graph, lambda node, _: [] if node.op is assertion else None) if checks else graph
+
+
+def _ranked(name: str, type: Type, hint: Type | None) -> Type:
+    if type.shape is not None or type.nest:
+        return type
+    if hint is not None and hint.shape is not None:
+        return type.with_shape([None] * len(hint.shape))
+    warnings.warn(f"the rank of the output {name!r} depends on the data; ONNX needs one, so it says 1", stacklevel=2)
+    return type.with_shape([None])
+
+
+def _value_info(name: str, type: Type) -> onnx.ValueInfoProto:
+    if dtypes.kind(type.dtype) == "c":
+        raise UnsupportedError(f"{name!r} is {type}, and ONNX Runtime has no complex tensors")
+    return helper.make_value_info(name, _type_proto(type))
+
+
+def _type_proto(type: Type) -> onnx.TypeProto:
+    if not type.nest:
+        return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(type.dtype), type.shape)
+    if type.nest[0] == "optional":
+        return helper.make_optional_type_proto(_type_proto(type.element))
+    if type.nest[0] == "list":
+        return helper.make_sequence_type_proto(_type_proto(type.element.with_shape(None)))
+    key = onnx.TensorProto.STRING if type.nest[0] == "string_map" else onnx.TensorProto.INT64
+    return helper.make_map_type_proto(key, _type_proto(type.element))
+
+
+def _vague(type: Type) -> Type:
+    """For the values of subgraphs. ONNX Runtime takes a symbol for a promise, and they are only labels."""
+    return type.with_shape(None if type.shape is None else (d if isinstance(d, int) else None for d in type.shape))
+
+
+class _Emitter:
+    """Turns a lowered graph's nodes into NodeProtos. A subgraph reads outer values, weights too, by their names."""
+
+    def __init__(self, graph: Graph, proto: onnx.GraphProto, opset: int) -> None:
+        self.opsets, self.weights = {"": opset}, Weights()
+        self._tensors, self._nodes = Names(), Names()
+        proto.name = "main"
+        for name in {*graph.inputs, *graph.outputs, *graph.names}:
+            self._tensors.fresh(name)
+        # Each value gets its best name: an input's, then an output's, then the source's first.
+        ranked = [*graph.inputs.items(), *graph.outputs.items()]
+        ranked += [
+            (name, v) for name, v in graph.names.items() if name not in graph.inputs and name not in graph.outputs
+        ]
+        self._chosen = {value: name for name, value in reversed(ranked)}
+        self._constants: dict[Any, str] = {}
+        for (name, _), found in zip(graph.outputs.items(), self._emit(graph, list(graph.inputs), proto)):
+            if found != name:
+                self._add(proto, "Identity", [found], [name], name)
+
+    def _emit(self, graph: Graph, arguments: Sequence[str], proto: onnx.GraphProto) -> list[str]:
+        known = dict(zip(graph.inputs.values(), arguments, strict=True))
+
+        def name_of(value: Value | None) -> str:
+            return "" if value is None else known[value] if value in known else self._constant(value)
+
+        for node in graph.nodes:
+            inputs = [name_of(value) for value in node.inputs]
+            op = "If" if node.op is COND else "Loop" if node.op is WHILE else node.attrs["op"]
+            label = node.origin.name if node.origin and node.origin.name else op
+            outputs = [self._chosen.get(value) or self._tensors.fresh(f"{label}/{op}") for value in node.outputs]
+            known.update(zip(node.outputs, outputs))
+            if node.op is COND:
+                branches = {"then_branch": node.attrs["then"], "else_branch": node.attrs["otherwise"]}
+                attrs = {key: self._branch(branch, inputs[1:], label) for key, branch in branches.items()}
+                inputs = inputs[:1]
+            elif node.op is WHILE:
+                (first_pass,) = self._emit(node.attrs["condition"], inputs, proto)
+                attrs = {"body": self._loop_body(node, inputs[len(outputs) :], label)}
+                inputs = ["", first_pass, *inputs[: len(outputs)]]
+            else:
+                attrs = node.attrs["attrs"]
+            if outputs:  # without any, it only held checks that could not be kept
+                self._add(proto, op, inputs, outputs, label, attrs)
+        return [name_of(value) for value in graph.outputs.values()]
+
+    def _constant(self, value: Value) -> str:
+        array = value.require()
+        is_shared = array.size <= 64 and array.dtype != dtypes.STRING and value not in self._chosen
+        key = (array.dtype, array.shape, array.tobytes()) if is_shared else value
+        if key not in self._constants:
+            self._constants[key] = self._chosen.get(value) or self._tensors.fresh("const")
+            self.weights.add(self._constants[key], array)
+        return self._constants[key]
+
+    def _add(
+        self, proto: onnx.GraphProto, op: str, inputs: list[str], outputs: list[str], label: str, attrs: Any = ()
+    ) -> None:
+        attrs = dict(attrs)
+        while inputs and not inputs[-1]:
+            inputs.pop()
+        node = proto.node.add(op_type=op, input=inputs, output=outputs, name=self._nodes.fresh(label))
+        if domain := attrs.pop("domain", ""):
+            node.domain, self.opsets[domain] = domain, _ML_OPSET
+        for name, attr in sorted(attrs.items()):
+            kind = onnx.defs.get_schema(op, self.opsets[domain], domain).attributes[name].type
+            node.attribute.append(_attribute(name, attr, int(kind)))
+
+    def _branch(self, graph: Graph, outer: Sequence[str], label: str) -> onnx.GraphProto:
+        proto = onnx.GraphProto(name=label)
+        types = [value.type.with_shape(None) for value in graph.outputs.values()]
+        return self._finished(proto, self._emit(graph, outer, proto), types)
+
+    def _loop_body(self, node: Node, outer: Sequence[str], label: str) -> onnx.GraphProto:
+        proto, flag = onnx.GraphProto(name=label), Type(dtypes.BOOL, ())
+        types = [_vague(value.type) for value in node.outputs]
+        for type in (Type(dtypes.INT64, ()), flag, *types):
+            proto.input.append(_value_info(self._tensors.fresh(f"{label}/state"), type))
+        state = self._emit(node.attrs["body"], [*(entry.name for entry in proto.input[2:]), *outer], proto)
+        again = self._emit(node.attrs["condition"], [*state, *outer], proto)
+        return self._finished(proto, again + state, [flag.with_shape(None), *types])
+
+    def _finished(self, proto: onnx.GraphProto, results: Sequence[str], types: Sequence[Type]) -> onnx.GraphProto:
+        """Each output of a subgraph must be a tensor of its own that a node in it makes."""
+        unclaimed = {name for node in proto.node for name in node.output}
+        for result, type in zip(results, types, strict=True):
+            name = result if result in unclaimed else self._tensors.fresh(f"{proto.name}/result")
+            if name != result:
+                self._add(proto, "Identity", [result], [name], name)
+            unclaimed.discard(name)
+            proto.output.append(_value_info(name, type))
+        return proto
+
+
+def _attribute(name: str, attr: Any, kind: Any) -> onnx.AttributeProto:
+    kinds = onnx.AttributeProto
+    if isinstance(attr, np.dtype):
+        attr = helper.np_dtype_to_tensor_dtype(attr)
+    elif isinstance(attr, Type):
+        attr = _type_proto(attr)
+    elif kind == kinds.TENSOR:
+        attr = tensor_proto(attr)
+    elif kind in (kinds.FLOAT, kinds.FLOATS, kinds.INT, kinds.INTS):
+        attr = np.asarray(attr, float if kind in (kinds.FLOAT, kinds.FLOATS) else np.int64).tolist()
+    elif kind == kinds.STRINGS:
+        attr = list(attr)
+    return helper.make_attribute(name, attr, attr_type=kind)

@@ -1,0 +1,164 @@
+"""Every case of the catalogue, for value, inferred type, gradient and each export."""
+
+import functools
+import re
+import warnings
+
+import numpy as np
+import pytest
+
+import graphlift
+from graphlift import mapping, ops
+from graphlift.api.cut import Cut
+from graphlift.errors import GraphliftError, UnsupportedError
+from graphlift.formats.memory import GraphSource
+from graphlift.formats.opening import open_source
+from graphlift.ir.types import compatible
+from graphlift.ops.definition import OPS, opaque
+from graphlift.passes.precision import in_float64
+from tests import catalogue, oracles
+
+CASES = {f"{family}-{i}-{case.name}": case for family, cases in catalogue.families() for i, case in enumerate(cases)}
+WORKING = [name for name, case in CASES.items() if case.error is None]
+
+
+@functools.cache
+def model_of(name):
+    return CASES[name].make()
+
+
+@functools.cache
+def expected_of(name):
+    model, expected = model_of(name), CASES[name].expected
+    if expected is None:
+        engine = {"tensorflow": oracles.run_tensorflow, "onnx": oracles.run_onnxruntime}[model.format]
+        return engine(model.source, model.feeds, model.outputs)
+    results = expected[0](*model.feeds.values()) if callable(expected[0]) else expected
+    return list(results) if isinstance(results, tuple) else [results]
+
+
+def load(model, sizes):
+    shapes = {name: x.shape for name, x in model.feeds.items() if sizes and isinstance(x, np.ndarray)}
+    if model.format == "built":
+        return graphlift.Graph(Cut.of(model.source._cut.source, shapes=shapes))
+    return graphlift.load(model.source, list(model.feeds), model.outputs, shapes)
+
+
+@pytest.mark.parametrize("name", WORKING)
+def test_value_and_type(name):
+    model, expected = model_of(name), expected_of(name)
+    for sizes in (False, True):
+        graph = load(model, sizes)
+        results = list(graph.run(model.feeds).values())
+        oracles.assert_same(results, expected, CASES[name].rtol)
+        for value, result in zip(graph.outputs.values(), results):
+            if not value.type.nest and value.dtype.type is not np.void:
+                assert value.dtype == result.dtype
+                assert compatible(value.shape, result.shape)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in WORKING])
+def test_error(name):
+    model = model_of(name)
+    with pytest.raises(GraphliftError, match=CASES[name].error):
+        load(model, sizes=False).run(model.feeds)
+
+
+@pytest.mark.parametrize("target", ["native", "onnx", "tf"])
+@pytest.mark.parametrize("name", WORKING)
+def test_export(name, target, tmp_path):
+    case, model = CASES[name], model_of(name)
+    graph = load(model, case.needs_sizes)
+    path = tmp_path / {"native": "out.safetensors", "onnx": "out.onnx", "tf": "out.pb"}[target]
+    if target in case.refusing:
+        with pytest.raises(UnsupportedError):
+            graphlift.save(graph, path)
+        assert not list(tmp_path.iterdir())
+        return
+    with warnings.catch_warnings(action="ignore"):
+        names = graphlift.save(graph, path)
+    feeds, outputs = {names[key]: x for key, x in model.feeds.items()}, [names[key] for key in model.outputs]
+    if target == "native" or any(
+        value.dtype.kind == "V" for value in (*graph.inputs.values(), *graph.outputs.values())
+    ):
+        results = list(
+            graphlift.load(path, list(feeds), outputs).run(feeds).values()
+        )  # engines can't be fed narrow dtypes
+    else:
+        results = (oracles.run_onnxruntime if target == "onnx" else oracles.run_tensorflow)(
+            path.read_bytes(), feeds, outputs
+        )
+    oracles.assert_same(results, expected_of(name), case.rtol)
+
+
+def is_smooth(x):
+    return isinstance(x, np.ndarray | np.generic) and x.dtype in (np.float32, np.float64) and np.isfinite(x).all()
+
+
+def weighted_sum(graph, weights):
+    def loss(*inputs):
+        results = graph(*inputs)
+        named = dict(zip(graph.outputs, results if isinstance(results, tuple) else [results]))
+        return sum(ops.reduce_sum(named[name].astype("float64") * w.astype("float64")) for name, w in weights.items())
+
+    return graphlift.build(loss, graph.inputs)
+
+
+@pytest.mark.parametrize("name", WORKING)
+def test_gradient(name):
+    case, model, rng = CASES[name], model_of(name), np.random.default_rng(0)
+    wrt = [key for key, x in model.feeds.items() if is_smooth(x)]
+    outputs = {key: y for key, y in zip(model.outputs, expected_of(name)) if is_smooth(y)}
+    if not (wrt and outputs):
+        pytest.skip("no finite floats on both sides")
+    weights = {key: np.asarray(rng.uniform(0.5, 1.5, y.shape), y.dtype) for key, y in outputs.items()}
+    loss = weighted_sum(load(model, case.needs_sizes), weights)
+    if case.gradient == "refused":
+        with pytest.raises(UnsupportedError):
+            graphlift.grad(loss, wrt=wrt)
+        return
+    try:
+        found = dict(zip(wrt, graphlift.grad(loss, wrt=wrt).run(model.feeds).values()))
+    except UnsupportedError as error:
+        blamed = re.match(r"(\w+) has no gradient$", error.cause)
+        assert blamed and isinstance(OPS[blamed[1]].traits, opaque), error
+        return
+    assert all((found[key].dtype, found[key].shape) == (model.feeds[key].dtype, model.feeds[key].shape) for key in wrt)
+    if model.format == "tensorflow" and case.gradient != "unlike":
+        for key, want in (oracles.tensorflow_gradients(model.source, model.feeds, weights, wrt) or {}).items():
+            oracles.assert_same(found[key], want, max(case.rtol or 0, 1e-3))
+    if case.gradient != "kink":
+        check_finite_differences(loss, model.feeds, wrt, rng)
+
+
+def check_finite_differences(loss, feeds, wrt, rng, step=1e-6):
+    precise = graphlift.Graph(Cut.of(GraphSource(in_float64(loss._cut.graph))))
+    feeds = {key: x.astype(precise.inputs[key].dtype) if isinstance(x, np.ndarray) else x for key, x in feeds.items()}
+    for key, gradient in zip(wrt, graphlift.grad(precise, wrt=wrt).run(feeds).values()):
+        direction = rng.normal(size=gradient.shape)
+        ahead, behind = (precise.run({**feeds, key: feeds[key] + h * direction})["output"] for h in (step, -step))
+        np.testing.assert_allclose(np.sum(gradient * direction), (ahead - behind) / (2 * step), rtol=1e-4, atol=1e-5)
+
+
+def test_every_row_has_a_case(monkeypatch):
+    used, find = set(), mapping.table.Table.find
+
+    def recording(table, *arguments, **named):
+        used.add(row := find(table, *arguments, **named))
+        return row
+
+    monkeypatch.setattr(mapping.table.Table, "find", recording)
+    for name in CASES:
+        if (model := model_of(name)).format != "built":
+            try:
+                open_source(model.source).describe()
+                load(model, sizes=True)
+            except GraphliftError:
+                assert CASES[name].error
+    built_in = [
+        row
+        for table in (mapping.tensorflow, mapping.onnx)
+        for row in table
+        if row.function.__module__.startswith("graphlift")
+    ]
+    assert [f"{row.name} since {row.since}" for row in built_in if row not in used] == []
