@@ -37,7 +37,7 @@ def _is_smooth(value: Value | None) -> bool:
 def _pull_back(
     graph: Graph, arguments: Sequence[Value], seeds: Mapping[int, Value] | None, wrt: Sequence[int]
 ) -> list[Value]:
-    """Emit `graph` and its backward pass, from gradients of outputs (ones by default) to those of inputs, by position."""
+    """Emit `graph` and its backward pass, from outputs' gradients (by default ones) to inputs', all by position."""
     parameters, outputs = list(graph.inputs.values()), list(graph.outputs.values())
     new = translate(graph.nodes, dict(zip(parameters, arguments, strict=True)))
     active = {parameters[position] for position in wrt}

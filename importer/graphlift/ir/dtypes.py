@@ -28,7 +28,7 @@ NUMBER = "iufc"
 ANY = "biufcs"
 
 _KIND_NAMES = {"b": "bool", "i": "integer", "u": "unsigned", "f": "float", "c": "complex", "s": "string"}
-_NARROW_PREFIXES = ("bfloat16", "float8", "float6", "float4", "int4", "uint4", "int2", "uint2")
+_NARROW_PREFIXES = ("bfloat16", "float8_", "float6_", "float4_", "int4", "uint4", "int2", "uint2")
 
 
 def as_dtype(spec: Any) -> DType:

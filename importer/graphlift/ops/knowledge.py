@@ -59,7 +59,10 @@ def _move(node: Node) -> None:
     """A kernel that only moves data moves symbols as well as numbers."""
     arrays = [x if x is None else _entries(x) if node.op.is_data(i) else x.static for i, x in enumerate(node.inputs)]
     if node.op.compute and all(array is not None for array, x in zip(arrays, node.inputs) if x is not None):
-        results = node.op.compute(*arrays, **node.attrs)
+        try:
+            results = node.op.compute(*arrays, **node.attrs)
+        except RunError as error:
+            raise OpError(error.cause) from None
         for value, result in zip(node.outputs, results if node.is_tuple else [results]):
             _record(value, np.asarray(result, object))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def read(source: Path | bytes) -> GraphSource:
         document = json.loads(header["__metadata__"][KEY])
         if document["version"] > VERSION:
             raise UnsupportedError(
-                f"the file has format version {document['version']}, and this graphlift reads up to {VERSION}: upgrade it"
+                f"the format version is {document['version']}, and this graphlift reads up to {VERSION}: upgrade it"
             )
         tensors = {key: _tensor(key, entry, header[key], data[end:]) for key, entry in document["tensors"].items()}
         opened = GraphSource(_Decoder(tensors).graph(document["graph"]), document["strings"] == "str")
@@ -57,7 +58,7 @@ def _strings(content: memoryview, count: int) -> Array:
     ends = [8 * count, *(8 * count + np.cumsum(np.frombuffer(content, "<u8", count))).tolist()]
     if ends[-1] != len(content):
         raise ValueError("the lengths of a tensor's strings do not add up")
-    return np.array([bytes(content[start:stop]) for start, stop in zip(ends, ends[1:])], object)
+    return np.array([bytes(content[start:stop]) for start, stop in pairwise(ends)], object)
 
 
 def _type(entry: dict[str, Any]) -> Type:
