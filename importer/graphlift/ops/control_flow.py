@@ -156,7 +156,7 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], state: S
         try:
             with nested(is_loop=True):
                 (test, step), outer = trace(lambda *v: with_fixed(condition, v), advance, types=list(carried.values()))
-        except OpError:
+        except OpError as error:
             if carried:
                 raise
             # The first pass cannot work, which is an error only if there is one.
