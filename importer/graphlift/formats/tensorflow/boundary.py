@@ -1,0 +1,100 @@
+"""The likely outputs of a graph that has no signature, among whatever training left in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from graphlift.formats.tensorflow.function import writes
+from graphlift.formats.tensorflow.graph import (
+    EXITS,
+    FORWARDERS,
+    IDENTITIES,
+    PLACEHOLDERS,
+    SWITCHES,
+    VARIABLES,
+    Node,
+    Nodes,
+    producer,
+)
+
+# Input pipelines do not run, so the graph is cut at what they deliver.
+PIPELINES = frozenset({
+    "IteratorGetNext", "IteratorGetNextSync", "QueueDequeue", "QueueDequeueMany", "QueueDequeueManyV2",
+    "QueueDequeueUpTo", "QueueDequeueUpToV2", "QueueDequeueV2",
+})  # fmt: skip
+
+_CHORES = re.compile(
+    r"Save(V2|Slices)?$|Restore|MergeV2Checkpoints|Sharded|.*Summary|.*Apply[A-Z]|Assign|Initialize|LookupTableImport"
+    r"|Queue(Enqueue|Close|Size)|.*Dataset|.*Iterator|IsVariableInitialized|VarIsInitializedOp|NoOp$|Assert$|PrintV2$"
+)
+_CHORE_SCOPES = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape|save(_\d+)?|report_uninitialized_\w+)/")
+_OPTIMISES = re.compile(r".*Apply[A-Z]")
+_SIZES = ("Shape", "ShapeN", "Size", "Rank")
+
+
+def likely_outputs(nodes: Nodes) -> list[Node]:
+    """The nodes whose results nothing else wants, in the file's order."""
+    readers: dict[Node, list[Node]] = {node: [] for node in nodes.values()}
+    for node in nodes.values():
+        for source in filter(None, (producer(nodes, tensor) for tensor in node.inputs)):
+            readers[source].append(node)
+
+    def downstream(starts: Iterable[Node], passes: Callable[[Node], bool] = lambda _: True) -> set[Node]:
+        found = set(pending := list(starts))
+        while pending:
+            fresh = [reader for reader in readers[pending.pop()] if reader not in found and passes(reader)]
+            found.update(fresh)
+            pending += fresh
+        return found
+
+    def is_chore(node: Node) -> bool:
+        return bool(node.op not in PIPELINES and _CHORES.match(node.op))
+
+    chores = {node for node in readers if is_chore(node) and not (writes(node.op) and readers[node])}
+    is_training = any(node.op in VARIABLES for node in readers) or any(_OPTIMISES.match(node.op) for node in chores)
+    if is_training:
+        chores |= {node for node in readers if _CHORE_SCOPES.search(node.name)}
+    feeds = [node for node in readers if node.op in PLACEHOLDERS | PIPELINES and node not in chores]
+    feeds = feeds or [node for node in readers if node.op == "PlaceholderWithDefault" and node not in chores]
+    fed = downstream(feeds, lambda node: node not in chores and not (is_training and node.op in _SIZES))
+
+    if is_training and any(_OPTIMISES.match(node.op) or _CHORE_SCOPES.search(node.name) for node in chores):
+        # Labels are the feeds that meet no weight. What depends on them is loss, not prediction.
+        weights = downstream(
+            (n for n in readers if n.op in VARIABLES), lambda n: n.op in {*FORWARDERS, "ReadVariableOp"}
+        )
+        layers = {reader for weight in weights for reader in readers[weight]} & fed
+        features = _upstream(nodes, layers)
+        predictions = downstream(layers, fed.__contains__) - downstream(node for node in feeds if node not in features)
+        fed = predictions or fed
+
+    def ends(candidates: set[Node]) -> list[Node]:
+        awaited = {name for node in readers if node not in chores for name in node.after}
+        kept = {node for node in candidates if node.name not in awaited or readers[node]}
+        last = [
+            node
+            for node in readers
+            if node in kept and kept.isdisjoint(readers[node]) and not _is_scaffolding(nodes, node)
+        ]
+        unread = [node for node in last if chores.issuperset(readers[node])]
+        return [node for node in unread if node.op not in EXITS] or unread or last
+
+    everything = readers.keys() - chores
+    found = ends(fed if is_training and feeds else everything)
+    return [node for node in found if node.op not in ("Const", *VARIABLES)] or found
+
+
+def _upstream(nodes: Nodes, starts: Iterable[Node]) -> set[Node]:
+    found = set(pending := list(starts))
+    while pending:
+        sources = (producer(nodes, tensor) for tensor in pending.pop().inputs)
+        pending += (fresh := {source for source in sources if source and source not in found})
+        found |= fresh
+    return found
+
+
+def _is_scaffolding(nodes: Nodes, node: Node) -> bool:
+    """Unused feeds, and the pivots that TensorFlow 1 builds for every branch and loop."""
+    source = producer(nodes, node.inputs[0]) if node.op in IDENTITIES and node.inputs else None
+    return node.op in PLACEHOLDERS | SWITCHES or bool(source and source.op in SWITCHES)

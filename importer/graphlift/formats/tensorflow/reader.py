@@ -1,0 +1,64 @@
+"""From what the user names to an opened TensorFlow model."""
+
+from __future__ import annotations
+
+import os
+import re
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from graphlift.errors import ModelError, UnsupportedError
+from graphlift.formats.files import map_file
+from graphlift.formats.tensorflow.containers import open_container
+from graphlift.formats.tensorflow.source import TensorFlowSource
+
+_CHECKPOINT_PART = re.compile(r"\.(index|data-\d+-of-\d+)$", re.IGNORECASE)
+_KERAS_SUFFIXES = {b"PK\x03\x04": ".keras", b"\x89HDF": ".h5"}  # by the file's first bytes
+
+
+def read(source: Any, signature: str | None = None, tags: str | Sequence[str] | None = None) -> TensorFlowSource:
+    """Open a path, bytes, or a GraphDef or MetaGraphDef message."""
+    file = model_file(Path(source)) if isinstance(source, str | os.PathLike) else None
+    data = map_file(file) if file else memoryview(getattr(source, "SerializeToString", lambda: bytes(source))())
+    if data[4:8] == b"TFL3":
+        raise UnsupportedError("it is a TensorFlow Lite model; load the SavedModel or graph that it was converted from")
+    if suffix := _KERAS_SUFFIXES.get(bytes(data[:4])):
+        return _read_keras(data, suffix, signature, tags)
+    return TensorFlowSource(open_container(data, file, tags), signature)
+
+
+def model_file(path: Path) -> Path:
+    """The file that holds the graph, given that file, a folder, or any name for a checkpoint."""
+    if os.path.isdir(path):
+        saved = [file for name in ("saved_model.pb", "saved_model.pbtxt") if (file := path / name).exists()]
+        found = saved[:1] or sorted(path.glob("*.meta"))
+        if len(found) != 1:
+            names = ", ".join(file.name for file in found)
+            raise ModelError(
+                f"name one of the folder's checkpoints: {names}" if found else "the folder has no saved_model.pb"
+            )
+        return found[0]
+    prefix = _CHECKPOINT_PART.sub("", str(path))
+    if prefix == str(path) and (os.path.exists(path) or not os.path.exists(f"{prefix}.index")):
+        return path
+    if not os.path.exists(meta := Path(f"{prefix}.meta")) and os.path.exists(f"{prefix}.index"):
+        raise ModelError(f"a checkpoint holds weights but no graph, and there is no {meta.name} beside it")
+    return meta if os.path.exists(meta) else path
+
+
+def _read_keras(data: memoryview, suffix: str, signature: str | None, tags: Any) -> TensorFlowSource:
+    import shutil
+    import tempfile
+
+    from graphlift.formats.tensorflow.keras import export_saved_model
+
+    scratch = Path(tempfile.mkdtemp(prefix="graphlift-"))
+    try:
+        source = read(export_saved_model(data, suffix, scratch), signature, tags)
+    except BaseException:
+        shutil.rmtree(scratch, ignore_errors=True)
+        raise
+    weakref.finalize(source, shutil.rmtree, scratch, ignore_errors=True)
+    return source

@@ -1,0 +1,24 @@
+"""The ops that graphlift refuses on purpose, and why."""
+
+from __future__ import annotations
+
+import re
+
+_REASONS = {
+    "XlaCallModule": "it holds a compiled StableHLO program, as jax2tf writes, not TensorFlow ops; "
+    "export the model again with native_serialization=False or from TensorFlow",
+    "(Eager)?PyFunc.*|GeneratorDataset": "it runs Python code, and a model is only data",
+    "(Host|Xla|Nccl)?(Send|Recv).*|Rpc.*|RemoteCall|Collective.*|DataService.*|SqlDataset|DebugIdentityV[23]": (
+        "it uses the network, and a model is only data"
+    ),
+    "(Read|Write)File|MatchingFiles.*|Save.*|Restore.*|MergeV2Checkpoints|Load(AndRemapMatrix|Dataset)|ImmutableConst"
+    "|.*Reader.*|(TFRecord|TextLine|FixedLengthRecord|CSV|LMDB)Dataset.*|DatasetToTFRecord|RecordInput|DumpTensor"
+    "|GenerateVocabRemapping|CreateSummary.*|Write.*Summary|FileSystemSetConfiguration": (
+        "it reads or writes files, and a model is only data"
+    ),
+    ".*(Queue|Iterator|Dataset).*": "it is part of an input pipeline; cut the graph at the tensors that it delivers",
+}
+
+
+def reason_to_refuse(op: str) -> str | None:
+    return next((reason for pattern, reason in _REASONS.items() if re.fullmatch(pattern, op)), None)
