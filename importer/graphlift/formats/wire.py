@@ -18,7 +18,7 @@ _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 
 def parse(message_class: Any, data: memoryview, paths: Collection[tuple[int, ...]]) -> Any:
-    """`data` as a message. Each of `paths` is the field numbers that lead to a `bytes` field; read it with `payload`."""
+    """`data` as a message. A path is the field numbers that lead to a `bytes` field, which `payload` reads."""
     try:
         return message_class.FromString(_without_payloads(data, 0, len(data), paths))
     except DecodeError:
