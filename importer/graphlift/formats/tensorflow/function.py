@@ -25,6 +25,7 @@ _HARMLESS = (
     "DisableCopyOnRead", "HashTable", "LookupTableFind", "LookupTableSize", "MutableHashTable", "PrintV2", "Random",
     "ReadVariableOp", "ResourceGather", "TensorArray", "TruncatedNormal", "Var",
 )  # fmt: skip
+_ARRAY_WRITERS = tuple(f"TensorArray{verb}" for verb in ("Write", "Scatter", "Split", "Unpack"))
 _FRAME_OPS = SWITCHES | MERGES | ENTERS | EXITS
 
 
@@ -81,8 +82,10 @@ def functions_of(node: Node) -> list[Function]:
 
 @cache
 def writes(op: str) -> bool:
-    """Whether the op changes the variable or table that is its first input."""
+    """Whether the op changes the resource that is its first input."""
     definition = op_def(op)
+    if op.startswith(_ARRAY_WRITERS):
+        return True
     if not definition or not definition.inputs or op in FORWARDERS or op.startswith(_HARMLESS):
         return False
     if definition.inputs[0].is_ref:

@@ -133,9 +133,13 @@ def _arguments(node: Node, definition: OpDef, inputs: list[Handle]) -> list[Any]
 
 
 def _argument(node: Node, arg: ArgDef, dtype: DType | None, given: Handle) -> Handle:
-    if not isinstance(given, Value):
-        is_ref = not isinstance(given, Variable) or given.is_ref
-        if arg.is_ref or dtype is RESOURCE_DTYPE or (is_ref and node.op in _KEEP_REFS):
+    if isinstance(given, Variable):
+        if arg.is_ref or dtype is RESOURCE_DTYPE or (given.is_ref and node.op in _KEEP_REFS):
+            return given
+        given = given.read()
+    elif isinstance(given, Resource):
+        # Before there were resources, a handle was a string.
+        if arg.name.endswith("handle") or dtype is RESOURCE_DTYPE or node.op in _KEEP_REFS:
             return given
         given = read(given)
     if not _fits(given, dtype):
@@ -153,7 +157,7 @@ def _check_results(node: Node, definition: OpDef, results: list[Handle], count: 
 
 
 def _fits(value: Value, dtype: DType | None) -> bool:
-    # A list travels as a variant, or as a TensorArray's float flow.
+    # Lists and optionals travel as variants.
     return dtype is None or value.dtype == dtype or bool(value.type.nest) or not is_tensor_dtype(dtype)
 
 

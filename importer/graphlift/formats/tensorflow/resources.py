@@ -1,4 +1,4 @@
-"""Variables and lookup tables. Rows get them as handles, and each holds its state as SSA values."""
+"""Variables, lookup tables and TensorArrays. Rows get them as handles, and each holds its state as SSA values."""
 
 from __future__ import annotations
 
@@ -63,6 +63,13 @@ class Table(Resource):
     value_dtype: DType
 
 
+@dataclass(eq=False)
+class TensorArray(Resource):
+    """Its state is one list. The `flow` that its ops hand on holds nothing: it only puts them in order."""
+
+    is_dynamic: bool = False  # whether a write past the end makes it grow
+
+
 Handle: TypeAlias = Value | Resource
 # What a row gets for an attribute that names a function.
 Callee: TypeAlias = Callable[..., list[Handle]]
@@ -79,5 +86,5 @@ def read(handle: Handle) -> Value:
     if isinstance(handle, Value):
         return handle
     if not isinstance(handle, Variable):
-        raise OpError(f"the table {handle.name!r} is used as a tensor")
+        raise OpError(f"the resource {handle.name!r} is used as a tensor")
     return handle.read()
