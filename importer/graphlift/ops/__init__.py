@@ -18,9 +18,17 @@ from graphlift.ops.activations import (
     softsign,
 )
 from graphlift.ops.biases import bias, bias_add, bias_add_grad
+from graphlift.ops.boxes import (
+    combined_non_max_suppression,
+    draw_bounding_boxes,
+    non_max_suppression,
+    soft_non_max_suppression,
+)
+from graphlift.ops.colour import adjust_hue, adjust_saturation, hsv_to_rgb, rgb_to_hsv
 from graphlift.ops.control_flow import assertion, cond, fail, while_loop
 from graphlift.ops.convolution import conv, conv_filter_grad, conv_transpose
 from graphlift.ops.creation import arange, fill, lin_space, one_hot
+from graphlift.ops.decoding import decode_image, decode_image_bytes, decode_wav
 from graphlift.ops.definition import constant
 from graphlift.ops.diagonals import band
 from graphlift.ops.elementwise import (
@@ -81,7 +89,10 @@ from graphlift.ops.normalization import (
 from graphlift.ops.numerals import format_number, parse_number, to_string
 from graphlift.ops.pooling import argmax_pool, average_pool, lp_pool, max_pool, sum_pool
 from graphlift.ops.products import gemm, matmul
+from graphlift.ops.randomness import dropout, multinomial, random, random_key, shuffle
 from graphlift.ops.reductions import reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
+from graphlift.ops.resizing import resize
+from graphlift.ops.sampling import affine_grid, crop_and_resize, grid_sample, max_roi_pool, roi_align
 from graphlift.ops.scans import cum_log_sum_exp, cumprod, cumsum
 from graphlift.ops.searching import compress, nonzero, searchsorted, unique
 from graphlift.ops.segments import segment_reduce
@@ -97,6 +108,7 @@ from graphlift.ops.shapes import (
     stack,
     transpose,
 )
+from graphlift.ops.signals import audio_spectrogram, dft, mfcc, stft
 from graphlift.ops.slicing import pad, reverse_sequence, slice_at, strided_slice, tile
 from graphlift.ops.sorting import argmax, argmin, top_k
 from graphlift.ops.special import betainc, digamma, erf, erfc, erfinv, igamma, igammac, lgamma, ndtri, polygamma, zeta
@@ -109,6 +121,9 @@ __all__ = [
     "acos",
     "acosh",
     "add",
+    "adjust_hue",
+    "adjust_saturation",
+    "affine_grid",
     "arange",
     "argmax",
     "argmax_pool",
@@ -119,6 +134,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "audio_spectrogram",
     "average_pool",
     "band",
     "batch_norm",
@@ -133,6 +149,7 @@ __all__ = [
     "cast",
     "ceil",
     "clip",
+    "combined_non_max_suppression",
     "compress",
     "concat",
     "cond",
@@ -143,12 +160,19 @@ __all__ = [
     "conv_transpose",
     "cos",
     "cosh",
+    "crop_and_resize",
     "cum_log_sum_exp",
     "cumprod",
     "cumsum",
+    "decode_image",
+    "decode_image_bytes",
+    "decode_wav",
+    "dft",
     "digamma",
     "divide",
     "divide_no_nan",
+    "draw_bounding_boxes",
+    "dropout",
     "elu",
     "ensure_shape",
     "equal",
@@ -171,9 +195,11 @@ __all__ = [
     "gather_nd",
     "gelu",
     "gemm",
+    "grid_sample",
     "group_norm",
     "hard_sigmoid",
     "hard_swish",
+    "hsv_to_rgb",
     "igamma",
     "igammac",
     "instance_norm",
@@ -195,13 +221,17 @@ __all__ = [
     "lp_pool",
     "matmul",
     "max_pool",
+    "max_roi_pool",
     "maximum",
     "mean_variance_norm",
+    "mfcc",
     "minimum",
     "mish",
+    "multinomial",
     "multiply",
     "ndtri",
     "negative",
+    "non_max_suppression",
     "nonzero",
     "one_hot",
     "pad",
@@ -209,6 +239,8 @@ __all__ = [
     "polygamma",
     "power",
     "prelu",
+    "random",
+    "random_key",
     "reduce_log_sum_exp",
     "reduce_max",
     "reduce_mean",
@@ -218,9 +250,12 @@ __all__ = [
     "relu",
     "relu6",
     "reshape",
+    "resize",
     "reverse_sequence",
+    "rgb_to_hsv",
     "rint",
     "rms_norm",
+    "roi_align",
     "rsqrt",
     "scatter_elements",
     "scatter_nd",
@@ -230,11 +265,13 @@ __all__ = [
     "shape",
     "shift_left",
     "shift_right",
+    "shuffle",
     "sigmoid",
     "sign",
     "sin",
     "sinh",
     "slice_at",
+    "soft_non_max_suppression",
     "softmax",
     "softplus",
     "softsign",
@@ -242,6 +279,7 @@ __all__ = [
     "sqrt",
     "squeeze",
     "stack",
+    "stft",
     "stop_gradient",
     "strided_slice",
     "subtract",
