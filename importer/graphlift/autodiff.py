@@ -82,8 +82,6 @@ def _through(
         raise UnsupportedError("a loop's gradient cannot be differentiated again")
     if op.differentiate is None:
         raise UnsupportedError(f"{op.name} has no gradient")
-    if any(value.dtype.kind == "c" for value in (*node.operands, *node.outputs)):
-        raise UnsupportedError(f"{op.name} has no gradient for complex numbers")
     g = [given[i] if i in given else _zero(value) if _is_smooth(value) else None for i, value in enumerate(outputs)]
     results = op.differentiate(*((g, outputs) if node.is_tuple else (g[0], outputs[0])), *inputs, **node.attrs)
     results = [results] if isinstance(results, Value) or results is None else results

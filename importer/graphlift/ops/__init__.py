@@ -25,7 +25,9 @@ from graphlift.ops.boxes import (
     soft_non_max_suppression,
 )
 from graphlift.ops.colour import adjust_hue, adjust_saturation, hsv_to_rgb, rgb_to_hsv
+from graphlift.ops.complex_numbers import angle, imag, make_complex, real
 from graphlift.ops.control_flow import assertion, cond, fail, while_loop
+from graphlift.ops.conversions import bitcast, to_float8
 from graphlift.ops.convolution import conv, conv_filter_grad, conv_transpose
 from graphlift.ops.creation import arange, fill, lin_space, one_hot
 from graphlift.ops.decoding import decode_image, decode_image_bytes, decode_wav
@@ -124,6 +126,7 @@ __all__ = [
     "adjust_hue",
     "adjust_saturation",
     "affine_grid",
+    "angle",
     "arange",
     "argmax",
     "argmax_pool",
@@ -142,6 +145,7 @@ __all__ = [
     "bias",
     "bias_add",
     "bias_add_grad",
+    "bitcast",
     "bitwise_and",
     "bitwise_or",
     "bitwise_xor",
@@ -202,6 +206,7 @@ __all__ = [
     "hsv_to_rgb",
     "igamma",
     "igammac",
+    "imag",
     "instance_norm",
     "invert",
     "is_inf",
@@ -219,6 +224,7 @@ __all__ = [
     "log_softmax",
     "lp_normalize",
     "lp_pool",
+    "make_complex",
     "matmul",
     "max_pool",
     "max_roi_pool",
@@ -241,6 +247,7 @@ __all__ = [
     "prelu",
     "random",
     "random_key",
+    "real",
     "reduce_log_sum_exp",
     "reduce_max",
     "reduce_mean",
@@ -288,6 +295,7 @@ __all__ = [
     "tan",
     "tanh",
     "tile",
+    "to_float8",
     "to_string",
     "top_k",
     "transpose",
