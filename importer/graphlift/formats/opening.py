@@ -55,7 +55,7 @@ def _format_of(source: Any) -> str:
         return _format_of_content(bytes(source[:_HEAD]))
     if not isinstance(source, Path):
         raise InputError(f"a model is a path, bytes, a GraphDef or a ModelProto, not {type(source).__name__}")
-    if source.is_dir() or (not source.exists() and Path(f"{source}.meta").exists()):
+    if source.is_dir() or (not source.exists() and any(Path(f"{source}.{x}").exists() for x in ("meta", "index"))):
         return "tensorflow"
     if source.exists() and not source.is_file():
         raise ModelError("this is not a regular file")
@@ -81,4 +81,5 @@ def _format_of_content(head: bytes) -> str:
             if re.match(rb"(?s)\x08\x01\x12[\x80-\xff]*[\x00-\x7f][\x0a\x12][\x80-\xff]*.[\x0a\x12\x22\x2a]", head)
             else "onnx"
         )
-    return "onnx" if head[:1] == b"\x3a" or _ONNX_TEXT.match(head) else "tensorflow"
+    # A binary GraphDef starts with a line break and a length, which may spell "<" or "{". Its op's tag gives it away.
+    return "onnx" if head[:1] == b"\x3a" or (b"\x12" not in head and _ONNX_TEXT.match(head)) else "tensorflow"
