@@ -13,8 +13,9 @@ from onnx import helper
 
 import graphlift
 from graphlift.errors import InputError, NotStaticError, UnsupportedError
+from graphlift.formats.casting import with_runnable_dtypes
 from graphlift.formats.lowering import Names, tidied
-from graphlift.formats.onnx.casting import with_runnable_dtypes
+from graphlift.formats.onnx.kernels import OnnxKernels
 from graphlift.formats.onnx.weights import Weights, tensor_proto
 from graphlift.ir import Graph, Node, Type, Value, dtypes
 from graphlift.mapping import to_onnx
@@ -35,7 +36,7 @@ def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type 
             raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
     lowered = to_onnx.lower(tidied(_without_assertions(graph), channels_last=False), opset)
     opset = opset or max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
-    lowered = with_runnable_dtypes(lowered, opset)
+    lowered = with_runnable_dtypes(lowered, OnnxKernels(opset))
 
     model = onnx.ModelProto(producer_name="graphlift", producer_version=graphlift.__version__)
     emitter = _Emitter(lowered, model.graph, opset)
