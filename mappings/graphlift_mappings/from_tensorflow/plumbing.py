@@ -36,6 +36,11 @@ def placeholder_with_default(default: Value) -> Value:
     return default
 
 
+@tensorflow.op("StopGradient", "PreventGradient", to=ops.stop_gradient, hints=["message"])
+def stop_gradient(x: Value) -> Value:
+    return x if x.type.nest else ops.stop_gradient(x)
+
+
 @tensorflow.op("NoOp")
 def no_op() -> None:
     pass

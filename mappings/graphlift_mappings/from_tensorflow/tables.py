@@ -10,18 +10,36 @@ import numpy as np
 from graphlift import ops
 from graphlift.errors import ModelError, OpError, UnsupportedError
 from graphlift.formats.tensorflow.resources import Handle, State, Table, resource_name
-from graphlift.ir import Array, DType, Value, dtypes
+from graphlift.ir import Array, DType, Shape, Value, dtypes
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.definition import check
-from graphlift.ops.tables import lookup
+from graphlift.ops.tables import lookup, position_in
 
+_TABLES = ("HashTable", "MutableHashTable", "MutableHashTableOfTensors")
 _WHOLE_LINE, _LINE_NUMBER = -2, -1
 
 
-@tensorflow.op("HashTable", "HashTableV2", "MutableHashTable", "MutableHashTableV2", hints=["use_node_name_sharing"])
-def table(*, key_dtype: DType, value_dtype: DType, container: str, shared_name: str, node: SourceNode) -> Table:
-    return Table(resource_name(node.name, container, shared_name), key_dtype, value_dtype)
+@tensorflow.op(
+    *(f"{op}{version}" for op in _TABLES for version in ("", "V2")),
+    *(f"Anonymous{op}" for op in _TABLES),
+    hints=["use_node_name_sharing"],
+)
+def table(
+    *,
+    key_dtype: DType,
+    value_dtype: DType,
+    value_shape: Shape = (),
+    container: str = "",
+    shared_name: str = "",
+    node: SourceNode,
+) -> Table:
+    made = Table(resource_name(node.name, container, shared_name), key_dtype, value_dtype, value_shape)
+    if "Mutable" in node.op:
+        made.blank = (ops.constant([], key_dtype), _rows(made, ops.constant([], value_dtype)))
+    if node.op.startswith("Anonymous"):  # a new table each time that the node runs
+        made.known_state = made.blank
+    return made
 
 
 def _table(handle: Handle) -> Table:
@@ -32,17 +50,60 @@ def _table(handle: Handle) -> Table:
 
 def _contents(handle: Handle) -> State:
     if not (state := _table(handle).state):
-        raise ModelError(f"nothing in the model fills the table {_table(handle).name!r}")
+        raise ModelError(f"nothing fills the table {_table(handle).name!r}: its initialiser or checkpoint is missing")
     return state
+
+
+def _flat(x: Value) -> Value:
+    return x if x.shape and x.rank == 1 else ops.reshape(x, [-1])
+
+
+def _rows(table: Table, values: Value) -> Value:
+    if table.value_shape is None or None in table.value_shape:
+        raise ModelError(f"the table {table.name!r} does not say what shape its values have")
+    return ops.reshape(values, [-1, *table.value_shape]) if table.value_shape else _flat(values)
+
+
+def _entries(table: Table, keys: Value, values: Value) -> State:
+    fits = (keys.dtype, values.dtype) == (table.key_dtype, table.value_dtype)
+    check(fits, f"the table {table.name!r} does not map {keys.type} to {values.type}")
+    if keys.shape is not None:
+        merge_shapes((*keys.shape, *(table.value_shape or ())), values.shape, "the shapes of the keys and the values")
+    return _flat(keys), _rows(table, values)
 
 
 @tensorflow.op("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
 def fill_table(handle: Handle, keys: Value, values: Value) -> None:
     table = _table(handle)
-    fits = (keys.dtype, values.dtype) == (table.key_dtype, table.value_dtype)
-    check(fits, f"the table {table.name!r} does not map {keys.type} to {values.type}")
-    merge_shapes(keys.shape, values.shape, "the shapes of the keys and of the values")
-    table.state = tuple(x if x.shape and x.rank == 1 else ops.reshape(x, [-1]) for x in (keys, values))
+    table.state = _entries(table, keys, values)
+    if not table.blank and keys.static is not None and values.static is not None:
+        _refuse_conflicts(keys.static.ravel().tolist(), values.static.ravel().tolist(), table)
+
+
+def _refuse_conflicts(keys: list[object], values: list[object], table: Table) -> None:
+    """A table that cannot change may be given a key twice, but only with one value."""
+    first: dict[object, object] = {}
+    for key, value in zip(keys, values) if len(set(keys)) < len(keys) else ():
+        if first.setdefault(key, value) is not value and first[key] != value:
+            raise ModelError(f"the table {table.name!r} is given two values for the key {key!r}")
+
+
+def _mutable(handle: Handle) -> Table:
+    check(_table(handle).blank, f"the table {_table(handle).name!r} cannot be changed")
+    return _table(handle)
+
+
+@tensorflow.op("LookupTableInsert", "LookupTableInsertV2")
+def insert(handle: Handle, keys: Value, values: Value) -> None:
+    table = _mutable(handle)
+    table.state = tuple(map(ops.concat, _contents(table), _entries(table, keys, values)))
+
+
+@tensorflow.op("LookupTableRemoveV2")
+def remove(handle: Handle, keys: Value) -> None:
+    table = _mutable(handle)
+    kept = _flat(ops.nonzero(position_in(_contents(table)[0], _flat(keys)) < 0))
+    table.state = tuple(ops.gather(column, kept) for column in table.state)
 
 
 @tensorflow.op("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
@@ -50,7 +111,8 @@ def fill_table_from_text(
     handle: Handle, filename: Value, *, key_index: int, value_index: int, vocab_size: int, delimiter: str, offset: int
 ) -> None:
     table, name = _table(handle), os.fsdecode(filename.require("a vocabulary's file name").item())
-    assert table.store
+    if table.store is None:
+        raise UnsupportedError("only a table that has a name can be filled from a file")
     # TensorFlow drops every carriage return, but keeps a byte order mark as part of the first line.
     lines = [line.rstrip(b"\n") for line in io.BytesIO(table.store.read_asset(name).replace(b"\r", b""))]
     if len(lines) < vocab_size:
@@ -71,12 +133,7 @@ def fill_table_from_text(
         except (IndexError, ValueError, OverflowError):
             raise ModelError(f"not every line of {name!r} has {dtypes.name(dtype)} in the table's column") from None
 
-    keys, values = column(key_index, table.key_dtype), column(value_index, table.value_dtype)
-    first: dict[object, object] = {}
-    for key, value in zip(keys.tolist(), values.tolist()):
-        if first.setdefault(key, value) is not value and first[key] != value:
-            raise ModelError(f"{name!r} gives the key {key!r} two values")
-    table.state = (Value.of(keys), Value.of(values))
+    fill_table(table, Value.of(column(key_index, table.key_dtype)), Value.of(column(value_index, table.value_dtype)))
 
 
 @tensorflow.op("LookupTableFind", "LookupTableFindV2")

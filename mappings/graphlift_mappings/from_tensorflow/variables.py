@@ -25,7 +25,13 @@ def variable(*, dtype: DType, shape: Shape, container: str, shared_name: str, no
     return Variable(resource_name(node.name, container, shared_name), declared, is_ref=node.op != "VarHandleOp")
 
 
+@tensorflow.op("TemporaryVariable", hints=["var_name"])
+def temporary_variable(*, dtype: DType, shape: Shape, node: SourceNode) -> Variable:
+    return Variable(node.name, Type(dtype, shape), is_ref=True, known_state=())
+
+
 tensorflow.op("ReadVariableOp")(read)
+tensorflow.op("DestroyTemporaryVariable", hints=["var_name"])(read)
 
 
 @tensorflow.op("VarIsInitializedOp", "IsVariableInitialized", hints=["dtype"])

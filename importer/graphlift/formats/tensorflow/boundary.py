@@ -69,8 +69,9 @@ def likely_outputs(nodes: Nodes) -> list[Node]:
         predictions = downstream(layers, fed.__contains__) - downstream(node for node in feeds if node not in features)
         fed = predictions or fed
 
+    awaited = _awaited(nodes, readers.keys() - chores)
+
     def ends(candidates: set[Node]) -> list[Node]:
-        awaited = {name for node in readers if node not in chores for name in node.after}
         kept = {node for node in candidates if node.name not in awaited or readers[node]}
         last = [
             node
@@ -78,11 +79,22 @@ def likely_outputs(nodes: Nodes) -> list[Node]:
             if node in kept and kept.isdisjoint(readers[node]) and not _is_scaffolding(nodes, node)
         ]
         unread = [node for node in last if chores.issuperset(readers[node])]
-        return [node for node in unread if node.op not in EXITS] or unread or last
+        results = [node for node in unread if node.op not in EXITS and not any(writes(r.op) for r in readers[node])]
+        return results or unread or last
 
     everything = readers.keys() - chores
     found = ends(fed if is_training and feeds else everything)
     return [node for node in found if node.op not in ("Const", *VARIABLES)] or found
+
+
+def _awaited(nodes: Nodes, waiting: Iterable[Node]) -> set[str]:
+    """The names of the nodes that are there for some of `waiting` to wait for, directly or through NoOps."""
+    found: set[str] = set()
+    pending = list(waiting)
+    while pending:
+        found |= (fresh := set(pending.pop().after) - found)
+        pending += (nodes[name] for name in fresh if name in nodes and nodes[name].op == "NoOp")
+    return found
 
 
 def _upstream(nodes: Nodes, starts: Iterable[Node]) -> set[Node]:

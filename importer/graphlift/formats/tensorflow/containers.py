@@ -129,8 +129,9 @@ def _parse_text(data: memoryview) -> Any:
 
     first_field = _FIRST_FIELD.match(data)
     assert first_field
+    kind = _TEXT_FIELDS[first_field[1]]
     try:
-        return text_format.Parse(str(data, "utf-8-sig"), _TEXT_FIELDS[first_field[1]](), allow_unknown_field=True)
+        return text_format.Parse(str(data, "utf-8-sig"), kind(), allow_unknown_field=kind is not GraphDef)
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise ModelError(f"the text graph does not parse: {error!s:.300}") from None
 

@@ -22,8 +22,8 @@ from graphlift.formats.tensorflow.op_defs import RESOURCE, op_def
 
 # TensorFlow calls these stateful, but nothing that graphlift runs can tell whether they ran.
 _HARMLESS = (
-    "DisableCopyOnRead", "HashTable", "LookupTableFind", "LookupTableSize", "MutableHashTable", "PrintV2", "Random",
-    "ReadVariableOp", "ResourceGather", "TensorArray", "TruncatedNormal", "Var",
+    "Anonymous", "DisableCopyOnRead", "HashTable", "LookupTableFind", "LookupTableSize", "MutableHashTable", "PrintV2",
+    "Random", "ReadVariableOp", "ResourceGather", "TemporaryVariable", "TensorArray", "TruncatedNormal", "Var",
 )  # fmt: skip
 _ARRAY_WRITERS = tuple(f"TensorArray{verb}" for verb in ("Write", "Scatter", "Split", "Unpack"))
 _FRAME_OPS = SWITCHES | MERGES | ENTERS | EXITS

@@ -35,7 +35,8 @@ class InitialState:
         with self._lock:
             if resource.name not in self._states:
                 with nested():
-                    self._states[resource.name] = self._initialise(replace(resource, store=self, known_state=()))
+                    fresh = replace(resource, store=self, known_state=resource.blank)
+                    self._states[resource.name] = self._initialise(fresh)
             return self._states[resource.name]
 
     def read_asset(self, name: str) -> bytes:
@@ -60,6 +61,8 @@ class InitialState:
                 needed = {name for node in function.plan.nodes for name in node.inputs if name in self._fed}
                 if needed.isdisjoint(self._saved) or self._checkpoint:
                     lowering.run(function, {name: self._feed(name) for name in needed})
+                else:
+                    resource.state = ()  # what was saved of it is missing
         if all(value.is_constant for value in resource.state):
             return resource.state
         return tuple(map(Value.of, Executor(Graph({}, by_position(resource.state), scope.effects))()))

@@ -13,6 +13,7 @@ from graphlift.formats.tensorflow.function import Function, function_attributes
 from graphlift.formats.tensorflow.graph import FORWARDERS, NEXT_ITERATIONS, VARIABLES, Node
 from graphlift.formats.tensorflow.library import ONLY_OUTPUT
 from graphlift.formats.tensorflow.op_defs import ArgDef, OpDef, op_def
+from graphlift.formats.tensorflow.refusals import reason_to_refuse
 from graphlift.formats.tensorflow.resources import Handle, Resource, Store, Variable, read
 from graphlift.formats.tensorflow.tensors import RESOURCE_DTYPE, is_tensor_dtype
 from graphlift.ir import DType, Value, coming_from, dtypes
@@ -69,7 +70,7 @@ class Lowering:
         if node.is_derived and node.op in ("Identity", "IdentityN"):
             return inputs
         if (row := tensorflow.find(node.op, self._version)) is None:
-            raise UnsupportedError("the op is not supported")
+            raise UnsupportedError(reason_to_refuse(node.op) or "the op is not supported")
         definition, keywords, default = op_def(node.op), row.keywords, defaults(node.op)
         skipped = _checked_here(node.op)
         attrs = {name: node.attrs[name] for name in node.attrs if name in keywords or name not in skipped}

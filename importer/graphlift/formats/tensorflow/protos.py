@@ -57,7 +57,52 @@ _MESSAGES = {
     "TensorSliceProto": "extent=1:Extent*",
     "Extent": "start=1:int64 length=2:int64?",
 }
-_CLASSES = message_classes("tensorflow", _MESSAGES, {"DataType": DATA_TYPES})
+# The rest of a GraphDef. Nothing reads it, but with every field known, a misspelt one in a text graph can be refused.
+_UNREAD = {
+    "GraphDef": "version=3:int32 debug_info=5:GraphDebugInfo",
+    "NodeDef": "experimental_debug_info=6:ExperimentalDebugInfo experimental_type=7:FullTypeDef",
+    "TensorProto": "version_number=3:int32 resource_handle_val=14:ResourceHandle* variant_val=15:VariantTensorData*",
+    "VersionDef": "bad_consumers=3:int32*",
+    "FunctionDefLibrary": "gradient=2:GradientDef* registered_gradients=3:RegisteredGradient*",
+    "FunctionDef": "arg_attr=7:{uint32,ArgAttrs} resource_arg_unique_id=8:{uint32,uint32}",
+    "OpDef": """attr=4:AttrDef* summary=5:string description=6:string deprecation=8:OpDeprecation is_aggregate=16:bool
+        is_commutative=18:bool allows_uninitialized_input=19:bool is_distributed_communication=21:bool""",
+    "ArgDef": """description=2:string type_attr=4:string number_attr=5:string type_list_attr=6:string
+        handle_data=7:DtypeAndShape* is_ref=16:bool experimental_full_type=17:FullTypeDef""",
+    "AttrDef": """name=1:string type=2:string default_value=3:AttrValue description=4:string has_minimum=5:bool
+        minimum=6:int64 allowed_values=7:AttrValue""",
+    "ArgAttrs": "attr=1:{string,AttrValue}",
+    "DtypeAndShape": "dtype=1:DataType shape=2:TensorShapeProto",
+    "ExperimentalDebugInfo": "original_node_names=1:string* original_func_names=2:string*",
+    "FileLineCol": "file_index=1:int32 line=2:int32 col=3:int32 func=4:string code=5:string",
+    "FullTypeDef": "type_id=1:FullTypeId args=2:FullTypeDef* s=3:string i=4:int64",
+    "GradientDef": "function_name=1:string gradient_func=2:string",
+    "GraphDebugInfo": """files=1:string* traces=2:{string,StackTrace} frames_by_id=4:{fixed64,FileLineCol}
+        name_to_trace_id=5:{string,fixed64} traces_by_id=6:{fixed64,StackTrace}""",
+    "OpDeprecation": "version=1:int32 explanation=2:string",
+    "RegisteredGradient": "gradient_func=1:string registered_op_type=2:string",
+    "ResourceHandle": """device=1:string container=2:string name=3:string hash_code=4:uint64 maybe_type_name=5:string
+        dtypes_and_shapes=6:DtypeAndShape*""",
+    "StackTrace": "file_line_cols=1:FileLineCol* frame_id=2:fixed64*",
+    "VariantTensorData": "type_name=1:string metadata=2:bytes tensors=3:TensorProto*",
+}
+_FULL_TYPES = {
+    0: "UNSET VAR ANY PRODUCT NAMED",
+    20: "FOR_EACH",
+    100: "CALLABLE",
+    200: "BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64 HALF FLOAT DOUBLE COMPLEX64 COMPLEX128 STRING BFLOAT16",
+    1000: "TENSOR ARRAY OPTIONAL LITERAL ENCODED SHAPE_TENSOR",
+    10102: "DATASET RAGGED ITERATOR",
+    10202: "MUTEX_LOCK LEGACY_VARIANT",
+}
+_CLASSES = message_classes(
+    "tensorflow",
+    {name: f"{_MESSAGES.get(name, '')} {_UNREAD.get(name, '')}" for name in _MESSAGES | _UNREAD},
+    {
+        "DataType": DATA_TYPES,
+        "FullTypeId": {f"TFT_{x}": n for start, run in _FULL_TYPES.items() for n, x in enumerate(run.split(), start)},
+    },
+)
 
 AssetFileDef = _CLASSES["AssetFileDef"]
 AttrValue = _CLASSES["AttrValue"]

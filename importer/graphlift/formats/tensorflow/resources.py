@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 from graphlift.errors import InputError, OpError
-from graphlift.ir import DType, Type, Value
+from graphlift.ir import DType, Shape, Type, Value
 
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
@@ -27,11 +27,12 @@ class Resource:
     name: str  # handles with one name are one resource
     store: Store | None = field(default=None, kw_only=True)
     known_state: State | None = field(default=None, kw_only=True)  # None until it is first needed
+    blank: State = field(default=(), kw_only=True)  # what it holds before anything is written to it
 
     @property
     def state(self) -> State:
         if self.known_state is None:
-            self.known_state = self.store.initial_state(self) if self.store else ()
+            self.known_state = self.store.initial_state(self) if self.store else self.blank
         return self.known_state
 
     @state.setter
@@ -57,10 +58,11 @@ class Variable(Resource):
 
 @dataclass(eq=False)
 class Table(Resource):
-    """Its state is a vector of keys and one of values."""
+    """Its state is a vector of keys, and a row of values for each. Of equal keys, the last one counts."""
 
     key_dtype: DType
     value_dtype: DType
+    value_shape: Shape = ()
 
 
 @dataclass(eq=False)

@@ -188,7 +188,7 @@ class TensorFlowSource(Source):
                 tensors[name] = lowering.variable_holding(node, value) if node and is_variable else value
             results = [*map(read, lowering.run(function, tensors))]
         except GraphliftError:
-            if missing := self._without_row(function.walk()):
+            if missing := [node for node in function.walk() if tensorflow.find(node.op, self._version) is None]:
                 reasons = {node.op: reason for node in missing if (reason := reason_to_refuse(node.op))}
                 raise unsupported_ops((node.origin for node in missing), reasons) from None
             raise
@@ -202,9 +202,6 @@ class TensorFlowSource(Source):
             **inputs,
             **dict(zip(outputs, results)),
         }
-
-    def _without_row(self, nodes: Iterable[Node]) -> list[Node]:
-        return [node for node in nodes if tensorflow.find(node.op, self._version) is None]
 
     def describe(self) -> Description:
         container, library = self.container, self._library
@@ -220,9 +217,12 @@ class TensorFlowSource(Source):
             needed = self._nodes.values()
         holders = {id(node.attrs): node for node in needed if node.op in (*VARIABLES, "Const") and not node.is_derived}
         weights = [Type(node.attrs["dtype"], self._declared_shape(node)) for node in holders.values()]
+        counts = Counter(node.op for node in node_defs)
+        missing = {op for op in counts if tensorflow.find(op, self._version) is None}
         unsupported = {
             node.op: f"{node.name}: {reason}" if (reason := reason_to_refuse(node.op)) else node.name
-            for node in reversed(self._without_row(needed))
+            for node in reversed(list(needed))
+            if node.op in missing
         }
         facts = {
             "container": container.kind,
@@ -234,7 +234,7 @@ class TensorFlowSource(Source):
         }
         return Description(
             {name: fact for name, fact in facts.items() if fact},
-            dict(Counter(node.op for node in node_defs)),
+            dict(counts),
             unsupported,
             sum(weight.size or 0 for weight in weights),
             sum(weight.nbytes or 0 for weight in weights),
