@@ -32,6 +32,7 @@ from graphlift.ops.convolution import conv, conv_filter_grad, conv_transpose
 from graphlift.ops.creation import arange, fill, lin_space, one_hot
 from graphlift.ops.decoding import decode_image, decode_image_bytes, decode_wav
 from graphlift.ops.definition import constant
+from graphlift.ops.deformation import deform_conv
 from graphlift.ops.diagonals import band
 from graphlift.ops.elementwise import (
     absolute,
@@ -78,6 +79,7 @@ from graphlift.ops.elementwise import (
     where,
 )
 from graphlift.ops.indexing import gather, gather_elements, gather_nd, scatter_elements, scatter_nd
+from graphlift.ops.morphology import dilate
 from graphlift.ops.normalization import (
     batch_norm,
     group_norm,
@@ -171,8 +173,10 @@ __all__ = [
     "decode_image",
     "decode_image_bytes",
     "decode_wav",
+    "deform_conv",
     "dft",
     "digamma",
+    "dilate",
     "divide",
     "divide_no_nan",
     "draw_bounding_boxes",

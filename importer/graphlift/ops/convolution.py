@@ -12,16 +12,33 @@ from typing import Any
 from graphlift.ir import Dim, Dims, Type, Value
 from graphlift.ir.dtypes import NUMBER
 from graphlift.ir.types import merge_dims, merge_shapes, product
+from graphlift.ops.biases import bias_add
 from graphlift.ops.convolution_kernels import convolve
 from graphlift.ops.definition import Gradients, check, composite
 from graphlift.ops.reductions import reduce_sum
-from graphlift.ops.shapes import expand_dims, reshape, transpose, vector
-from graphlift.ops.windows import Ints, Length, Padding, Pairs, Window, extract_patches, length_of, sum_patches
+from graphlift.ops.shapes import reshape, transpose, vector
+from graphlift.ops.windows import (
+    Ints,
+    Length,
+    Padding,
+    Pairs,
+    Window,
+    extract_patches,
+    length_of,
+    sum_patches,
+    to_layout,
+)
 
 
 def filters_to_layout(rank: int, channels_last: bool) -> Ints:
     """The permutation that brings filters from the other layout to this one."""
     return (*range(2, rank), 1, 0) if channels_last else (rank - 1, rank - 2, *range(rank - 2))
+
+
+def relaid(x: Value, w: Value, channels_last: bool) -> tuple[Value, Value]:
+    """Data and filters that are in the other layout, in this one."""
+    data, filters = to_layout(w.rank, channels_last), filters_to_layout(w.rank, channels_last)
+    return transpose(x, perm=data), transpose(w, perm=filters)
 
 
 def window_of(w: Value, *, channels_last: bool, groups: int = 1, **motion: Any) -> Window:
@@ -61,10 +78,8 @@ def _joined(matrices: Value, dims: Sequence[Length], taps: int = 1) -> Value:
     return reshape(transpose(split, perm=(1, 2, 0, 3)), vector(*dims))
 
 
-def _add_bias(y: Value, bias: Value | None, window: Window) -> Value:
-    return (
-        y if bias is None else y + (bias if window.channels_last else expand_dims(bias, [*range(1, window.rank + 1)]))
-    )
+def add_bias(y: Value, bias: Value | None, window: Window) -> Value:
+    return y if bias is None else bias_add(y, bias, axis=-1 if window.channels_last else 1)
 
 
 def _bias_gradient(g: Value, bias: Value | None, window: Window) -> Value | None:
@@ -88,7 +103,7 @@ def conv(
     patches, w = extract_patches(window.last(x), size=window.size, **window.motion), _filters_last(w, window)
     products = _by_group(patches, groups, math.prod(window.size)) @ _by_group(w, groups)
     dims = [*(length_of(patches, axis) for axis in range(window.rank + 1)), length_of(w, -1)]
-    return _add_bias(window.back(_joined(products, dims)), bias, window)
+    return add_bias(window.back(_joined(products, dims)), bias, window)
 
 
 @conv.rule
@@ -141,7 +156,7 @@ def conv_transpose(
     lengths = vector(*(transposed_length(window, axis, count) for axis, count in enumerate(counts)))
     patches = _joined(products, dims, math.prod(window.size))
     y = window.back(sum_patches(patches, lengths, size=window.size, strides=strides, dilations=dilations))
-    return _add_bias(window.padded(y, [(-before, -after) for before, after in crops]), bias, window)
+    return cropped(y, bias, crops, window)
 
 
 @conv_transpose.rule
@@ -177,10 +192,19 @@ def conv_input_grad(g: Value, w: Value, lengths: Sequence[Length], **attrs: Any)
         if window.strides[axis] > 1:  # the last window may stop short of the end
             after = transposed_length(window, axis, count) - before - length
         crops.append((before, after))
+    return conv_cropped(g, w, None, crops, **attrs)
+
+
+def conv_cropped(x: Value, w: Value, bias: Value | None, crops: Sequence[tuple[Length, Length]], **attrs: Any) -> Value:
+    """`conv_transpose`, with `crops` for its padding that need not be known until it runs."""
     if all(isinstance(width, int) for pair in crops for width in pair):
-        return conv_transpose(g, w, **{**attrs, "padding": crops})
-    whole = conv_transpose(g, w, **{**attrs, "padding": ()})
-    return window.padded(whole, [(-before, -after) for before, after in crops])
+        return conv_transpose(x, w, bias, **{**attrs, "padding": crops})
+    return cropped(conv_transpose(x, w, **{**attrs, "padding": ()}), bias, crops, window_of(w, **attrs))
+
+
+def cropped(whole: Value, bias: Value | None, crops: Sequence[tuple[Length, Length]], window: Window) -> Value:
+    """The last steps of `conv_transpose`."""
+    return add_bias(window.padded(whole, [(-before, -after) for before, after in crops]), bias, window)
 
 
 @composite(same="x g", kinds=NUMBER)

@@ -90,10 +90,14 @@ def _(x: Array, *vectors: Array, epsilon: float, channels_last: bool) -> Array:
     return y
 
 
+def batch_axes(x: Value, channels_last: bool) -> list[int]:
+    """Every axis but the channels'."""
+    return [axis for axis in range(x.rank) if axis != (x.rank - 1 if channels_last else 1)]
+
+
 def batch_moments(x: Value, channels_last: bool) -> tuple[Value, Value]:
     """Each channel's mean and variance, as vectors: what `batch_norm` takes while training."""
-    channel_axis = x.rank - 1 if channels_last else 1
-    mean, variance = moments(x, [axis for axis in range(x.rank) if axis != channel_axis])
+    mean, variance = moments(x, batch_axes(x, channels_last))
     return reshape(mean, [-1]), reshape(variance, [-1])
 
 
@@ -167,14 +171,14 @@ def local_response_norm(
     x: Value, *, size: int, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5, channels_last: bool = False
 ) -> Value:
     """x / (bias + alpha * s) ** beta, where s sums the squares of `size` channels around each one."""
-    channels = length_of(x, -1 if channels_last else 1)
-    rows = reshape(x * x, vector(-1, channels, 1) if channels_last else vector(length_of(x, 0), channels, _area(x)))
-    sums = reshape(sum_pool(rows, size=[size], padding="same", channels_last=True), shape(x))
-    return x / (bias + alpha * sums) ** beta
+    return x / (bias + alpha * channel_sums(x * x, size, channels_last)) ** beta
 
 
-def _area(x: Value) -> Value:
-    return reduce_prod(shape(x)[2:])
+def channel_sums(x: Value, size: int, channels_last: bool) -> Value:
+    """Each element replaced by the sum over the `size` channels around it."""
+    dims = shape(x)
+    rows = vector(reduce_prod(dims[:-1]), dims[-1:], 1) if channels_last else vector(dims[:2], reduce_prod(dims[2:]))
+    return reshape(sum_pool(reshape(x, rows), size=[size], padding="same", channels_last=True), dims)
 
 
 local_response_norm.rule(_channelwise)

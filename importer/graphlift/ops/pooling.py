@@ -14,8 +14,8 @@ from graphlift.ops.creation import arange
 from graphlift.ops.definition import composite
 from graphlift.ops.elementwise import absolute, equal, where
 from graphlift.ops.reductions import reduce_max, reduce_sum
-from graphlift.ops.shapes import expand_dims, reshape, vector
-from graphlift.ops.windows import Ints, Padding, Window, extract_patches, lowest, sum_patches
+from graphlift.ops.shapes import broadcast, expand_dims, reshape, vector
+from graphlift.ops.windows import Ints, Length, Padding, Window, extract_patches, lowest, sum_patches
 
 
 def _geometry(window: Window) -> dict[str, Any]:
@@ -78,13 +78,23 @@ max_pool.kernel(lambda x, **geometry: _reduce_windows(np.maximum, x, Window(**ge
 max_pool.gradient(lambda g, y, x, **geometry: to_maxima(g, x, Window(**geometry)))
 
 
-def _first_maxima(x: Value, window: Window) -> tuple[Value, Value]:
-    """How far each tap, and each window's first maximum, lie from the end of the flattened space. Padding has 0."""
-    lengths, axes = window.lengths(x), tap_axes(window)
+def tap_distances(x: Value, window: Window) -> Value:
+    """For the patches of `x`: how far each tap lies from the end of the flattened space. Padding has 0."""
+    lengths = window.lengths(x)
     countdown = reshape(arange(math.prod(lengths), 0, -1), vector(1, *lengths, 1))
-    distances, patches = extract_patches(countdown, **_geometry(window)), _patches(x, window, pad_lowest=True)
+    return extract_patches(countdown, **_geometry(window))
+
+
+def first_maximum(patches: Value, distances: Value, window: Window) -> Value:
+    """Of the `distances` of each patch's taps, that of its first maximum."""
+    axes = tap_axes(window)
     is_maximum = equal(patches, reduce_max(patches, axes, keepdims=True)) | ~equal(patches, patches)
-    return distances, reduce_max(where(is_maximum, distances, 0), axes, keepdims=True)
+    return reduce_max(where(is_maximum, distances, 0), axes, keepdims=True)
+
+
+def _first_maxima(x: Value, window: Window) -> tuple[Value, Value]:
+    distances = tap_distances(x, window)
+    return distances, first_maximum(_patches(x, window, pad_lowest=True), distances, window)
 
 
 def to_maxima(g: Value, x: Value, window: Window) -> Value:
@@ -139,7 +149,7 @@ sum_pool.rule(_pooled)
 sum_pool.kernel(lambda x, **geometry: _reduce_windows(np.add, x, Window(**geometry), 0))
 
 
-def tap_counts(window: Window, lengths: list[Any], count_padding: bool) -> Value:
+def tap_counts(window: Window, lengths: list[Length], count_padding: bool) -> Value:
     """How many taps of each window read the data, or the data and its padding. It broadcasts against the result."""
     counts = []
     for axis, length in enumerate(lengths):
@@ -169,6 +179,13 @@ def average_pool(
 
 
 average_pool.rule(_pooled)
+
+
+def spread_means(g: Value, lengths: list[Length], window: Window) -> Value:
+    """The adjoint of `average_pool` on data of these spatial `lengths`, where the padding does not count."""
+    shares = window.last(g / tap_counts(window, lengths, count_padding=False).astype(g.dtype))
+    patches = broadcast(expand_dims(shares, tap_axes(window)), [*window.size, 1], both_ways=True)
+    return window.back(sum_patches(patches, vector(*lengths), **_geometry(window)))
 
 
 @composite(same="x", kinds=FLOAT)

@@ -102,6 +102,14 @@ class Window:
         """The inverse of `last`."""
         return x if self.channels_last else transpose(x, perm=to_layout(self.rank + 2, False))
 
+    def first(self, x: Value) -> Value:
+        """`x` with its channels first."""
+        return transpose(x, perm=to_layout(self.rank + 2, False)) if self.channels_last else x
+
+    def from_first(self, x: Value) -> Value:
+        """The inverse of `first`."""
+        return transpose(x, perm=to_layout(self.rank + 2, True)) if self.channels_last else x
+
     def pads(self, axis: int, length: Length) -> tuple[Length, Length]:
         """The padding before and after spatial axis number `axis`."""
         if not isinstance(self.padding, str):
@@ -155,6 +163,10 @@ class Window:
             return pad(x, reshape(vector(*widths), [-1, 2]), value)
         return pad(x, constant(np.reshape(widths, (-1, 2))), value) if any(widths) else x
 
+    def with_padding(self, x: Value, value: Any = None) -> Value:
+        """`x` with all that the windows reach, so that they need no padding."""
+        return self.padded(x, [self.reach(axis, length) for axis, length in enumerate(self.lengths(x))], value)
+
     def view(self, x: Array, value: Any = 0) -> Array:
         """[batch, *windows, *taps, channels], as a view of `x` once that is padded with `value`."""
         lengths = [x.shape[axis] for axis in self.axes]
@@ -202,7 +214,7 @@ def extract_patches(
     """[batch, *space, channels] as [batch, *windows, *taps, channels]. Padding is 0, or the dtype's lowest value."""
     window = Window(size, strides, dilations, padding, True, ceil_mode)
     axes = list(enumerate(window.lengths(x)))
-    x = window.padded(x, [window.reach(*axis) for axis in axes], lowest(x.dtype) if pad_lowest else None)
+    x = window.with_padding(x, lowest(x.dtype) if pad_lowest else None)
     for axis, length in reversed(axes):
         x = gather(x, window.taps(axis, length), axis=axis + 1)
     end = 2 * window.rank + 1
