@@ -78,6 +78,7 @@ from graphlift.ops.elementwise import (
     truncate_mod,
     where,
 )
+from graphlift.ops.guards import guard
 from graphlift.ops.indexing import gather, gather_elements, gather_nd, scatter_elements, scatter_nd
 from graphlift.ops.morphology import dilate
 from graphlift.ops.normalization import (
@@ -111,6 +112,7 @@ from graphlift.ops.shapes import (
     squeeze,
     stack,
     transpose,
+    unstack,
 )
 from graphlift.ops.signals import audio_spectrogram, dft, mfcc, stft
 from graphlift.ops.slicing import pad, reverse_sequence, slice_at, strided_slice, tile
@@ -205,6 +207,7 @@ __all__ = [
     "gemm",
     "grid_sample",
     "group_norm",
+    "guard",
     "hard_sigmoid",
     "hard_swish",
     "hsv_to_rgb",
@@ -305,6 +308,7 @@ __all__ = [
     "transpose",
     "truncate_mod",
     "unique",
+    "unstack",
     "where",
     "while_loop",
     "zeta",

@@ -11,7 +11,8 @@ from graphlift.ir import Array, DType, Type, Value, dtypes
 from graphlift.ir.dtypes import INEXACT, REAL
 from graphlift.ir.types import normal_axis
 from graphlift.ops.definition import Gradients, check, composite, primitive
-from graphlift.ops.elementwise import equal, maximum, where
+from graphlift.ops.elementwise import ceil, equal, maximum, where
+from graphlift.ops.guards import provided
 from graphlift.ops.reductions import reduce_sum
 from graphlift.ops.shapes import as_shape, expand_dims, reshape, scalar, shape
 
@@ -92,6 +93,13 @@ def _(start: Value, stop: Value, step: Value) -> Type:
     return Type(start.dtype, (_count(start.static, stop.static, step.static),))
 
 
+def arange_by_counting(start: Value, stop: Value, step: Value) -> Value:
+    """For exports of floats: engines differ in how they round the count, and some add the steps up, which drifts."""
+    first, last, stride = (scalar(x).astype(dtypes.widened(x.dtype)) for x in (start, stop, step))
+    counted = count_to(maximum(ceil((last - first) / stride), 0))
+    return (first + counted.astype(first.dtype) * stride).astype(start.dtype)
+
+
 @arange.gradient
 def _(g: Value, y: Value, start: Value, stop: Value, step: Value) -> Gradients:
     steps = positions(y, -1).astype(g.dtype)
@@ -102,7 +110,7 @@ def _(g: Value, y: Value, start: Value, stop: Value, step: Value) -> Gradients:
 def lin_space(start: Value, stop: Value, num: Value, *, dtype: DType) -> Value:
     """`num` evenly spaced values from `start` to exactly `stop`; for num = 1, `start`."""
     start, stop = (scalar(end).astype(dtypes.widened(dtype)) for end in (start, stop))
-    count = scalar(num).astype(dtypes.INT64)
+    count = provided(scalar(num).astype(dtypes.INT64), num > 0, "num must be positive")
     index, last = count_to(count), maximum(count - 1, 1)
     spaced = start + (stop - start) / last.astype(start.dtype) * index.astype(start.dtype)
     return where(equal(index, last), stop, where(equal(index, 0), start, spaced)).astype(dtype)
@@ -122,7 +130,8 @@ def _(start: Value, stop: Value, num: Value, *, dtype: DType) -> Type:
 @composite(same="on off", indices="indices depth", raw=True)
 def one_hot(indices: Value, depth: Value, on: Value, off: Value, *, axis: int = -1, wrap: bool = False) -> Value:
     """A new `axis` of length `depth`: `on` at each index, else `off`. With `wrap`, negative ones count from the end."""
-    indices, depth = indices.astype(dtypes.INT64), scalar(depth).astype(dtypes.INT64)
+    indices = indices.astype(dtypes.INT64)
+    depth = provided(scalar(depth).astype(dtypes.INT64), depth >= 0, "depth must not be negative")
     indices = expand_dims(where(indices < 0, indices + depth, indices) if wrap else indices, [axis])
     later = -1 - axis if axis < 0 else indices.rank - 1 - axis
     places = expand_dims(count_to(depth), list(range(1, later + 1)))

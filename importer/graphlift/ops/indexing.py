@@ -11,9 +11,9 @@ import numpy as np
 from graphlift.errors import RunError
 from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ir.types import merge_shapes, normal_axis
-from graphlift.ops.creation import count_to, positions, zeros_like
+from graphlift.ops.creation import count_to, fill, positions, zeros_like
 from graphlift.ops.definition import Gradients, Op, check, composite, primitive
-from graphlift.ops.elementwise import equal, where
+from graphlift.ops.elementwise import divide, equal, where
 from graphlift.ops.reductions import reduce_prod, size
 from graphlift.ops.shapes import (
     broadcast,
@@ -202,6 +202,11 @@ def unwrapped(indices: Value, lengths: Value) -> Value:
     return where(indices < 0, indices + lengths, indices)
 
 
+def merge_leading(x: Value, count: Value | int) -> Value:
+    """`x` with its first `count` axes as one."""
+    return reshape(x, vector(reduce_prod(shape(x)[:count]), shape(x)[count:]))
+
+
 def as_rows(x: Value, indices: Value, updates: Value, wrap: bool) -> tuple[Value, Value, Value]:
     """The inputs of a `scatter_nd` as a matrix, a vector of row numbers, and a matrix of as many rows."""
     dims, depth = shape(x), indices.length(-1)
@@ -211,6 +216,14 @@ def as_rows(x: Value, indices: Value, updates: Value, wrap: bool) -> tuple[Value
         rows = rows * dims[axis] + indices[..., axis]
     width = reduce_prod(dims[depth:])
     return reshape(x, vector(reduce_prod(dims[:depth]), width)), flat(rows), reshape(updates, vector(size(rows), width))
+
+
+def divided_at(x: Value, indices: Value, updates: Value, wrap: bool) -> Value:
+    """For exports: a `scatter_nd` that divides, as one division by products, which are taken in 64 bits."""
+    wide = {"f": dtypes.FLOAT64, "i": dtypes.INT64, "u": dtypes.INT64}.get(dtypes.kind(x.dtype), x.dtype)
+    ones = fill(shape(x), 1, dtype=wide)
+    divisors = scatter_nd(ones, indices, updates.astype(wide), reduction="multiply", wrap=wrap)
+    return divide(x.astype(wide), divisors).astype(x.dtype)
 
 
 def _element_coordinates(indices: Value, axis: int) -> Value:

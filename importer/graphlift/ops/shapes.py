@@ -10,7 +10,7 @@ import numpy as np
 from graphlift.errors import OpError
 from graphlift.ir import Array, Dim, Dims, DType, Shape, Type, Value, dtypes
 from graphlift.ir.types import broadcast_shapes, compatible, merge_dims, merge_shapes, normal_axis, product, show, total
-from graphlift.ops.definition import Gradients, check, composite, primitive, zero_gradient
+from graphlift.ops.definition import Gradients, Values, check, composite, primitive, zero_gradient
 
 
 def as_shape(vector: Value) -> Shape:
@@ -89,6 +89,14 @@ def _quotient(have: Sequence[Dim], given: Sequence[Dim]) -> Dim:
         return size // divisor
     unknown = [dim for dim in have if not isinstance(dim, int)]
     return unknown[0] if len(unknown) == 1 and product([d for d in have if isinstance(d, int)]) == divisor else None
+
+
+def plain_target(x: Value, target: Value, copy_zeros: bool) -> Value:
+    """For exports: a reshape's target, as a constant without copied zeros wherever enough of the result is known."""
+    dims = reshape(x, target, copy_zeros=copy_zeros).shape
+    entries = [dim if isinstance(dim, int) else -1 for dim in dims or ()]
+    is_enough = dims is not None and entries.count(-1) <= (0 not in entries)
+    return vector(entries if is_enough else target)
 
 
 def _shaped_back(g: Value, y: Value, x: Value, *_: Any, **__: Any) -> Gradients:
@@ -234,6 +242,12 @@ def stack(*parts: Value, axis: int = 0) -> Value:
 
 
 stack.kernel(lambda *parts, axis: np.stack(parts, axis))
+
+
+@composite(same="x", moves=True)
+def unstack(x: Value, *, count: int, axis: int = 0) -> Values:
+    """The `count` slices of `x` along `axis`."""
+    return tuple(squeeze(part, [axis]) for part in split(x, [1] * count, axis=axis))
 
 
 def vector(*entries: Any) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from graphlift.ir.types import merge_shapes, normal_axis, product, total
 from graphlift.ops.creation import arange, count_to
 from graphlift.ops.definition import Gradients, check, composite, primitive
 from graphlift.ops.elementwise import clip, maximum, minimum, where
+from graphlift.ops.guards import provided
 from graphlift.ops.indexing import gather, scatter_nd, through_positions
 from graphlift.ops.reductions import reduce_sum
 from graphlift.ops.shapes import (
@@ -77,6 +79,21 @@ def _(g: Value, y: Value, x: Value, starts: Value, ends: Value, axes: Value | No
     return pad(g, stack(before, dims - before - shape(g), axis=1)), None, None, None, None
 
 
+def may_start_before(starts: Value, steps: Value | None) -> bool:
+    """Whether a slice may run backwards from before the first element."""
+    if steps is None:
+        return False
+    pairs = itertools.zip_longest(starts.entries() or [None], steps.entries() or [None])
+    return not all(
+        (isinstance(step, int) and step > 0) or (isinstance(start, int) and start >= -1) for start, step in pairs
+    )
+
+
+def sliced_lengths(x: Value, starts: Value, axes: Value | None) -> Value:
+    """The dimensions of `x` that a slice cuts."""
+    return gather(shape(x), count_to(shape(starts)[0]) if axes is None else axes)
+
+
 def spread(values: Value, axes: Value | None, x: Value, default: int) -> Value:
     """An int64 vector over all axes of `x`: `values` at `axes` (by default, the first few), and elsewhere `default`."""
     count = shape(values)[0]
@@ -127,6 +144,7 @@ def reverse(x: Value, axes: Any) -> Value:
 def reverse_sequence(x: Value, lengths: Value, *, time_axis: int = 1, batch_axis: int = 0) -> Value:
     """`x` with the first `lengths[i]` steps of each sequence i reversed."""
     time_axis, batch_axis = normal_axis(time_axis, x.rank), normal_axis(batch_axis, x.rank)
+    lengths = provided(lengths, lengths >= 0, "a sequence's length is negative")
     lengths, steps = lengths.astype(dtypes.INT64)[:, None], count_to(shape(x)[time_axis])
     order = where(steps < lengths, lengths - 1 - steps, steps)
     axis = time_axis + (time_axis < batch_axis)
@@ -185,7 +203,7 @@ OPERATORS.update(getitem=getitem)
 def pad(x: Array, widths: Array, value: Array | None = None, *, mode: str = "constant") -> Array:
     """`x` with `widths[axis] = (before, after)` more elements; a negative width crops.
 
-    `mode` is constant (`value`, by default zero), reflect, symmetric, edge or wrap.
+    `mode` is constant (`value`, by default zero), edge, wrap, or one of reflect and symmetric, which mirror only once.
     """
     pairs = widths.tolist()
     kept = x[(*(slice(max(-a, 0), max(n + min(b, 0), 0)) for n, (a, b) in zip(x.shape, pairs)), ...)]
@@ -206,6 +224,13 @@ def _(x: Value, widths: Value, value: Value | None, *, mode: str) -> Type:
         return x.type.with_shape([None] * rank if isinstance(rank, int) else None)
     dims = [n if (a, b) == (0, 0) else total([a, n, b]) for n, a, b in zip(x.shape, entries[::2], entries[1::2])]
     check(not any(isinstance(dim, int) and dim < 0 for dim in dims), f"cannot crop {x.type} by that much")
+    for length, before, after in zip(x.shape, entries[::2], entries[1::2]):
+        if mode != "constant" and isinstance(length, int) and isinstance(before, int) and isinstance(after, int):
+            kept = length + min(before, 0) + min(after, 0)
+            widest = {"reflect": kept - 1, "symmetric": kept}.get(mode, END if kept > 0 else 0)
+            check(
+                max(before, after) <= max(widest, 0), f"{kept} elements are too few to pad by {before, after} ({mode})"
+            )
     return x.type.with_shape(dims)
 
 
@@ -235,8 +260,8 @@ def pad_by_gathering(x: Value, widths: Value, mode: str) -> Value:
             if mode in ("edge", "wrap"):
                 index = clip(index, 0, length - 1) if mode == "edge" else index % length
             else:
-                period = maximum(2 * length - 2 * (mode == "reflect"), 1)
-                index = minimum(index % period, period - (mode == "symmetric") - index % period)
+                repeated = int(mode == "symmetric")
+                index = minimum(maximum(index, -index - repeated), 2 * length - 2 + repeated - index)
             x = gather(x, index, axis=axis, wrap=False)
     return x
 

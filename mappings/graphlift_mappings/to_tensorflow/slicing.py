@@ -1,0 +1,53 @@
+"""Slicing, reversing, padding and repeating."""
+
+from __future__ import annotations
+
+from graphlift import ops
+from graphlift.ir import Value, dtypes
+from graphlift.ir.types import normal_axis
+from graphlift.mapping import to_tensorflow
+from graphlift.ops.creation import full_like
+from graphlift.ops.shapes import scalar, vector
+from graphlift.ops.slicing import END, crop, pad_by_gathering, spread
+from graphlift_mappings.to_tensorflow.shapes import index, sizes_of
+
+node = to_tensorflow.node
+
+_MIRROR_PAD_RANKS = 5
+
+
+@to_tensorflow.op(ops.strided_slice, to="StridedSlice")
+def strided_slice(x: Value, starts: Value, ends: Value, axes: Value | None, steps: Value | None) -> Value:
+    if starts.type.size == 0:
+        return x
+    steps = full_like(vector(starts), 1) if steps is None else steps
+    if axes is None:
+        return node("StridedSlice", x, vector(starts), vector(ends), vector(steps))
+    return node("StridedSlice", x, spread(starts, axes, x, 0), spread(ends, axes, x, END), spread(steps, axes, x, 1))
+
+
+@to_tensorflow.op(ops.slice_at, to="Slice")
+def slice_at(x: Value, starts: Value, sizes: Value) -> Value:
+    starts = sizes_of(starts)
+    return node("Slice", x, starts, sizes_of(sizes).astype(starts.dtype))
+
+
+@to_tensorflow.op(ops.reverse_sequence, to="ReverseSequence")
+def reverse_sequence(x: Value, lengths: Value, *, time_axis: int, batch_axis: int) -> Value:
+    time_axis, batch_axis = (axis if axis >= 0 else normal_axis(axis, x.rank) for axis in (time_axis, batch_axis))
+    return node("ReverseSequence", x, index(lengths), seq_dim=time_axis, batch_dim=batch_axis)
+
+
+@to_tensorflow.op(ops.pad, to="Pad")
+def pad(x: Value, widths: Value, value: Value | None, *, mode: str) -> Value:
+    if mode in ("edge", "wrap") or (mode != "constant" and x.rank > _MIRROR_PAD_RANKS):
+        return pad_by_gathering(x, widths, mode)
+    x, widths = crop(x, widths), ops.maximum(index(widths), 0)
+    if mode != "constant":
+        return node("MirrorPad", x, widths, mode=mode.upper())
+    if value is None and x.dtype != dtypes.STRING:
+        return node("Pad", x, widths)
+    return node("PadV2", x, widths, dtypes.zeros((), x.dtype) if value is None else scalar(value))
+
+
+to_tensorflow.op(ops.tile, to="Tile")(lambda x, repeats: node("Tile", x, sizes_of(repeats)))
