@@ -26,6 +26,7 @@ from graphlift.ops.boxes import (
 )
 from graphlift.ops.colour import adjust_hue, adjust_saturation, hsv_to_rgb, rgb_to_hsv
 from graphlift.ops.complex_numbers import angle, imag, make_complex, real
+from graphlift.ops.contractions import einsum
 from graphlift.ops.control_flow import assertion, cond, fail, while_loop
 from graphlift.ops.conversions import bitcast, to_float8
 from graphlift.ops.convolution import conv, conv_filter_grad, conv_transpose
@@ -78,8 +79,10 @@ from graphlift.ops.elementwise import (
     truncate_mod,
     where,
 )
+from graphlift.ops.factorizations import cholesky, eigh, lu, qr, singular_values, svd
 from graphlift.ops.guards import guard
 from graphlift.ops.indexing import gather, gather_elements, gather_nd, scatter_elements, scatter_nd
+from graphlift.ops.matrices import determinant, inverse, log_determinant, solve, triangular_solve
 from graphlift.ops.morphology import dilate
 from graphlift.ops.normalization import (
     batch_norm,
@@ -156,6 +159,7 @@ __all__ = [
     "broadcast",
     "cast",
     "ceil",
+    "cholesky",
     "clip",
     "combined_non_max_suppression",
     "compress",
@@ -176,6 +180,7 @@ __all__ = [
     "decode_image_bytes",
     "decode_wav",
     "deform_conv",
+    "determinant",
     "dft",
     "digamma",
     "dilate",
@@ -183,6 +188,8 @@ __all__ = [
     "divide_no_nan",
     "draw_bounding_boxes",
     "dropout",
+    "eigh",
+    "einsum",
     "elu",
     "ensure_shape",
     "equal",
@@ -215,6 +222,7 @@ __all__ = [
     "igammac",
     "imag",
     "instance_norm",
+    "inverse",
     "invert",
     "is_inf",
     "is_nan",
@@ -228,9 +236,11 @@ __all__ = [
     "local_response_norm",
     "log",
     "log1p",
+    "log_determinant",
     "log_softmax",
     "lp_normalize",
     "lp_pool",
+    "lu",
     "make_complex",
     "matmul",
     "max_pool",
@@ -252,6 +262,7 @@ __all__ = [
     "polygamma",
     "power",
     "prelu",
+    "qr",
     "random",
     "random_key",
     "real",
@@ -283,12 +294,14 @@ __all__ = [
     "sigmoid",
     "sign",
     "sin",
+    "singular_values",
     "sinh",
     "slice_at",
     "soft_non_max_suppression",
     "softmax",
     "softplus",
     "softsign",
+    "solve",
     "split",
     "sqrt",
     "squeeze",
@@ -299,6 +312,7 @@ __all__ = [
     "subtract",
     "sum_patches",
     "sum_pool",
+    "svd",
     "tan",
     "tanh",
     "tile",
@@ -306,6 +320,7 @@ __all__ = [
     "to_string",
     "top_k",
     "transpose",
+    "triangular_solve",
     "truncate_mod",
     "unique",
     "unstack",

@@ -13,12 +13,23 @@ from graphlift.ir.types import normal_axis
 from graphlift.ops.definition import composite, like_first
 from graphlift.ops.elementwise import clip, exp, expm1, log, log1p, minimum, stop_gradient, tanh, unary, where
 from graphlift.ops.reductions import reduce_max, reduce_sum
-from graphlift.ops.special import erf, erf_kernel
+from graphlift.ops.special import blockwise, erf, erf_kernel
 
 SELU_ALPHA, SELU_GAMMA = 1.6732632423543772, 1.0507009873554805
 
-relu = unary("relu", lambda x: np.maximum(x, 0), REAL, lambda g, y, x: where(x > 0, g, 0))
-sigmoid = unary("sigmoid", lambda x: 1 / (1 + np.exp(-x)), INEXACT, lambda g, y, x: g * y * (1 - y))
+
+def _relu(x: Array) -> Any:
+    return x.clip(0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)  # NumPy's clip is the quicker
+
+
+def _sigmoid(x: Array) -> Array:
+    result: Array = np.exp(-x)
+    result += 1
+    return np.divide(1, result, out=result)
+
+
+relu = unary("relu", _relu, REAL, lambda g, y, x: where(x > 0, g, 0))
+sigmoid = unary("sigmoid", lambda x: blockwise(_sigmoid, x), INEXACT, lambda g, y, x: g * y * (1 - y))
 
 
 @composite(same="x", kinds=REAL, pointwise=True)
@@ -99,10 +110,13 @@ def gelu(x: Value, *, approximate: bool = False) -> Value:
 
 def _gelu(x: Any, approximate: bool, erf: Any, tanh: Any) -> Any:
     step = tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))) if approximate else erf(x * math.sqrt(0.5))
-    return x * (step + 1) * 0.5
+    step += 1
+    step *= x
+    step *= 0.5
+    return step
 
 
-gelu.kernel(lambda x, approximate: _gelu(x, approximate, erf_kernel, np.tanh))
+gelu.kernel(lambda x, approximate: blockwise(lambda block: _gelu(block, approximate, erf_kernel, np.tanh), x))
 
 for _op in (relu6, leaky_relu, elu, selu, softplus, softsign, hard_sigmoid, hard_swish, mish, gelu):
     _op.rule(like_first)
@@ -124,9 +138,12 @@ def softmax(x: Value, *, axis: int = -1) -> Value:
 
 @softmax.kernel
 def _(x: Array, *, axis: int) -> Array:
-    weights: Array = x - x.max(axis, keepdims=True, initial=-np.inf)
-    np.exp(weights, out=weights)
-    weights /= weights.sum(axis, keepdims=True)
+    weights: Array = np.exp(x)
+    sums = weights.sum(axis, keepdims=True)
+    if not ((sums > 1e-6) & (sums < 1e30)).all():  # finding each row's peak is slow, and seldom needed
+        np.exp(x - x.max(axis, keepdims=True, initial=-np.inf), out=weights)
+        sums = weights.sum(axis, keepdims=True)
+    weights /= sums
     return weights
 
 

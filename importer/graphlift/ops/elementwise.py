@@ -204,6 +204,11 @@ cast.gradient(lambda g, y, x, dtype: g.astype(x.dtype))
 cast.knows(lambda x, dtype: x.partial if x.dtype.kind == "i" and dtype in (dtypes.INT32, dtypes.INT64) else None)
 
 
+def widened(x: Value) -> Value:
+    """`x` in the dtype that arithmetic on it is done in, for a composition that should round only once."""
+    return x.astype(dtypes.widened(x.dtype))
+
+
 def _true_divide(x: Any, y: Any) -> Value:
     quotient: Value = divide(x, y)
     check(dtypes.kind(quotient.dtype) in INEXACT, "/ is for floats: use //, or ops.divide to round towards zero")

@@ -1,14 +1,15 @@
-"""Special functions. They are SciPy's, imported on first use, except the float32 erf that GELU needs."""
+"""Special functions. They are SciPy's, imported on first use, except the float32 erf and erfc that GELU needs."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from graphlift.ir import Array, Value
+from graphlift.ir import Array, DType, Value
 from graphlift.ir.dtypes import FLOAT
 from graphlift.ops.definition import Gradients
 from graphlift.ops.elementwise import elementwise, equal, exp, log, log1p, unary, where
@@ -29,22 +30,57 @@ def _scipy(name: str) -> Callable[..., Any]:
     return call
 
 
+def blockwise(function: Callable[[Array], Array], x: Array) -> Array:
+    """A pointwise `function` of many passes, applied to pieces of `x` that stay in the cache."""
+    if x.size <= _BLOCK:
+        return function(x.reshape(-1)).reshape(x.shape)
+    result = np.empty(x.shape, x.dtype)
+    inputs, outputs = x.reshape(-1), result.reshape(-1)
+    for start in range(0, x.size, _BLOCK):
+        outputs[start : start + _BLOCK] = function(inputs[start : start + _BLOCK])
+    return result
+
+
+def polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+    """Of an array or a value, with the highest power first."""
+    total = x * coefficients[0]
+    for coefficient in coefficients[1:-1]:
+        total += coefficient
+        total *= x
+    total += coefficients[-1]
+    return total
+
+
 def erf_kernel(x: Array) -> Any:
     """For float32, within 3e-7 of the true value, relatively."""
     if x.dtype != np.float32:
         return _scipy("erf")(x)
-    result = np.empty(x.shape, x.dtype)
-    inputs, outputs = x.reshape(-1), result.reshape(-1)
-    for start in range(0, x.size, _BLOCK):
-        block, total = inputs[start : start + _BLOCK], outputs[start : start + _BLOCK]
-        square = np.minimum(block * block, _ERF_FLAT)
-        total[:] = _ERF_FIT[0]
-        for coefficient in _ERF_FIT[1:]:
-            total *= square
-            total += coefficient
-        total *= block
-        np.tanh(total, out=total)
-    return result
+    return blockwise(lambda x: np.tanh(polynomial(np.minimum(x * x, _ERF_FLAT), _ERF_FIT) * x), x)
+
+
+@cache
+def _erfc_fit(dtype: DType) -> list[float]:
+    """`erfc(x) exp(x²) (x + 3)` as a polynomial in `1 / (x + 3)`, up to where erfc underflows."""
+    degree, last = (9, 10) if dtype == np.float32 else (20, 26)
+
+    def scaled(points: Array) -> list[float]:
+        return [math.erfc(x) * math.exp(x * x) * (x + 3) for x in 1 / points - 3]
+
+    fit = np.polynomial.Chebyshev.interpolate(scaled, degree, [1 / (last + 3), 1 / 3])
+    return fit.convert([0, 1 / 3], np.polynomial.Polynomial).coef[::-1].tolist()  # type: ignore[no-any-return]
+
+
+def erfc_of_positive(x: Any, exp: Callable[[Any], Any]) -> Any:
+    """For an array or a value. Unlike `1 - erf(x)`, it keeps its relative precision in the tail."""
+    near = 1 / (x + 3)
+    return polynomial(6 * near - 1, _erfc_fit(x.dtype)) * near * exp(-(x * x))
+
+
+def _erfc(x: Array) -> Any:
+    if x.dtype != np.float32:
+        return _scipy("erfc")(x)
+    # Adding 2 or 0 and taking the magnitude is quicker than choosing between 2 - tail and tail.
+    return blockwise(lambda x: abs(np.float32(2) * (x < 0) - erfc_of_positive(abs(x), np.exp)), x)
 
 
 def _at_poles(x: Array) -> Any:
@@ -87,7 +123,7 @@ def _betainc_gradient(g: Value, y: Value, a: Value, b: Value, x: Value) -> Gradi
 
 
 erf = unary("erf", erf_kernel, FLOAT, lambda g, y, x: g * _ERF_SLOPE * exp(-x * x))
-erfc = unary("erfc", _scipy("erfc"), FLOAT, lambda g, y, x: g * -_ERF_SLOPE * exp(-x * x))
+erfc = unary("erfc", _erfc, FLOAT, lambda g, y, x: g * -_ERF_SLOPE * exp(-x * x))
 erfinv = unary("erfinv", _scipy("erfinv"), FLOAT, lambda g, y, x: g / _ERF_SLOPE * exp(y * y))
 ndtri = unary("ndtri", _scipy("ndtri"), FLOAT, lambda g, y, x: g * math.sqrt(2 * math.pi) * exp(y * y / 2))
 lgamma = unary(

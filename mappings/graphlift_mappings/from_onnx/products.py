@@ -1,4 +1,4 @@
-"""Matrix and tensor products."""
+"""Matrix and tensor products, and the determinant."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from graphlift import ops
 from graphlift.ir import Value
 from graphlift.mapping import onnx
 
-onnx.same(MatMul=ops.matmul)
+onnx.same(MatMul=ops.matmul, Det=ops.determinant)
+onnx.op("Einsum", to=ops.einsum)(lambda *inputs, equation: ops.einsum(*inputs, equation=equation))
 
 
 # Before opset 7, `broadcast` only allowed what is now always allowed.

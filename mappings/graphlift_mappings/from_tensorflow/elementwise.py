@@ -6,14 +6,14 @@ from functools import reduce
 
 from graphlift import ops
 from graphlift.errors import UnsupportedError
-from graphlift.ir import DType, Value, dtypes
+from graphlift.ir import Value, dtypes
 from graphlift.ir.types import compatible, merge_shapes
 from graphlift.mapping import tensorflow
 from graphlift.ops.definition import check
 from graphlift.ops.elementwise import truncate
-from graphlift.ops.shapes import vector
+from graphlift.ops.shapes import flat, vector
 
-tensorflow.same(Add=ops.add, AddV2=ops.add, Sub=ops.subtract, Mul=ops.multiply, Pow=ops.power)
+tensorflow.same(Add=ops.add, AddV2=ops.add, Sub=ops.subtract, Mul=ops.multiply)
 tensorflow.same(Div=ops.divide, RealDiv=ops.divide, DivNoNan=ops.divide_no_nan, FloorDiv=ops.floor_divide)
 tensorflow.same(FloorMod=ops.floor_mod, Mod=ops.truncate_mod, TruncateMod=ops.truncate_mod)
 tensorflow.same(Maximum=ops.maximum, Minimum=ops.minimum, Neg=ops.negative, Abs=ops.absolute, Sign=ops.sign)
@@ -49,6 +49,13 @@ def _unless_zero(x: Value, y: Value, harmless: int) -> Value:
 def squared_difference(x: Value, y: Value) -> Value:
     difference = x - y
     return difference * (ops.conj(difference) if x.dtype.kind == "c" else difference)
+
+
+@tensorflow.op("Pow", to=ops.power)
+def power(x: Value, y: Value) -> Value:
+    if dtypes.kind(y.dtype) == "i":
+        y = ops.guard(y, y >= 0, message="integers cannot be raised to negative powers")
+    return x**y
 
 
 @tensorflow.op("TruncateDiv", to=ops.divide)
@@ -105,9 +112,11 @@ tensorflow.op("LeftShift", to=ops.shift_left)(lambda x, y: ops.shift_left(x, _sh
 tensorflow.op("RightShift", to=ops.shift_right)(lambda x, y: ops.shift_right(x, _shift_count(y)))
 
 
-@tensorflow.op("Cast", to=ops.cast)
-def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
-    is_narrowing = dtypes.kind(x.dtype) in "fc" and dtypes.kind(DstT) in "fc" and DstT.itemsize < x.dtype.itemsize
-    if Truncate and is_narrowing:
-        raise UnsupportedError("a cast that truncates floats instead of rounding them is not supported")
-    return x.astype(DstT)
+@tensorflow.op("BroadcastGradientArgs")
+def repeated_axes(first: Value, second: Value) -> list[Value]:
+    """For each of two shapes, the axes of their broadcast where it has length 1; none if the shapes are equal."""
+    lengths = [ops.shape(dims) for dims in (first, second)]
+    missing = [ops.maximum(*lengths) - length for length in lengths]
+    padded = [ops.concat(ops.fill(n, 1, dtype=first.dtype), dims) for n, dims in zip(missing, (first, second))]
+    differ = ~ops.reduce_min(ops.equal(*padded)) | ~ops.equal(*lengths)
+    return [flat(ops.nonzero(ops.equal(dims, 1) & differ)).astype(first.dtype) for dims in padded]

@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from graphlift import ops
-from graphlift.errors import UnsupportedError
-from graphlift.ir import DType, Type, Value, dtypes
-from graphlift.ir.dtypes import BOOL, STRING
+from graphlift.ir import Type, Value, dtypes
+from graphlift.ir.dtypes import BOOL, INTEGER, STRING
 from graphlift.mapping import to_onnx
+from graphlift.ops.creation import full_like
 from graphlift.ops.definition import Op
+from graphlift.ops.elementwise import widened
 
 node = to_onnx.node
 
 to_onnx.same(Sub=ops.subtract, Mul=ops.multiply, Div=ops.divide, Max=ops.maximum, Min=ops.minimum)
 to_onnx.same(Abs=ops.absolute, Sign=ops.sign, Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint)
 to_onnx.same(Sqrt=ops.sqrt, Exp=ops.exp, Log=ops.log, Sin=ops.sin, Cos=ops.cos, Tanh=ops.tanh)
-to_onnx.same(Pow=ops.power, Less=ops.less, LessOrEqual=ops.less_equal)
+to_onnx.same(Less=ops.less, LessOrEqual=ops.less_equal)
 
 to_onnx.op(ops.stop_gradient)(lambda x: x)
 to_onnx.op(ops.rsqrt)(lambda x: node("Reciprocal", ops.sqrt(x), like=x))
 to_onnx.op(ops.negative, to="Neg")(lambda x: 0 - x if x.dtype.kind == "u" else node("Neg", x, like=x))
-to_onnx.op(ops.is_nan, to="IsNaN")(lambda x: node("IsNaN", _widened(x), like=Type(BOOL)))
-to_onnx.op(ops.is_inf, to="IsInf")(lambda x: node("IsInf", _widened(x), like=Type(BOOL)))
-
-
-def _widened(x: Value) -> Value:
-    return x.astype(dtypes.widened(x.dtype))
+to_onnx.op(ops.is_nan, to="IsNaN")(lambda x: node("IsNaN", widened(x), like=Type(BOOL)))
+to_onnx.op(ops.is_inf, to="IsInf")(lambda x: node("IsInf", widened(x), like=Type(BOOL)))
 
 
 @to_onnx.op(ops.add, to="Add")
@@ -55,10 +53,26 @@ def floor_mod(x: Value, y: Value) -> Value:
     return ops.where(ops.sign(rest) * ops.sign(y) < 0, rest + y, rest)
 
 
+@to_onnx.op(ops.power, to="Pow")
+def power(x: Value, y: Value) -> Value:
+    """ONNX Runtime raises integers to a power in float64, so they are squared and multiplied instead."""
+    if dtypes.kind(x.dtype) not in INTEGER:
+        return node("Pow", x, y)
+    if y.shape == () and y.static is not None and 1 <= y.static <= 4:
+        return reduce(ops.multiply, [x] * int(y.static))
+
+    def step(left: Value, square: Value, total: Value) -> list[Value]:
+        half = ops.divide(left, 2)
+        return [half, square * square, total * ops.where(ops.equal(half * 2, left), 1, square)]
+
+    *_, total = ops.while_loop(lambda left, *_: ~ops.reduce_min(ops.equal(left, 0)), step, [y, x, full_like(x + y, 1)])
+    return ops.where((y < 0) & ~ops.equal(abs(x), 1), 0, total)
+
+
 @to_onnx.op(ops.floor_divide)
 def floor_divide(x: Value, y: Value) -> Value:
     if dtypes.kind(x.dtype) == "f":
-        return ops.floor(_widened(x) / _widened(y)).astype(x.dtype)
+        return ops.floor(widened(x) / widened(y)).astype(x.dtype)
     quotient = ops.divide(x, y)
     return quotient - (((x < 0) ^ (y < 0)) & ~ops.equal(quotient * y, x)).astype(x.dtype)
 
@@ -97,27 +111,9 @@ def shift_right(x: Value, y: Value) -> Value:
 def where(condition: Value, x: Value, y: Value) -> Value:
     if x.dtype == BOOL:
         return (condition & x) | (~condition & y)
-    if x.dtype == np.uint64:  # ONNX Runtime has no kernel, and the casts wrap both ways
-        return ops.where(condition, x.astype(dtypes.INT64), y.astype(dtypes.INT64)).astype(x.dtype)
     return node("Where", condition, x, y, like=Type(x.dtype))
 
 
 @to_onnx.op(ops.clip, to="Clip")
 def clip(x: Value, low: Value, high: Value) -> Any:
     return node("Clip", x, low, high) if low.shape == high.shape == () else NotImplemented
-
-
-def _first_opset(dtype: DType) -> int:
-    """The first opset whose Cast takes `dtype`."""
-    arrivals = {"float8_e8m0": 24, "float8": 19, "int4": 21, "uint4": 21, "float4": 23, "int2": 25, "uint2": 25}
-    return next((opset for prefix, opset in {**arrivals, "float6": 28}.items() if dtype.name.startswith(prefix)), 0)
-
-
-@to_onnx.op(ops.cast, to="Cast")
-def cast(x: Value, *, dtype: DType) -> Value:
-    if "c" in (x.dtype.kind, dtype.kind):
-        raise UnsupportedError("ONNX has no arithmetic on complex numbers")
-    options: dict[str, Any] = {"saturate": 0} if dtype.name.startswith("float8") else {}
-    if dtype.name == "float8_e8m0fnu":
-        options["round_mode"] = "nearest"
-    return node("Cast", x, to=dtype, like=Type(dtype), since=max(map(_first_opset, (x.dtype, dtype))), **options)

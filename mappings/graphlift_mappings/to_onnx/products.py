@@ -7,6 +7,7 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_onnx
+from graphlift.ops.contractions import REST, parse, spell
 
 to_onnx.same(MatMul=ops.matmul)
 
@@ -21,3 +22,18 @@ def gemm(
     return to_onnx.node(
         "Gemm", *inputs, alpha=float(alpha), beta=float(beta), transA=int(transpose_a), transB=int(transpose_b)
     )
+
+
+@to_onnx.op(ops.einsum, to="Einsum")
+def einsum(*operands: Value, equation: str) -> Value:
+    """ONNX wants every ellipsis to stand for the same number of axes."""
+    terms, result = parse(equation)
+    spans = [x.rank - len(term) + 1 if REST in term else 0 for term, x in zip(terms, operands)]
+    aligned = [
+        ops.expand_dims(x, range(term.index(REST), term.index(REST) + max(spans) - span))
+        if REST in term and span < max(spans)
+        else x
+        for term, x, span in zip(terms, operands, spans)
+    ]
+    written = spell(terms, result)
+    return to_onnx.node("Einsum", *aligned, equation=written if max(spans) else written.replace("...", ""))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift import ops
-from graphlift.ir import DType, Type, Value, dtypes
+from graphlift.ir import Type, Value, dtypes
 from graphlift.ir.dtypes import BOOL, STRING
 from graphlift.mapping import to_tensorflow
 from graphlift.ops.definition import Op
@@ -15,7 +15,7 @@ node, same = to_tensorflow.node, to_tensorflow.same
 same(Sub=ops.subtract, Mul=ops.multiply, Pow=ops.power, FloorDiv=ops.floor_divide, FloorMod=ops.floor_mod)
 same(Maximum=ops.maximum, Minimum=ops.minimum, Neg=ops.negative, Sign=ops.sign, DivNoNan=ops.divide_no_nan)
 same(Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint, Sqrt=ops.sqrt, Rsqrt=ops.rsqrt, TruncateMod=ops.truncate_mod)
-same(Exp=ops.exp, Expm1=ops.expm1, Log=ops.log, Log1p=ops.log1p, Conj=ops.conj)
+same(Exp=ops.exp, Expm1=ops.expm1, Log=ops.log, Log1p=ops.log1p)
 same(Sin=ops.sin, Cos=ops.cos, Tan=ops.tan, Asin=ops.asin, Acos=ops.acos, Atan=ops.atan, Atan2=ops.atan2)
 same(Sinh=ops.sinh, Cosh=ops.cosh, Tanh=ops.tanh, Asinh=ops.asinh, Acosh=ops.acosh, Atanh=ops.atanh)
 same(Erf=ops.erf, Erfc=ops.erfc, Erfinv=ops.erfinv, Ndtri=ops.ndtri, Zeta=ops.zeta, Betainc=ops.betainc)
@@ -61,8 +61,3 @@ _shift(ops.shift_right, "RightShift")
 def clip(x: Value, low: Value, high: Value) -> Any:
     bounds = [bound.static.item() for bound in (low, high) if bound.static is not None and bound.shape == ()]
     return ops.relu6(x) if bounds == [0, 6] else NotImplemented
-
-
-@to_tensorflow.op(ops.cast, to="Cast")
-def cast(x: Value, *, dtype: DType) -> Value:
-    return node("Cast", x, like=Type(dtype))
