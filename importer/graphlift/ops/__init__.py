@@ -18,6 +18,7 @@ from graphlift.ops.activations import (
     softsign,
 )
 from graphlift.ops.biases import bias, bias_add, bias_add_grad
+from graphlift.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from graphlift.ops.boxes import (
     combined_non_max_suppression,
     draw_bounding_boxes,
@@ -148,6 +149,7 @@ __all__ = [
     "average_pool",
     "band",
     "batch_norm",
+    "batch_to_space",
     "betainc",
     "bias",
     "bias_add",
@@ -180,6 +182,7 @@ __all__ = [
     "decode_image_bytes",
     "decode_wav",
     "deform_conv",
+    "depth_to_space",
     "determinant",
     "dft",
     "digamma",
@@ -302,6 +305,8 @@ __all__ = [
     "softplus",
     "softsign",
     "solve",
+    "space_to_batch",
+    "space_to_depth",
     "split",
     "sqrt",
     "squeeze",

@@ -9,7 +9,7 @@ from graphlift.ops.definition import check, primitive
 
 @primitive(same="x", raw=True)
 def guard(x: Array, condition: Array, *, message: str) -> Array:
-    """`x`, if all of `condition` holds. Unlike an assertion, it runs only if `x` is needed, and exports leave it out."""
+    """`x`, if all of `condition` holds. It runs only if `x` is needed, and exports leave it out."""
     if not condition.all():
         raise RunError(message)
     return x

@@ -134,7 +134,10 @@ def with_batch_coordinates(indices: Value, batch_dims: int) -> Value:
 
 @primitive(same="x updates", indices="indices")
 def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: str = "replace", wrap: bool = True) -> Array:
-    """`x` with `updates` where `gather_nd` would read. `reduction`: replace, add, subtract, multiply, divide, max, min."""
+    """`x` with `updates` where `gather_nd` would read.
+
+    `reduction` is replace, add, subtract, multiply, divide, max or min.
+    """
     depth = indices.shape[-1]
     rows = np.zeros(indices.shape[:-1], np.intp)
     for i, length in enumerate(x.shape[:depth]):

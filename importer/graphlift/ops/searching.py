@@ -15,8 +15,8 @@ from graphlift.ops.creation import fill
 from graphlift.ops.definition import Gradients, Values, check, composite, opaque, primitive
 from graphlift.ops.elementwise import where
 from graphlift.ops.indexing import gather, through_positions
-from graphlift.ops.reductions import reduce_sum
-from graphlift.ops.shapes import flat, shape
+from graphlift.ops.reductions import reduce_prod, reduce_sum
+from graphlift.ops.shapes import flat, move_axis, reshape, shape, vector
 
 # Up to this length, comparing with every element of a row takes fewer nodes than bisecting it.
 _SHORT_ROW = 32
@@ -67,6 +67,12 @@ def _(x: Value, *, axis: int, sort: bool) -> list[Type]:
 @unique.gradient
 def _(g: Values, y: Values, x: Value, *, axis: int, sort: bool) -> Gradients:
     return through_positions(gather)(g[0], y[0], x, y[1], axis=axis)[:1]  # type: ignore[index]
+
+
+def as_matrix(x: Value, axis: int) -> Value:
+    """A row for each slice of `x` along `axis`."""
+    slices = move_axis(x, axis, 0)
+    return reshape(slices, vector(shape(slices)[0], reduce_prod(shape(slices)[1:])))
 
 
 @composite(same="rows values")

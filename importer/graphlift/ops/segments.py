@@ -8,6 +8,7 @@ from graphlift.ir.types import merge_shapes
 from graphlift.ops.creation import check_scalar, fill
 from graphlift.ops.definition import check, composite
 from graphlift.ops.elementwise import maximum
+from graphlift.ops.guards import provided
 from graphlift.ops.indexing import scatter_nd
 from graphlift.ops.shapes import rank_of, shape, vector
 
@@ -20,6 +21,7 @@ def segment_reduce(data: Value, ids: Value, count: Value, *, reduction: str = "a
     """
     start = {"add": 0, "multiply": 1}.get(reduction)
     start = dtypes.bounds(data.dtype)[reduction == "min"] if start is None else start
+    count = provided(count, count >= 0, "count must not be negative")
     # An extra first row takes what is dropped.
     empty = fill(vector(vector(count) + 1, shape(data)[rank_of(ids) :]), start, dtype=data.dtype)
     rows = maximum(ids.astype(dtypes.INT64), -1) + 1

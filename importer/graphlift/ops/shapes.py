@@ -91,12 +91,12 @@ def _quotient(have: Sequence[Dim], given: Sequence[Dim]) -> Dim:
     return unknown[0] if len(unknown) == 1 and product([d for d in have if isinstance(d, int)]) == divisor else None
 
 
-def plain_target(x: Value, target: Value, copy_zeros: bool) -> Value:
-    """For exports: a reshape's target, as a constant without copied zeros wherever enough of the result is known."""
+def plain_target(x: Value, target: Value, copy_zeros: bool) -> tuple[Value, bool]:
+    """For exports: a reshape's `target` and `copy_zeros`, as a plain constant if enough of the result is known."""
     dims = reshape(x, target, copy_zeros=copy_zeros).shape
     entries = [dim if isinstance(dim, int) else -1 for dim in dims or ()]
     is_enough = dims is not None and entries.count(-1) <= (0 not in entries)
-    return vector(entries if is_enough else target)
+    return (vector(entries), False) if is_enough else (target, copy_zeros)
 
 
 def _shaped_back(g: Value, y: Value, x: Value, *_: Any, **__: Any) -> Gradients:

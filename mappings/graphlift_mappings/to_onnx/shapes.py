@@ -26,18 +26,15 @@ def ensure_shape(x: Value, *, dims: Dims) -> Value:
 
 @to_onnx.op(ops.reshape, to="Reshape")
 def reshape(x: Value, target: Value, *, copy_zeros: bool) -> Value:
-    plain = plain_target(x, target, copy_zeros)
-    if (plain.static is not None and 0 not in plain.static) or (copy_zeros and not _is_whole(x, target)):
+    plain, copy_zeros = plain_target(x, target, copy_zeros)
+    plain = vector(plain)
+    if copy_zeros or (plain.static is not None and 0 not in plain.static):
         return node("Reshape", x, plain)
     if to_onnx.allows(14):
         return node("Reshape", x, plain, allowzero=1, since=14)
     # A zero can only be copied, so an empty `x` first gets one wherever the target has.
     column = node("Reshape", x, vector(-1, [1] * (plain.length(0) - 1)))
     return node("Reshape", node("Expand", column, (~ops.equal(plain, 0)).astype(INT64)), plain)
-
-
-def _is_whole(x: Value, target: Value) -> bool:
-    return ops.reshape(x, target, copy_zeros=True).type.is_static
 
 
 @to_onnx.op(ops.expand_dims, to="Unsqueeze")

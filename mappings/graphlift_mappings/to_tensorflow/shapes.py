@@ -40,14 +40,11 @@ def ensure_shape(x: Value, *, dims: Dims) -> Value:
 
 @to_tensorflow.op(ops.reshape, to="Reshape")
 def reshape(x: Value, target: Value, *, copy_zeros: bool) -> Value:
-    plain = plain_target(x, target, copy_zeros)
-    if plain.static is None and not copy_zeros:
-        plain = sizes_of(target)
-    elif copy_zeros and not ops.reshape(x, target, copy_zeros=True).type.is_static:
-        if plain.static is None or 0 in plain.static:
-            old = ops.gather(vector(ops.shape(x), 0), ops.minimum(count_to(size(plain)), rank_of(x)), wrap=False)
-            plain = ops.where(ops.equal(plain, 0), old, plain)
-    return node("Reshape", x, plain)
+    plain, copy_zeros = plain_target(x, target, copy_zeros)
+    if copy_zeros:
+        old = ops.gather(vector(ops.shape(x), 0), ops.minimum(count_to(size(plain)), rank_of(x)), wrap=False)
+        plain = ops.where(ops.equal(plain, 0), old, plain.astype(INT64))
+    return node("Reshape", x, sizes_of(plain))
 
 
 @to_tensorflow.op(ops.expand_dims, to="ExpandDims")
