@@ -11,7 +11,8 @@ from graphlift.errors import InputError, UnsupportedError
 from graphlift.ir import Graph, Node, Scope, Value, coming_from, dtypes
 from graphlift.ops import tape
 from graphlift.ops.control_flow import COND, WHILE
-from graphlift.ops.creation import full_like, zeros_like
+from graphlift.ops.creation import full_like
+from graphlift.ops.optionals import sum_of, zero_of
 from graphlift.ops.shapes import vector
 from graphlift.passes import inline, replay
 from graphlift.passes.rewriting import translate
@@ -48,7 +49,7 @@ def _pull_back(
     found: dict[Value, Value] = {}
 
     def accumulate(value: Value, gradient: Value) -> None:
-        found[value] = _sum(found[value], gradient) if value in found else gradient
+        found[value] = sum_of(found[value], gradient) if value in found else gradient
 
     for position, value in enumerate(outputs):
         if value in active and (seeds is None or position in seeds):
@@ -64,7 +65,7 @@ def _pull_back(
                 ):
                     if gradient is not None:
                         accumulate(node.inputs[position], gradient)  # type: ignore[arg-type]
-    return [found[parameters[i]] if parameters[i] in found else _zero(arguments[i]) for i in wrt]
+    return [found[parameters[i]] if parameters[i] in found else zero_of(arguments[i]) for i in wrt]
 
 
 def _through(
@@ -82,7 +83,7 @@ def _through(
         raise UnsupportedError("a loop's gradient cannot be differentiated again")
     if op.differentiate is None:
         raise UnsupportedError(f"{op.name} has no gradient")
-    g = [given[i] if i in given else _zero(value) if _is_smooth(value) else None for i, value in enumerate(outputs)]
+    g = [given[i] if i in given else zero_of(value) if _is_smooth(value) else None for i, value in enumerate(outputs)]
     results = op.differentiate(*((g, outputs) if node.is_tuple else (g[0], outputs[0])), *inputs, **node.attrs)
     results = [results] if isinstance(results, Value) or results is None else results
     chosen = []
@@ -135,16 +136,8 @@ def _through_loop(
     def step_back(count: Value, states: Value, *sums: Value) -> list[Value]:
         states, *state = tape.pop(states, types=[value.type for value in final])
         found = _pull_back(body, [*state, *outer], dict(zip(carried, sums)), carried + shared)
-        return [count - 1, states, *found[: len(carried)], *map(_sum, sums[len(carried) :], found[len(carried) :])]
+        return [count - 1, states, *found[: len(carried)], *map(sum_of, sums[len(carried) :], found[len(carried) :])]
 
-    seeds = [given[i] if i in given else _zero(outputs[i]) for i in carried] + [_zero(inputs[i]) for i in shared]
+    seeds = [given[i] if i in given else zero_of(outputs[i]) for i in carried] + [zero_of(inputs[i]) for i in shared]
     _, _, *found = ops.while_loop(lambda count, *_: count > 0, step_back, [count, states, *seeds])
     return [found[(carried + shared).index(i)] for i in wanted]
-
-
-def _zero(like: Value) -> Value:
-    return zeros_like(like)
-
-
-def _sum(a: Value, b: Value) -> Value:
-    return a + b

@@ -24,7 +24,7 @@ class Type:
     dtype: DType
     shape: Shape = None
     nest: tuple[str, ...] = ()  # outermost first, of "list", "optional", and "map" or "string_map" by their keys
-    blank: bool = False  # a container that holds nothing yet, so that its shape gives way in a join
+    blank: bool = False  # a container that holds nothing yet, so that its type gives way in a join
 
     def __str__(self) -> str:
         text = dtypes.name(self.dtype) + show(self.shape)
@@ -122,12 +122,10 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 def join(a: Type, b: Type) -> Type:
     """The type of a value that is either an `a` or a `b`."""
-    if a.blank != b.blank and a.nest[:1] == b.nest[:1] == ("optional",):
+    if a.blank != b.blank and a.nest[:1] == b.nest[:1]:
         return b if a.blank else a
     if a.dtype != b.dtype or a.nest != b.nest:
         raise OpError(f"one value cannot be both {a} and {b}")
-    if a.blank != b.blank:
-        return b if a.blank else a
     if a.shape is None or b.shape is None or len(a.shape) != len(b.shape):
         return replace(a, shape=None)
     return a.with_shape(x if x == y else None for x, y in zip(a.shape, b.shape))

@@ -83,6 +83,19 @@ from graphlift.ops.elementwise import (
 from graphlift.ops.factorizations import cholesky, eigh, lu, qr, singular_values, svd
 from graphlift.ops.guards import guard
 from graphlift.ops.indexing import gather, gather_elements, gather_nd, scatter_elements, scatter_nd
+from graphlift.ops.list_tensors import list_concat, list_gather, list_scatter, list_split, list_stack, list_unstack
+from graphlift.ops.lists import (
+    list_add,
+    list_element_shape,
+    list_erase,
+    list_get,
+    list_insert,
+    list_length,
+    list_push,
+    list_reserve,
+    list_resize,
+    list_set,
+)
 from graphlift.ops.matrices import determinant, inverse, log_determinant, solve, triangular_solve
 from graphlift.ops.morphology import dilate
 from graphlift.ops.normalization import (
@@ -96,6 +109,7 @@ from graphlift.ops.normalization import (
     rms_norm,
 )
 from graphlift.ops.numerals import format_number, parse_number, to_string
+from graphlift.ops.optionals import optional_get, optional_has, optional_none, optional_of
 from graphlift.ops.pooling import argmax_pool, average_pool, lp_pool, max_pool, sum_pool
 from graphlift.ops.products import gemm, matmul
 from graphlift.ops.randomness import dropout, multinomial, random, random_key, shuffle
@@ -236,6 +250,22 @@ __all__ = [
     "less_equal",
     "lgamma",
     "lin_space",
+    "list_add",
+    "list_concat",
+    "list_element_shape",
+    "list_erase",
+    "list_gather",
+    "list_get",
+    "list_insert",
+    "list_length",
+    "list_push",
+    "list_reserve",
+    "list_resize",
+    "list_scatter",
+    "list_set",
+    "list_split",
+    "list_stack",
+    "list_unstack",
     "local_response_norm",
     "log",
     "log1p",
@@ -260,6 +290,10 @@ __all__ = [
     "non_max_suppression",
     "nonzero",
     "one_hot",
+    "optional_get",
+    "optional_has",
+    "optional_none",
+    "optional_of",
     "pad",
     "parse_number",
     "polygamma",

@@ -10,13 +10,22 @@ import numpy as np
 from graphlift._limits import limits
 from graphlift.ir import Array, Dim, Shape, Type, Value, dtypes
 from graphlift.ir.types import merge_dims, merge_shapes, normal_axis, show
-from graphlift.ops.creation import positions
+from graphlift.ops.creation import arange
 from graphlift.ops.definition import Gradients, check, composite, primitive
-from graphlift.ops.elementwise import equal
 from graphlift.ops.indexing import gather
 from graphlift.ops.list_storage import Items
-from graphlift.ops.lists import item_type, list_get, list_set, promised, repeat, tabulate, zeros_for_hole
-from graphlift.ops.shapes import rank_of, shape, vector
+from graphlift.ops.lists import (
+    empty_list,
+    item_type,
+    list_get,
+    list_push,
+    list_set,
+    promised,
+    repeat,
+    tabulate,
+    zeros_for_hole,
+)
+from graphlift.ops.shapes import shape, vector
 
 _SHAPES = "the shapes of the list's items"
 
@@ -101,6 +110,16 @@ def _(x: Value, sizes: Value, element_shape: Value | None, *, axis: int) -> Type
 @list_split.gradient
 def _(g: Value, y: Value, x: Value, sizes: Value, element_shape: Value | None, *, axis: int) -> Gradients:
     return list_concat(g, with_entry(shape(x), axis, -1), sizes, axis=axis)[0], None, None
+
+
+def split_by_slicing(x: Value, sizes: Value, axis: int) -> Value:
+    """`list_split` as a loop, for where a target's own op falls short."""
+
+    def step(i: Value, start: Value, parts: Value) -> list[Value]:
+        end = start + gather(sizes, i).astype(dtypes.INT64)
+        return [end, list_push(parts, gather(x, arange(start, end, 1), axis=axis))]
+
+    return repeat(shape(sizes)[0], step, [0, empty_list(x.dtype)])[1]
 
 
 def with_entry(dims: Value, axis: int, entry: Any) -> Value:

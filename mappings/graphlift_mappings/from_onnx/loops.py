@@ -52,7 +52,9 @@ def loop(trips: Value | None = None, condition: Value | None = None, *start: Val
 
     def call(i: Value, go: Value, *state: Value) -> list[Value]:
         # Some exporters declare these two as vectors of one element.
-        given = [x[None] if type and type.shape and len(type.shape) == 1 else x for x, type in zip((i, go), body.inputs)]
+        given = [
+            x[None] if type and type.shape and len(type.shape) == 1 else x for x, type in zip((i, go), body.inputs)
+        ]
         return body(*given, *state)
 
     def step(i: Value, go: Value, *carried: Value) -> list[Value]:
@@ -128,7 +130,9 @@ def scan(
     axes = _per(scan_input_axes, len(xs), "scan_input_axes")
     count = _common([ops.shape(x)[axis] for x, axis in zip(xs, axes)])
     lists = [ops.list_unstack(x, axis=axis) for x, axis in zip(xs, axes)]
-    state, collected = _scanned(body, count, start, lists, _per(scan_input_directions, len(xs), "scan_input_directions"))
+    state, collected = _scanned(
+        body, count, start, lists, _per(scan_input_directions, len(xs), "scan_input_directions")
+    )
     axes = _per(scan_output_axes, len(collected), "scan_output_axes")
     backwards = _per(scan_output_directions, len(collected), "scan_output_directions")
     for items, declared, axis, back in zip(collected, body.outputs[len(start) :], axes, backwards):

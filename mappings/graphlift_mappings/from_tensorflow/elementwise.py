@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import reduce
 
 from graphlift import ops
-from graphlift.errors import UnsupportedError
 from graphlift.ir import Value, dtypes
 from graphlift.ir.types import compatible, merge_shapes
 from graphlift.mapping import tensorflow
 from graphlift.ops.definition import check
 from graphlift.ops.elementwise import truncate
+from graphlift.ops.optionals import sum_of
 from graphlift.ops.shapes import flat, vector
 
 tensorflow.same(Add=ops.add, AddV2=ops.add, Sub=ops.subtract, Mul=ops.multiply)
@@ -66,7 +66,7 @@ def truncate_divide(x: Value, y: Value) -> Value:
 @tensorflow.op("AddN", "AccumulateNV2", hints=["shape"])
 def add_all(inputs: list[Value]) -> Value:
     if inputs[0].type.nest:
-        raise UnsupportedError("tensor lists cannot be added")
+        return reduce(sum_of, inputs)
     reduce(merge_shapes, (x.shape for x in inputs))
     return reduce(ops.add, inputs)
 

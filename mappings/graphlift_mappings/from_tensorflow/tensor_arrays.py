@@ -2,26 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from graphlift import ops
 from graphlift.errors import OpError
-from graphlift.formats.tensorflow.resources import Handle, Resource
+from graphlift.formats.tensorflow.resources import Handle, TensorArray
 from graphlift.ir import DType, Shape, Type, Value, dtypes
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.definition import Values
 from graphlift.ops.lists import repeat
 from graphlift_mappings.from_tensorflow.lists import element_shape_of
-
-
-@dataclass(eq=False)
-class TensorArray(Resource):
-    """Its state is one list."""
-
-    element: Type
-    grows: bool
-    is_uniform: bool  # an item that was never written has the shape of those that were
 
 
 def _array(handle: Handle) -> TensorArray:
@@ -46,7 +35,7 @@ def create(
 ) -> list[Handle]:
     items = ops.list_reserve(size, element_shape_of(element_shape), dtype=dtype)
     element = Type(dtype, element_shape)
-    array = TensorArray(node.name, element, dynamic_size, identical_element_shapes, known_state=(items,))
+    array = TensorArray(node.name, dynamic_size, element, identical_element_shapes, known_state=(items,))
     return [array, ops.constant(0.0)][: node.outputs]
 
 
@@ -65,7 +54,7 @@ def read(handle: Handle, index: Value, _flow: Value) -> Value:
 @tensorflow.op(*_names("Write"))
 def write(handle: Handle, index: Value, item: Value, flow: Value) -> Value:
     array = _array(handle)
-    array.state = (ops.list_set(*array.state, index, item, grow=array.grows, once=True),)
+    array.state = (ops.list_set(*array.state, index, item, grow=array.is_dynamic, once=True),)
     return flow
 
 
@@ -78,7 +67,7 @@ def gather(handle: Handle, indices: Value, _flow: Value, *, element_shape: Shape
 @tensorflow.op(*_names("Scatter"))
 def scatter(handle: Handle, indices: Value, x: Value, flow: Value) -> Value:
     array = _array(handle)
-    array.state = (ops.list_scatter(*array.state, indices, x, grow=array.grows, once=True),)
+    array.state = (ops.list_scatter(*array.state, indices, x, grow=array.is_dynamic, once=True),)
     return flow
 
 
@@ -88,7 +77,7 @@ def split(handle: Handle, x: Value, sizes: Value, flow: Value) -> Value:
     array = _array(handle)
 
     def write_part(i: Value, items: Value) -> list[Value]:
-        return [ops.list_set(items, i, ops.list_get(parts, i), grow=array.grows, once=True)]
+        return [ops.list_set(items, i, ops.list_get(parts, i), grow=array.is_dynamic, once=True)]
 
     array.state = repeat(ops.list_length(parts), write_part, array.state)
     return flow

@@ -32,6 +32,15 @@ def _from_text(data: memoryview) -> bytes:
         form = "json" if text.lstrip().startswith("{") else "textproto" if _TEXT_PROTO.match(text) else "onnxtxt"
         with warnings.catch_warnings(action="ignore"):  # that onnxtxt is experimental
             return bytes(onnx.load_model_from_string(text, form).SerializeToString())
-    except (json_format.Error, text_format.Error, onnx.parser.ParseError, ValueError, LookupError, RuntimeError) as error:
-        cause = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else str(error)
+    except (
+        json_format.Error,
+        text_format.Error,
+        onnx.parser.ParseError,
+        ValueError,
+        LookupError,
+        RuntimeError,
+    ) as error:
+        cause = (
+            error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else str(error)
+        )
         raise ModelError(f"the text is not an ONNX model: {' '.join(cause.split()):.300}") from None

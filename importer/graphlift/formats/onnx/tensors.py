@@ -17,7 +17,15 @@ from graphlift.ir.graph import MAX_RANK
 from graphlift.mapping.onnx_types import to_code, to_dtype
 
 _EXTERNAL = 1
-_PACKED_BITS = {"uint4": 4, "int4": 4, "float4_e2m1fn": 4, "uint2": 2, "int2": 2, "float6_e2m3fn": 6, "float6_e3m2fn": 6}
+_PACKED_BITS = {
+    "uint4": 4,
+    "int4": 4,
+    "float4_e2m1fn": 4,
+    "uint2": 2,
+    "int2": 2,
+    "float6_e2m3fn": 6,
+    "float6_e3m2fn": 6,
+}
 # Where elements go when not in `raw_data`. All others go in `int32_data`, as bit patterns.
 _FIELDS = {
     "float32": ("float_data", "f4"),
@@ -132,8 +140,14 @@ class Storage:
 
     def _scattered(self, tensor: Proto, type: Type) -> Array:
         values, indices, shape = self.array(tensor.values), self.array(tensor.indices), tuple(tensor.dims)
-        if values.ndim != 1 or indices.dtype.kind != "i" or indices.shape not in [values.shape, (len(values), len(shape))]:
-            raise ModelError(f"sparse values of shape {values.shape} do not fit {indices.dtype} indices {indices.shape}")
+        if (
+            values.ndim != 1
+            or indices.dtype.kind != "i"
+            or indices.shape not in [values.shape, (len(values), len(shape))]
+        ):
+            raise ModelError(
+                f"sparse values of shape {values.shape} do not fit {indices.dtype} indices {indices.shape}"
+            )
         dense = dtypes.zeros(shape, type.dtype)
         target, columns = (dense.reshape(-1), indices[:, None]) if indices.ndim == 1 else (dense, indices)
         if ((columns < 0) | (columns >= target.shape)).any():

@@ -69,7 +69,9 @@ class Table(Resource):
 class TensorArray(Resource):
     """Its state is one list. The `flow` that its ops hand on holds nothing: it only puts them in order."""
 
-    is_dynamic: bool = False  # whether a write past the end makes it grow
+    is_dynamic: bool  # whether a write past the end makes it grow
+    element: Type
+    is_uniform: bool  # an item that was never written has the shape of those that were
 
 
 Handle: TypeAlias = Value | Resource
