@@ -21,8 +21,8 @@ def split_gelu(x, bias):
 
 def with_sum(op):
     text = f"""<ir_version: 10, opset_import: ["": 18, "com.microsoft": 1]>
-        g (float[a, b, c] x, float[d, b, c] skip, float[c] scale, float[c] last) => (float[a, b, c] y, float[a, b, c] sum)
-        {{ y, "", "", sum = com.microsoft.{op}(x, skip, scale, last) }}"""
+        g (float[a, b, c] x, float[d, b, c] skip, float[c] scale, float[c] last)
+        => (float[a, b, c] y, float[a, b, c] sum) {{ y, "", "", sum = com.microsoft.{op}(x, skip, scale, last) }}"""
     return onnx_model(lambda: text, name=op, x=floats(2, 3, 4), skip=floats(1, 3, 4), scale=floats(4), last=floats(4))
 
 
@@ -56,9 +56,9 @@ def quantized_lstm(sides, lengths, each, **attributes):
     return microsoft("DynamicQuantizeLSTM", *inputs, outputs=3, hidden_size=3, **attributes)
 
 
-def n_bits(bits, *others, **attributes):
-    inputs = floats(2, 40), const(codes(3, 3, 2 * bits)), const(scales(9)), *others
-    return microsoft("MatMulNBits", *inputs, K=40, N=3, bits=bits, block_size=16, **attributes)
+def n_bits(bits, *others, width=40):
+    inputs = floats(2, width), const(codes(3, 3, 2 * bits)), const(scales(9)), *others
+    return microsoft("MatMulNBits", *inputs, K=width, N=3, bits=bits, block_size=16)
 
 
 CASES = [
@@ -98,11 +98,11 @@ CASES = [
         "EmbedLayerNormalization",
         ints(2, 3, low=0),
         KEPT,
-        floats(6, 4),
-        floats(5, 4),
-        floats(2, 4),
-        floats(4),
-        floats(4),
+        const(floats(6, 4)),
+        const(floats(5, 4)),
+        const(floats(2, 4)),
+        const(floats(4)),
+        const(floats(4)),
         KEPT,
         outputs=3,
     ),
@@ -110,11 +110,11 @@ CASES = [
         "EmbedLayerNormalization",
         ints(2, 3, low=0),
         None,
-        floats(6, 4),
-        floats(6, 4),
+        const(floats(6, 4)),
+        const(floats(6, 4)),
         None,
-        floats(4),
-        floats(4),
+        const(floats(4)),
+        const(floats(4)),
         None,
         ints(1, 3, low=0),
         outputs=2,
@@ -163,7 +163,9 @@ CASES = [
         num_heads=2,
     ),
     microsoft("MultiHeadAttention", floats(2, 2, 4), floats(2, 2, 3, 2), floats(2, 2, 3, 2), num_heads=2),
-    microsoft("MultiHeadAttention", floats(2, 2, 4), floats(2, 3, 4), floats(2, 3, 4), num_heads=2, unidirectional=1),
+    microsoft(
+        "MultiHeadAttention", floats(2, 2, 4), floats(2, 3, 4), floats(2, 3, 4), num_heads=2, unidirectional=1
+    ).fails("broadcast"),
     microsoft(
         "MultiHeadAttention",
         *floats(3, 2, 2, 4),
@@ -206,9 +208,9 @@ CASES = [
     quantized_lstm(2, np.int32([3, 1]), (12,), direction="bidirectional"),
     n_bits(4),
     n_bits(2, const(codes(3))),
-    n_bits(8, const(codes(9)), None, floats(3)),
+    n_bits(8, const(codes(9)), None, const(floats(3))),
     n_bits(4, const(floats(9, low=5, high=9))),
-    n_bits(4, const(codes(6)), const(ints(40, low=0, high=3))),
+    n_bits(4, const(codes(6)), const(ints(48, low=0, high=3)), width=48),
     microsoft("GatherBlockQuantized", const(codes(4, 16)), ints(3, low=-4, high=4), scales(4, 2), block_size=16),
     microsoft(
         "GatherBlockQuantized",

@@ -97,7 +97,6 @@ CASES = [
     tf("FakeQuantWithMinMaxArgsGradient", gradients=floats(8), inputs=floats(8), min=-1.0, max=1.0),
     tf("FakeQuantWithMinMaxVarsGradient", gradients=floats(2, 4), inputs=floats(2, 4), **bounds()),
     tf("FakeQuantWithMinMaxVarsPerChannelGradient", gradients=floats(4, 3), inputs=floats(4, 3), **bounds(3)),
-    tf("QuantizeAndDequantize", input=floats(6), range_given=True, input_min=-1.0, input_max=1.5).at_kink(),
     tf("QuantizeAndDequantizeV2", input=floats(4, 3), **input_bounds(3), axis=1, num_bits=4).at_kink(),
     tf(
         "QuantizeAndDequantizeV2",

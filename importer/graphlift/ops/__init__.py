@@ -17,6 +17,7 @@ from graphlift.ops.activations import (
     softplus,
     softsign,
 )
+from graphlift.ops.attention_heads import attention, rotary_embedding
 from graphlift.ops.biases import bias, bias_add, bias_add_grad
 from graphlift.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from graphlift.ops.boxes import (
@@ -81,8 +82,10 @@ from graphlift.ops.elementwise import (
     where,
 )
 from graphlift.ops.factorizations import cholesky, eigh, lu, qr, singular_values, svd
+from graphlift.ops.gguf_blocks import dequantize_gguf
 from graphlift.ops.guards import guard
 from graphlift.ops.indexing import gather, gather_elements, gather_nd, scatter_elements, scatter_nd
+from graphlift.ops.integer_products import integer_conv, integer_matmul, quantized_conv, quantized_matmul
 from graphlift.ops.list_tensors import list_concat, list_gather, list_scatter, list_split, list_stack, list_unstack
 from graphlift.ops.lists import (
     list_add,
@@ -112,7 +115,9 @@ from graphlift.ops.numerals import format_number, parse_number, to_string
 from graphlift.ops.optionals import optional_get, optional_has, optional_none, optional_of
 from graphlift.ops.pooling import argmax_pool, average_pool, lp_pool, max_pool, sum_pool
 from graphlift.ops.products import gemm, matmul
+from graphlift.ops.quantization import dequantize, dynamic_quantize, fake_quantize, quantize, straight_through
 from graphlift.ops.randomness import dropout, multinomial, random, random_key, shuffle
+from graphlift.ops.recurrent import gru, lstm, rnn
 from graphlift.ops.reductions import reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
 from graphlift.ops.resizing import resize
 from graphlift.ops.sampling import affine_grid, crop_and_resize, grid_sample, max_roi_pool, roi_align
@@ -159,6 +164,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "attention",
     "audio_spectrogram",
     "average_pool",
     "band",
@@ -197,6 +203,8 @@ __all__ = [
     "decode_wav",
     "deform_conv",
     "depth_to_space",
+    "dequantize",
+    "dequantize_gguf",
     "determinant",
     "dft",
     "digamma",
@@ -205,6 +213,7 @@ __all__ = [
     "divide_no_nan",
     "draw_bounding_boxes",
     "dropout",
+    "dynamic_quantize",
     "eigh",
     "einsum",
     "elu",
@@ -218,6 +227,7 @@ __all__ = [
     "expm1",
     "extract_patches",
     "fail",
+    "fake_quantize",
     "fill",
     "find_keys",
     "floor",
@@ -231,6 +241,7 @@ __all__ = [
     "gemm",
     "grid_sample",
     "group_norm",
+    "gru",
     "guard",
     "hard_sigmoid",
     "hard_swish",
@@ -239,6 +250,8 @@ __all__ = [
     "igammac",
     "imag",
     "instance_norm",
+    "integer_conv",
+    "integer_matmul",
     "inverse",
     "invert",
     "is_inf",
@@ -273,6 +286,7 @@ __all__ = [
     "log_softmax",
     "lp_normalize",
     "lp_pool",
+    "lstm",
     "lu",
     "make_complex",
     "matmul",
@@ -300,6 +314,9 @@ __all__ = [
     "power",
     "prelu",
     "qr",
+    "quantize",
+    "quantized_conv",
+    "quantized_matmul",
     "random",
     "random_key",
     "real",
@@ -317,7 +334,9 @@ __all__ = [
     "rgb_to_hsv",
     "rint",
     "rms_norm",
+    "rnn",
     "roi_align",
+    "rotary_embedding",
     "rsqrt",
     "scatter_elements",
     "scatter_nd",
@@ -347,6 +366,7 @@ __all__ = [
     "stack",
     "stft",
     "stop_gradient",
+    "straight_through",
     "strided_slice",
     "subtract",
     "sum_patches",

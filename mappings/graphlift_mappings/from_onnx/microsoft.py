@@ -21,8 +21,8 @@ MICROSOFT = "com.microsoft"
 # The activations that a fused op may name, and the parameters of each in order.
 _FUSED = {
     "Relu": (), "Tanh": (), "Sigmoid": (), "Softplus": (), "Softsign": (), "HardSwish": (), "Elu": ("alpha",),
-    "LeakyRelu": ("alpha",), "ThresholdedRelu": ("alpha",), "HardSigmoid": ("alpha", "beta"), "Selu": ("alpha", "gamma"),
-    "ScaledTanh": ("alpha", "beta"), "ParametricSoftplus": ("alpha", "beta"),
+    "LeakyRelu": ("alpha",), "ThresholdedRelu": ("alpha",), "HardSigmoid": ("alpha", "beta"),
+    "Selu": ("alpha", "gamma"), "ScaledTanh": ("alpha", "beta"), "ParametricSoftplus": ("alpha", "beta"),
 }  # fmt: skip
 
 

@@ -10,7 +10,7 @@ from graphlift.ir import Value
 from graphlift.ir.dtypes import INT64
 from graphlift.mapping import SourceNode, onnx
 from graphlift.ops.attention_heads import masked, merge_heads, positions, split_heads
-from graphlift.ops.creation import zeros_like
+from graphlift.ops.creation import count_to, zeros_like
 from graphlift.ops.definition import check
 from graphlift.ops.shapes import move_axis, vector
 from graphlift_mappings.from_onnx.attention import after_past
@@ -41,12 +41,13 @@ def _bias(
     is_causal: bool,
     past: Value | None,
 ) -> Value | None:
-    """All that is added to the scores. The queries follow the `past` keys."""
+    """All that is added to the scores. Where it is causal, there must be a key for each query after the `past`."""
     if mask is not None:
         bias = plus(_padding_bias(mask, query, key, filter_value), bias)
     if is_causal:
-        here = positions(query) + (0 if past is None else ops.shape(past)[-2])
-        bias = masked(bias, positions(key) <= here[:, None], query)
+        before = 0 if past is None else ops.shape(past)[-2]
+        places = count_to(before + ops.shape(query)[2])
+        bias = masked(bias, places <= places[before:, None], query)
     return bias
 
 

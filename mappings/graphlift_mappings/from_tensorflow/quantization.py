@@ -105,23 +105,6 @@ def quantize_and_dequantize(
     return ops.straight_through(_rounded(x * ops.minimum(from_low, from_high), round_mode) * step, proxy)
 
 
-@tensorflow.op("QuantizeAndDequantize")
-def quantize_and_dequantize_fixed(
-    x: Value,
-    *,
-    node: SourceNode,
-    signed_input: bool,
-    num_bits: int,
-    range_given: bool,
-    input_min: float,
-    input_max: float,
-) -> Value:
-    low, high = ops.constant(input_min, x.dtype), ops.constant(input_max, x.dtype)
-    return quantize_and_dequantize(
-        x, low, high, node=node, signed_input=signed_input, num_bits=num_bits, range_given=range_given
-    )
-
-
 @tensorflow.op("QuantizeAndDequantizeV3")
 def quantize_and_dequantize_to_bits(
     x: Value,
