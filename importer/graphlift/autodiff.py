@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from graphlift import ops
 from graphlift.errors import InputError, UnsupportedError
-from graphlift.ir import Graph, Node, Scope, Value, coming_from, dtypes
+from graphlift.ir import Graph, Node, Scope, Value, coming_from, dtypes, trace
 from graphlift.ops import tape
 from graphlift.ops.control_flow import COND, WHILE
 from graphlift.ops.creation import full_like
@@ -29,6 +29,12 @@ def gradients(graph: Graph, wrt: Sequence[str]) -> Graph:
         positions = [list(inputs).index(name) for name in wrt]
         results = _pull_back(graph, list(inputs.values()), None, positions)
     return Graph(inputs, dict(zip(wrt, results)), scope.effects)
+
+
+def pull_back(function: Callable[[Value], Value], x: Value, gradient: Value) -> Value:
+    """The gradient of `x`, given that of `function(x)`: for the rows of a source's own gradient ops."""
+    (graph,), outer = trace(function, types=[x.type])
+    return _pull_back(inline(graph, lambda node: node.op.differentiate is None), [x, *outer], {0: gradient}, [0])[0]
 
 
 def _is_smooth(value: Value | None) -> bool:

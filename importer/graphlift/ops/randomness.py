@@ -1,7 +1,8 @@
 """Random ops.
 
 A `seed` is None (fresh entropy), a pair of integers (TensorFlow's) or a float (ONNX's). Every run starts a seeded
-node's stream afresh, and within a run each use of the node continues it.
+node's stream afresh, and within a run each use of the node continues it. A stateless op has inputs instead: a `key`
+and a `counter`, or as its `key` alone the pair of seeds that both derive from.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from graphlift.ir.dtypes import FLOAT, FLOAT64, INT64, REAL
 from graphlift.ir.types import broadcast_shapes
 from graphlift.ops import philox
 from graphlift.ops.creation import check_scalar
-from graphlift.ops.definition import Values, check, composite, constant, opaque
+from graphlift.ops.definition import Values, check, composite, opaque
 from graphlift.ops.elementwise import exp, is_inf, is_nan, where
 from graphlift.ops.evaluation import node_state
 from graphlift.ops.indexing import gather
@@ -25,13 +26,11 @@ from graphlift.ops.reductions import reduce_max
 from graphlift.ops.sampling import dims_like
 from graphlift.ops.scans import cumsum
 from graphlift.ops.searching import searchsorted
-from graphlift.ops.shapes import as_shape, reshape, shape, stack, vector
+from graphlift.ops.shapes import as_shape, scalar, shape, vector
 from graphlift.ops.sorting import top_k
 
 Seed: TypeAlias = tuple[int, int] | float | None
 
-# From a pair of seeds, or a key and counter, these give TensorFlow's very values. The rest match in distribution.
-REPRODUCED = ("uniform", "normal", "integer")
 _KINDS = {"uniform": "f", "normal": "f", "truncated_normal": "f", "gamma": "f", "integer": "iu", "poisson": REAL}
 
 
@@ -49,21 +48,22 @@ def random(
 ) -> Array:
     """Samples: uniform in [0, 1), normal, truncated_normal (within 2), integer in [a, b), gamma(a) or poisson(a).
 
-    `a` broadcasts to `shape`. A `key` and a `counter` take the place of a seed, and make the op stateless.
+    `a` broadcasts to `shape`. From TensorFlow's seeds, all but gamma and poisson give its very values.
     """
     dims, state = tuple(shape.ravel().tolist()), node_state.get()
     count = math.prod(dims)
+    check(b is None or not count or a < b, f"there is no integer in [{a}, {b})")
     if isinstance(seed, tuple):
-        used = state.get("used", 0)
-        state["used"] = used + 256 * count  # what TensorFlow reserves
-        key, counter = seeded_stream(seed, used)
-    if key is None or counter is None:
+        key, counter = seeded_stream(seed, used := state.get("used", 0))
+        state["used"] = used + philox.RESERVE * count
+    if key is None:
         if "generator" not in state:
             # ONNX names no generator. Its test data come from this one.
-            state["generator"] = np.random.default_rng() if seed is None else np.random.RandomState(_whole(seed))
+            state["generator"] = np.random.default_rng() if seed is None else np.random.RandomState(whole_seed(seed))
         return _draw(state["generator"], distribution, dtype, dims, a, b)
-    if distribution in REPRODUCED:
-        return philox.sample(distribution, dtype, count, key, counter, a, b).reshape(dims)  # type: ignore[no-any-return]
+    key, counter = philox.key_and_counter(key) if counter is None else (key, counter)
+    if distribution in philox.DISTRIBUTIONS:
+        return np.reshape(philox.sample(distribution, dtype, count, key, counter, a, b), dims)
     return _draw(np.random.default_rng([*key.tolist(), *counter.tolist()]), distribution, dtype, dims, a, b)
 
 
@@ -73,7 +73,7 @@ def seeded_stream(seed: tuple[int, int], used: int = 0) -> tuple[Array, Array]:
     return np.array([first], UINT64), np.array([used, second], UINT64)
 
 
-def _whole(seed: Any) -> int:
+def whole_seed(seed: Any) -> int:
     return int(seed) % WORD
 
 
@@ -105,47 +105,42 @@ def _(shape: Value, a: Value | None, b: Value | None, key: Value | None, counter
     check(given in allowed, f"{distribution} takes {allowed[-1]} parameters, not {given}")
     if a is not None and b is not None:
         check(a.shape in ((), None) and b.shape in ((), None), "the bounds must be scalars")
-        is_known = a.static is not None and b.static is not None and Type(dtype, dims).size
-        check(not is_known or a.require() < b.require(), f"there is no integer in [{a.static}, {b.static})")
     elif a is not None:
         broadcast_shapes(a.shape, dims)
-    check((key is None) == (counter is None), "a key and a counter go together")
-    if key is not None and counter is not None:
-        check(
-            key.dtype == counter.dtype == UINT64 and attrs["seed"] is None, "takes a seed, or a uint64 key and counter"
-        )
-        dims_like(key, (1,), "the key")
-        dims_like(counter, (2,), "the counter")
+    check(counter is None if key is None else attrs["seed"] is None, "takes a seed or a key, and a counter needs a key")
+    if key is not None:
+        dims_like(key, (2 if counter is None else 1,), "the key")
+        if counter is not None:
+            check(key.dtype == counter.dtype == UINT64, "a key and its counter must be uint64")
+            dims_like(counter, (2,), "the counter")
     return Type(dtype, dims)
 
 
-@composite(indices="seed")
-def random_key(seed: Value) -> Values:
-    """The key and the counter that TensorFlow's stateless ops derive from a `seed` of two integers."""
-    dims_like(seed, (2,), "the seed")
-    seed = seed.astype(INT64).astype(UINT64)
-    mixed = philox.scramble(philox.words(seed[0], seed[1]), [0x3EC8F720, 0x02461E29])
-    return stack(mixed[0] + mixed[1] * WORD), stack(constant(0, UINT64), mixed[2] + mixed[3] * WORD)
+@composite(indices="seeds")
+def random_key(seeds: Value) -> Values:
+    """The key and the counter that TensorFlow's stateless ops derive from a pair of `seeds`."""
+    dims_like(seeds, (2,), "the seeds")
+    return philox.key_and_counter(seeds)
+
+
+def _fractions(dims: Value, key: Value | None, counter: Value | None, seed: Seed) -> Value:
+    return random(dims, None, None, key, counter, distribution="uniform", dtype=FLOAT64, seed=seed)
 
 
 @composite(same="x", indices="key counter", raw=True)
 def shuffle(x: Value, key: Value | None = None, counter: Value | None = None, *, seed: Seed = None) -> Value:
     """`x` in a random order along its first axis."""
-    draws = random(shape(x)[:1], None, None, key, counter, distribution="uniform", dtype=FLOAT64, seed=seed)
-    return gather(x, top_k(draws, shape(x)[0])[1])
+    return gather(x, top_k(_fractions(shape(x)[:1], key, counter, seed), shape(x)[0])[1])
 
 
-@composite(same="logits", kinds=REAL, indices="count key counter")
-def multinomial(
-    logits: Value, count: Value, key: Value | None = None, counter: Value | None = None, *, seed: Seed = None
-) -> Value:
+@composite(same="logits", kinds=REAL, indices="count key")
+def multinomial(logits: Value, count: Value, key: Value | None = None, *, seed: Seed = None) -> Value:
     """`count` classes for each row of `logits`, drawn with the probabilities that its softmax gives."""
+    dims_like(logits, (None, None), "logits")
     logits = logits.astype(FLOAT64)
     logits = where(is_inf(logits) | is_nan(logits), float("-inf"), logits)
     totals = cumsum(exp(logits - reduce_max(logits, [1], keepdims=True)), 1)
-    draws = random(
-        vector(shape(logits)[0], count), None, None, key, counter, distribution="uniform", dtype=FLOAT64, seed=seed
-    )
+    draws = _fractions(vector(shape(logits)[0], count), key, None, seed)
     return searchsorted(totals, draws * totals[:, -1:], side="right").astype(INT64)
 
 
@@ -154,6 +149,6 @@ def dropout(x: Value, rate: Value, training: Value, *, seed: Seed = None) -> Val
     """While `training`, `x` with a share `rate` of it zeroed and the rest scaled up to match; and what was kept."""
     check_scalar(rate, "the rate")
     check(rate.static is None or 0 <= rate.static.item() < 1, f"the rate must be in [0, 1), not {rate.static}")
-    rate = where(reshape(training, []), reshape(rate, []).astype(FLOAT64), 0)
-    kept = random(shape(x), distribution="uniform", dtype=FLOAT64, seed=seed) >= rate
+    rate = where(scalar(training), scalar(rate).astype(FLOAT64), 0)
+    kept = _fractions(shape(x), None, None, seed) >= rate
     return x * kept.astype(x.dtype) * (1 / (1 - rate)).astype(x.dtype), kept

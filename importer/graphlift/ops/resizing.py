@@ -58,7 +58,7 @@ ONNX_COORDINATES: dict[str, Callable[[Value, _Axis], Value]] = {
     "tf_half_pixel_for_nn": lambda i, a: where(equal(a.scale, 1), i, (i + 0.5) / a.scale),
     "tf_crop_and_resize": _cropped,
 }
-# TensorFlow multiplies by a step where ONNX divides by a scale. The two round differently, which can pick another pixel.
+# TensorFlow multiplies by a step where ONNX divides by a scale. They round differently, which can pick another pixel.
 _COORDINATES = ONNX_COORDINATES | {
     "stepped_asymmetric": lambda i, a: i * (a.old / a.new),
     "stepped_align_corners": lambda i, a: i * _corner_step(a),
@@ -192,7 +192,7 @@ def _area_taps(start: Value, end: Value) -> tuple[Value, Value]:
 
 
 def _filter_taps(at: Value, a: _Axis, filter: Filter, antialias: bool, exclude_outside: bool) -> tuple[Value, Value]:
-    narrowing = minimum(a.scale, 1) if antialias else constant(1, at.dtype)
+    narrowing = 1 / maximum(1 / a.scale, 1) if antialias else constant(1, at.dtype)
     reach = filter.radius / narrowing
     taps = _following(floor(at) - ceil(reach) + 1, ceil(reach) * 2)
     weights = filter.weight(abs(taps - at) * narrowing)

@@ -44,7 +44,7 @@ def _terms(images: Value, batch: Value, *axes: Taps) -> Iterator[Value]:
 
 
 def _linear_taps(at: Value) -> Taps:
-    return [(floor(at), 1 - (at - floor(at))), (floor(at) + 1, at - floor(at))]
+    return [(floor(at), 1 - (at - floor(at))), (ceil(at), at - floor(at))]
 
 
 def _count_up(count: Value | int, like: Value) -> Value:

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from graphlift.ir import Array, DType, Type, Value
+from graphlift.ir import Array, Type, Value
 from graphlift.ir.dtypes import FLOAT, FLOAT64, INT64
 from graphlift.ir.types import normal_axis
+from graphlift.ops.complex_numbers import imag, make_complex, real
 from graphlift.ops.creation import arange, check_scalar
 from graphlift.ops.definition import Gradients, check, composite, constant, primitive
 from graphlift.ops.elementwise import cos, equal, floor, log, maximum, sqrt, where
 from graphlift.ops.indexing import gather
 from graphlift.ops.reductions import reduce_sum
 from graphlift.ops.sampling import dims_like
-from graphlift.ops.shapes import reshape, shape, transpose, vector
+from graphlift.ops.shapes import reshape, scalar, shape, stack, transpose, vector
 from graphlift.ops.slicing import pad
 
 
@@ -55,10 +56,19 @@ def _(x: Value, length: Value | None, *, axis: int, inverse: bool, onesided: boo
     return x.type.with_shape(dims)
 
 
+def to_pairs(z: Value) -> Value:
+    """Complex numbers as a signal."""
+    return stack(real(z), imag(z), axis=-1)
+
+
+def from_pairs(x: Value) -> Value:
+    return make_complex(x[..., 0], x[..., 1])
+
+
 def dft_length(x: Value, length: Value | None, axis: int, inverse: bool, onesided: bool) -> Value:
     """The length of the whole signal, as a scalar."""
     if length is not None:
-        return reshape(length, []).astype(INT64)
+        return scalar(length).astype(INT64)
     return (shape(x)[axis] - 1) * 2 if onesided and inverse else shape(x)[axis]
 
 
@@ -88,21 +98,24 @@ def _frames(x: Value, length: Value | int, step: Value | int) -> Value:
     return gather(x, starts[:, None] + arange(0, length, 1), axis=1)
 
 
+def frame_length(x: Value, window: Value | None, length: Value | None) -> Value:
+    return scalar(length).astype(INT64) if length is not None else shape(x)[1] if window is None else shape(window)[0]
+
+
 @composite(same="x window", kinds=FLOAT, indices="step length")
 def stft(
     x: Value, step: Value, window: Value | None = None, length: Value | None = None, *, onesided: bool = True
 ) -> Value:
     """The transforms of the frames of `x`, [batches, samples, parts], each `length` long and times `window`."""
     dims_like(x, (None,) * 3, "the signal")
-    default = shape(x)[1] if window is None else shape(window)[0]
-    frames = _frames(x, *(reshape(n, []).astype(INT64) for n in (default if length is None else length, step)))
+    frames = _frames(x, frame_length(x, window, length), scalar(step).astype(INT64))
     return dft(frames if window is None else frames * window[:, None], onesided=onesided)
 
 
-def cosine_window(size: Value | int, period: Value | int, coefficients: tuple[float, ...], dtype: DType) -> Value:
+def cosine_window(size: Value, period: Value, coefficients: tuple[float, ...]) -> Value:
     """Hann, Hamming and Blackman windows: a sum of harmonics."""
-    angle = arange(0, size, 1).astype(dtype) * (2 * math.pi) / (constant(0) + period).astype(dtype)
-    return sum((cos(angle * k) * a for k, a in enumerate(coefficients[1:], 1)), constant(coefficients[0], dtype))
+    angle = arange(0, size, 1).astype(FLOAT64) * (2 * math.pi) / period.astype(FLOAT64)
+    return sum((cos(angle * k) * a for k, a in enumerate(coefficients[1:], 1)), constant(coefficients[0], FLOAT64))
 
 
 @composite(same="audio", kinds=FLOAT)
@@ -110,7 +123,7 @@ def audio_spectrogram(audio: Value, *, window: int, stride: int, squared: bool =
     """Magnitudes [channels, frames, frequencies] of [samples, channels], under a Hann window padded to a power of 2."""
     check(window > 1 and stride > 0, f"needs a window above 1 and a positive stride, not {window} and {stride}")
     frames = _frames(transpose(audio, perm=(1, 0)), window, stride)
-    frames = frames * cosine_window(constant(window), window, (0.5, -0.5), FLOAT64).astype(audio.dtype)
+    frames = frames * cosine_window(constant(window), constant(window), (0.5, -0.5)).astype(audio.dtype)
     spectrum = dft(frames[..., None], 1 << (window - 1).bit_length(), onesided=True)
     power = reduce_sum(spectrum * spectrum, [-1])
     return power if squared else sqrt(power)
@@ -125,7 +138,7 @@ def mfcc(
     check(0 < count <= bands, f"{bands} bands have no {count} coefficients")
     frequencies = shape(spectrogram)[-1]
     index = arange(0, frequencies, 1).astype(FLOAT64)[:, None]
-    width = reshape(rate, []).astype(FLOAT64) / 2 / (frequencies - 1).astype(FLOAT64)
+    width = scalar(rate).astype(FLOAT64) / 2 / (frequencies - 1).astype(FLOAT64)
     first, last = (math.log1p(hertz / 700) for hertz in (low, high))
     place = (log(index * width / 700 + 1) - first) * ((bands + 1) / (last - first))
     used = (index >= floor(low / width + 1.5)) & (index <= floor(high / width))

@@ -23,6 +23,7 @@ from graphlift.mapping.export import FOREIGN
 from graphlift.mapping.onnx_kernels import DEFAULT, OLDEST
 from graphlift.ops.control_flow import COND, WHILE, assertion
 from graphlift.passes import inline, rewrite
+from graphlift.passes.complex_pairs import split_complex
 
 _ML_OPSET = 3
 
@@ -34,7 +35,7 @@ def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type 
     for name, value in graph.inputs.items():
         if value.shape is None and not value.type.nest:
             raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
-    lowered = to_onnx.lower(tidied(_without_assertions(graph), channels_last=False), opset)
+    lowered = to_onnx.lower(tidied(split_complex(_without_assertions(graph)), channels_last=False), opset)
     opset = opset or max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
     lowered = with_runnable_dtypes(lowered, OnnxKernels(opset))
 

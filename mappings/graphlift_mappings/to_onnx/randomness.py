@@ -1,0 +1,85 @@
+"""Random ops. ONNX's generators are not TensorFlow's, so what TensorFlow's seeds determine is written as arithmetic."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from graphlift import ops
+from graphlift.errors import UnsupportedError
+from graphlift.ir import DType, Type, Value
+from graphlift.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT64
+from graphlift.ir.tracing import current_origin
+from graphlift.mapping import to_onnx
+from graphlift.ops import philox
+from graphlift.ops.control_flow import in_loop
+from graphlift.ops.randomness import Seed, seeded_stream
+from graphlift.ops.shapes import scalar, vector
+
+
+@to_onnx.op(ops.random, to="RandomUniform")
+def random(
+    shape: Value,
+    a: Value | None,
+    b: Value | None,
+    key: Value | None,
+    counter: Value | None,
+    *,
+    distribution: str,
+    dtype: DType,
+    seed: Seed,
+) -> Value:
+    if distribution not in philox.DISTRIBUTIONS:
+        raise UnsupportedError(f"ONNX has no {distribution} distribution")
+    shape = vector(shape)
+    if isinstance(seed, tuple):
+        if in_loop.get():
+            raise UnsupportedError(
+                "ONNX cannot continue TensorFlow's seeded stream from one pass of a loop to the next"
+            )
+        warnings.warn(
+            f"seeded {current_origin.get() or 'random op'} will repeat its first values on every run", stacklevel=2
+        )
+        key, counter = map(Value.of, seeded_stream(seed))
+    elif key is None:
+        if distribution in ("uniform", "normal"):
+            return _draw(distribution, shape, dtype, seed)
+        # ONNX has no op for the others, so they come from Philox with a random key.
+        words = (_draw("uniform", vector(2), FLOAT64, seed) * philox.WORD).astype(INT64)
+        key, counter = words, None
+    key, counter = philox.key_and_counter(key) if counter is None else (key, counter)
+    samples = philox.sample(distribution, dtype, ops.reduce_prod(shape), key, counter, a, b)
+    return ops.reshape(samples, shape).astype(dtype)
+
+
+def _draw(distribution: str, shape: Value, dtype: DType, seed: Seed) -> Value:
+    name, real = f"Random{distribution.title()}", FLOAT64 if dtype == FLOAT64 else FLOAT32
+    if shape.static is not None and shape.static.size:
+        samples = to_onnx.node(name, shape=shape.static.tolist(), dtype=real, seed=seed, like=Type(real))
+    else:
+        samples = to_onnx.node(f"{name}Like", ops.fill(shape, 0, dtype=real), dtype=real, seed=seed)
+    if distribution == "uniform" and dtype != real:
+        steps = 1 << philox.MANTISSA_BITS[dtype.name]  # rounding down to the dtype keeps 1 out
+        samples = ops.floor(samples * steps) / steps
+    return samples.astype(dtype)
+
+
+@to_onnx.op(ops.multinomial, to="Multinomial")
+def multinomial(logits: Value, count: Value, key: Value | None, *, seed: Seed) -> Any:
+    if (
+        key is not None
+        or isinstance(seed, tuple)
+        or count.static is None
+        or not to_onnx.runs("Multinomial", logits.dtype)
+    ):
+        return NotImplemented
+    size = count.static.item()
+    return to_onnx.node("Multinomial", logits, sample_size=size, dtype=INT64, seed=seed, like=Type(INT64))
+
+
+@to_onnx.op(ops.dropout, to="Dropout")
+def dropout(x: Value, rate: Value, training: Value, *, seed: Seed) -> Any:
+    if isinstance(seed, tuple):
+        return NotImplemented
+    whole = None if seed is None else int(seed)
+    return to_onnx.nodes("Dropout", x, scalar(rate), scalar(training), seed=whole, like=[Type(x.dtype), Type(BOOL)])
