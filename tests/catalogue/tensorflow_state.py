@@ -9,9 +9,9 @@ WORDS, ASKED = np.array([b"a", b"b", b""], object), np.array([[b"b", b"?"], [b""
 
 
 def on_ref(op, start, *inputs, variable="VariableV2", **attrs):
-    def build(tf, start, *inputs):
+    def build(tf, first, *inputs):
         ref = getattr(tf.raw_ops, variable)(shape=start.shape, dtype=start.dtype)
-        return raw(tf, op, tf.raw_ops.Assign(ref=ref, value=start, validate_shape=False), *inputs, **attrs)
+        return raw(tf, op, tf.raw_ops.Assign(ref=ref, value=first, validate_shape=False), *inputs, **attrs)
 
     return tf_graph(build, start, *inputs, name=op)
 
@@ -84,6 +84,7 @@ CASES = [
     on_ref("Assign", floats(2), floats(3, 1), validate_shape=False),
     on_ref("AssignAdd", ints(2), ints(2), variable="Variable"),
     on_ref("AssignSub", floats(2), floats(2), use_locking=True),
+    on_ref("Assign", floats(2), floats(1)).fails("differ"),
     on_ref("AssignAdd", floats(2), floats(1)).fails("differ"),
     on_ref("IsVariableInitialized", floats(2)),
     *(on_resource(f"Assign{kind}VariableOp", floats(2), floats(2)) for kind in ("", "Add", "Sub")),

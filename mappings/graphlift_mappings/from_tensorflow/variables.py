@@ -13,6 +13,7 @@ from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.definition import check
 
+_SHAPES = "the shapes of the variable and of its update"
 _REDUCTIONS = {
     "Update": "replace", "Add": "add", "Sub": "subtract", "Mul": "multiply", "Div": "divide", "Max": "max",
     "Min": "min",
@@ -58,17 +59,24 @@ def _assigned(handle: Handle, value: Value, node: SourceNode) -> list[Variable]:
     return [handle] * node.outputs
 
 
+def _check_shapes(old: Value, new: Value) -> None:
+    merge_shapes(old.dims, new.dims, _SHAPES)
+    if not (old.type.is_static and new.type.is_static):
+        ops.assertion(ops.equal(ops.shape(old), ops.shape(new)), message=f"{_SHAPES} differ")
+
+
 @tensorflow.op("Assign", "AssignVariableOp")
 def assign(handle: Handle, value: Value, *, validate_shape: bool, node: SourceNode) -> list[Variable]:
     if validate_shape and isinstance(handle, Variable):
-        merge_shapes(handle.type.shape, value.shape, "the shapes of the variable and of its new value")
+        merge_shapes(handle.type.shape, value.shape, _SHAPES)
+        if handle.known_state:
+            _check_shapes(handle.read(), value)
     return _assigned(handle, value, node)
 
 
 @tensorflow.op("AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp")
 def accumulate(handle: Handle, step: Value, *, node: SourceNode) -> list[Variable]:
-    old = read(handle)
-    merge_shapes(old.shape, step.shape, "the shapes of the variable and of its update")
+    _check_shapes(old := read(handle), step)
     return _assigned(handle, old + step if "Add" in node.op else old - step, node)
 
 

@@ -1,0 +1,74 @@
+"""Finding the inputs and outputs of a graph that does not name them."""
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+import graphlift
+from graphlift.formats.opening import open_source
+from tests.formats.tensorflow.graphs import binary, constant, node, placeholder
+
+
+def way_in(model):
+    found = open_source(model).select(None, None)
+    return list(found.inputs), list(found.outputs)
+
+
+def classifier(features, labels, use_resource):
+    weights = tf.get_variable("weights", [4, 3], use_resource=use_resource)
+    kept = tf.nn.dropout(features, rate=1 - tf.placeholder(tf.float32, [], "keep_prob"))
+    logits = tf.matmul(kept, weights)
+    tf.nn.softmax(logits, name="scores")
+    loss = tf.reduce_mean(tf.square(logits - labels)) + tf.nn.l2_loss(weights)
+    tf.summary.scalar("loss", loss)
+    tf.reduce_mean(tf.cast(tf.equal(tf.argmax(logits, 1), tf.argmax(labels, 1)), tf.float32), name="accuracy")
+    rate = tf.placeholder(tf.float32, [], "learning_rate")
+    tf.train.AdamOptimizer(rate).minimize(loss, tf.train.create_global_step())
+    tf.summary.merge_all(), tf.global_variables_initializer(), tf.report_uninitialized_variables(), tf.train.Saver()
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_training_and_saver_nodes_are_left_out(use_resource):
+    with tf.Graph().as_default() as graph:
+        features, labels = tf.placeholder(tf.float32, [None, 4], "x"), tf.placeholder(tf.float32, [None, 3], "labels")
+        classifier(features, labels, use_resource)
+    assert way_in(graph.as_graph_def()) == (["x", "keep_prob"], ["scores"])
+    assert open_source(graph.as_graph_def()).describe().weights < 30
+
+
+def from_queue():
+    features, labels = tf.train.batch([tf.random_normal([4]), tf.random_normal([3])], 32, name="batch")
+    return features, labels
+
+
+def from_dataset():
+    dataset = tf.data.Dataset.from_tensors((tf.ones([4]), tf.ones([3]))).batch(32, drop_remainder=True)
+    return tf.data.make_initializable_iterator(dataset).get_next("batch")
+
+
+@pytest.mark.parametrize("pipeline", [from_queue, from_dataset])
+def test_a_pipeline_is_cut_at_what_it_delivers(pipeline):
+    with tf.Graph().as_default() as graph:
+        classifier(*pipeline(), use_resource=False)
+    assert way_in(graph.as_graph_def()) == (["keep_prob", "batch"], ["scores"])
+    feeds = {"batch": np.ones((2, 4)), "keep_prob": 1.0, "weights": np.zeros((4, 3))}
+    scores = graphlift.load(graph.as_graph_def(), list(feeds)).run(feeds)["scores"]
+    np.testing.assert_allclose(scores, np.full((2, 3), 1 / 3), rtol=1e-6)
+
+
+def test_what_is_only_waited_for_or_assigned_is_no_output():
+    nodes = [placeholder("x"), constant("w", "float_val: 1"), node("read", "Identity", "w")]
+    nodes += [node("wait", "NoOp", "^read"), node("step", "Abs", "x"), node("update", "AssignSub", "w", "step")]
+    assert way_in(binary(*nodes, node("y", "Neg", "x", "^wait"))) == (["x"], ["y"])
+
+
+def test_loops_and_branches_add_no_outputs():
+    tf.disable_control_flow_v2()
+    try:
+        with tf.Graph().as_default() as graph:
+            x = tf.placeholder(tf.float32, [], "x")
+            _, doubled = tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, y * 2), [0, x])
+            tf.identity(tf.cond(x > 0, lambda: doubled, lambda: -x), "y")
+    finally:
+        tf.enable_control_flow_v2()
+    assert way_in(graph.as_graph_def()) == (["x"], ["y"])
