@@ -68,7 +68,7 @@ class Cut:
         canonical = self.source.canonical
         given = {name: Value.of(array) for name, array in self.bound.items()}
         given.update({canonical(name): value for name, value in inputs.items()})
-        names = {**self.source.emit(given, list(dict.fromkeys(map(canonical, self.outputs)))), **given}
+        names = {**given, **self.source.emit(given, list(dict.fromkeys(map(canonical, self.outputs))))}
         return {**names, **{name: names[canonical(name)] for name in self.outputs}}
 
     @cached_property

@@ -47,7 +47,7 @@ DAMAGED = {
     "'y' .*its function takes 1 inputs, not 2": [X, node("y", "f", "x", "x"), library(function("f", "a"))],
     "'y' .*no node of its function gives 'ghost:0'": [X, node("y", "f", "x"), library(function("f", "ghost"))],
     "no output 'n:z:0'": [X, node("y", "f", "x"), library(function("f", "n:z:0", inner("n", "Neg", "a")))],
-    "two functions are called 'f'": [X, node("y", "f", "x"), library(function("f", "a"), function("f", "a"))],
+    "two functions are called 'f'": [X, node("y", "f", "x"), library(function("f", "a"), function("f", "b"))],
     "'y' .*not the branches of one Switch": [X, node("y", "Merge", "x", "x", N="i: 2")],
     "'y' .*different branches": [X, P, node("s", "Switch", "x", "p"), node("y", "Add", "s", "s:1")],
     "'y' .*leaves a loop that was not entered": [X, node("y", "Exit", "x")],

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 import graphlift
-from graphlift.errors import InputError, ModelError, UnsupportedError
+from graphlift.errors import GraphliftError, InputError, ModelError
 from tests import oracles
 
 v1 = tf.compat.v1
@@ -118,12 +118,9 @@ def test_every_run_starts_from_the_saved_values(second):
 
 
 def test_saving_freezes(second, tmp_path):
-    names = graphlift.save(graphlift.load(second, signature="score"), path := tmp_path / "frozen.pb")
-    assert oracles.run_tensorflow(path.read_bytes(), {names["words"]: WORDS}, [names["scores"]])[0].tolist() == [
-        1.5,
-        9,
-        0.5,
-    ]
+    names = graphlift.save(graphlift.load(second, "x", "before", signature="step"), path := tmp_path / "frozen.pb")
+    (result,) = oracles.run_tensorflow(path.read_bytes(), {names["x"]: X}, [names["before"]])
+    assert result.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +181,8 @@ def test_keras_layers_that_hold_code_are_refused(name, tmp_path):
 @pytest.mark.parametrize(
     ("head", "message"),
     [
-        (b"PK\x03\x04", r"Keras \.keras file.*graphlift\[tensorflow\]"),
+        (b"PK\x03\x04", "zip archive that Keras did not write"),
+        (b"PK\x03\x04config.json", r"Keras \.keras file.*graphlift\[tensorflow\]"),
         (b"\x89HDF", r"Keras \.h5 file.*model\.export"),
         (b"\x1c\0\0\0TFL3", "TensorFlow Lite model"),
         (b"\x08\0\0\0TFL3", "TensorFlow Lite model"),
@@ -192,5 +190,5 @@ def test_keras_layers_that_hold_code_are_refused(name, tmp_path):
 )
 def test_a_file_without_a_graph_says_what_to_do(head, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
-    with pytest.raises(UnsupportedError, match=message):
+    with pytest.raises(GraphliftError, match=message):
         graphlift.load(head + bytes(100))

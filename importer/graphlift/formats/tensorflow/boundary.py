@@ -35,6 +35,9 @@ _SIZES = ("Shape", "ShapeN", "Size", "Rank")
 
 def likely_outputs(nodes: Nodes) -> list[Node]:
     """The nodes whose results nothing else wants, in the file's order."""
+    # One pipeline delivers both features and labels, so each of its tensors counts as a feed of its own.
+    sources = {tensor: producer(nodes, tensor) for node in nodes.values() for tensor in node.inputs}
+    nodes = {**nodes, **{name: Node(name, x.op, []) for name, x in sources.items() if x and x.op in PIPELINES}}
     readers: dict[Node, list[Node]] = {node: [] for node in nodes.values()}
     for node in nodes.values():
         for source in filter(None, (producer(nodes, tensor) for tensor in node.inputs)):
@@ -109,4 +112,4 @@ def _upstream(nodes: Nodes, starts: Iterable[Node]) -> set[Node]:
 def _is_scaffolding(nodes: Nodes, node: Node) -> bool:
     """Unused feeds, and the pivots that TensorFlow 1 builds for every branch and loop."""
     source = producer(nodes, node.inputs[0]) if node.op in IDENTITIES and node.inputs else None
-    return node.op in PLACEHOLDERS | SWITCHES or bool(source and source.op in SWITCHES)
+    return node.op in PLACEHOLDERS | PIPELINES | SWITCHES or bool(source and source.op in SWITCHES)

@@ -117,7 +117,8 @@ def _choose(tag_sets: list[list[str]], tags: str | Sequence[str] | None) -> int:
         raise ModelError("the SavedModel holds no graph")
     if tags is None and len(tag_sets) == 1:
         return 0
-    wanted = sorted({*map(str.strip, tags.split(","))} if isinstance(tags, str) else set(tags or ["serve"]))
+    listed = tags if isinstance(tags, str) else ",".join(tags or ["serve"])
+    wanted = sorted({*map(str.strip, listed.split(","))})
     if wanted not in tag_sets:
         known = " or ".join(repr(",".join(tag_set)) for tag_set in tag_sets if tag_set)
         raise InputError(f"no graph has the tags {','.join(wanted)!r}; {f'choose {known}' if known else 'it has none'}")

@@ -19,6 +19,7 @@ from graphlift.formats.tensorflow.graph import (
     running_order,
 )
 from graphlift.formats.tensorflow.op_defs import RESOURCE, op_def
+from graphlift.formats.tensorflow.refusals import reason_to_refuse
 
 # TensorFlow calls these stateful, but nothing that graphlift runs can tell whether they ran.
 _HARMLESS = (
@@ -94,7 +95,7 @@ def writes(op: str) -> bool:
 
 
 def _has_effect(node: Node) -> bool:
-    if (definition := op_def(node.op)) is None or writes(node.op):
+    if (definition := op_def(node.op)) is None or writes(node.op) or reason_to_refuse(node.op):
         return True
     if functions := functions_of(node):
         return any(function.has_effect for function in functions)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import re
 from pathlib import Path
 
 from graphlift.errors import ModelError, UnsupportedError
@@ -15,6 +16,8 @@ _FIRST_SAFE_VERSION = (3, 12)
 
 def export_saved_model(data: memoryview, suffix: str, scratch: Path) -> Path:
     """Export the model into `scratch`. Safe mode refuses layers that hold Python code."""
+    if suffix == ".keras" and not re.search(rb"config\.json", data):  # an archive spells its members' names out
+        raise ModelError("this is a zip archive that Keras did not write: unpack it or, from PyTorch, export to ONNX")
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     try:
         import tensorflow  # noqa: F401, I001

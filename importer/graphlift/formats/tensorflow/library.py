@@ -25,7 +25,11 @@ class _Extent(NamedTuple):
 class Library:
     def __init__(self, graph_def: Any, content: Content) -> None:
         self.content = content
-        self.definitions = {function.signature.name: function for function in graph_def.library.function}
+        self.definitions: dict[str, Any] = {}
+        for function in graph_def.library.function:
+            first = self.definitions.setdefault(function.signature.name, function)
+            if first is not function and first != function:
+                raise ModelError(f"two functions are called {function.signature.name!r}")
         self._as_written: dict[str, Function] = {}
         self._inlined: dict[str, Function] = {}
         self._extents: dict[str, _Extent] = {}

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from graphlift.errors import ModelError, UnsupportedError
+from graphlift.errors import ModelError
 from graphlift.formats.files import map_file
 from graphlift.formats.tensorflow.containers import open_container
 from graphlift.formats.tensorflow.source import TensorFlowSource
@@ -22,8 +22,6 @@ def read(source: Any, signature: str | None = None, tags: str | Sequence[str] | 
     """Open a path, bytes, or a GraphDef or MetaGraphDef message."""
     file = model_file(Path(source)) if isinstance(source, str | os.PathLike) else None
     data = map_file(file) if file else memoryview(getattr(source, "SerializeToString", lambda: bytes(source))())
-    if data[4:8] == b"TFL3":
-        raise UnsupportedError("it is a TensorFlow Lite model; load the SavedModel or graph that it was converted from")
     if suffix := _KERAS_SUFFIXES.get(bytes(data[:4])):
         return _read_keras(data, suffix, signature, tags)
     return TensorFlowSource(open_container(data, file, tags), signature)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 _REASONS = {
     "XlaCallModule": "it holds a compiled StableHLO program, as jax2tf writes, not TensorFlow ops; "
     "export the model again with native_serialization=False or from TensorFlow",
     "(Eager)?PyFunc.*|GeneratorDataset": "it runs Python code, and a model is only data",
-    "(Host|Xla|Nccl)?(Send|Recv).*|Rpc.*|RemoteCall|Collective.*|DataService.*|SqlDataset|DebugIdentityV[23]": (
+    "(Host|Xla|Nccl)?(Send|Recv).*|Rpc.*|RemoteCall|Collective.*|DataService.*|SqlDataset|Debug(Identity|NanCount|NumericSummary)(V[23])?": (
         "it uses the network, and a model is only data"
     ),
     "(Read|Write)File|MatchingFiles.*|Save.*|Restore.*|MergeV2Checkpoints|Load(AndRemapMatrix|Dataset)|ImmutableConst"
@@ -20,5 +21,6 @@ _REASONS = {
 }
 
 
+@cache
 def reason_to_refuse(op: str) -> str | None:
     return next((reason for pattern, reason in _REASONS.items() if re.fullmatch(pattern, op)), None)

@@ -33,11 +33,12 @@ DTYPE_NAMES = {
 RESOURCE_DTYPE: DType = np.dtype([("resource", "V1")])
 VARIANT_DTYPE: DType = np.dtype([("variant", "V1")])
 
-# The field that lists a dtype's elements, and the type that they are listed as. Integers not named here use `int_val`.
+# The field that lists a dtype's elements, and the type that they are listed as. The rest use `int_val` or `float8_val`.
 _LISTS = {
     "float32": ("float_val", "f4"), "float64": ("double_val", "f8"), "int64": ("int64_val", "i8"),
     "uint32": ("uint32_val", "u4"), "uint64": ("uint64_val", "u8"), "bool": ("bool_val", "?"),
     "complex64": ("scomplex_val", "f4"), "complex128": ("dcomplex_val", "f8"), "object": ("string_val", "O"),
+    "float16": ("half_val", "i4"), "bfloat16": ("half_val", "i4"),
 }  # fmt: skip
 
 
@@ -104,14 +105,15 @@ def decode_tensor(proto: Any, content: Content) -> Array:
 
 
 def _listed(proto: Any, dtype: DType) -> Array:
-    if dtype.name in _LISTS:
-        field, stored = _LISTS[dtype.name]
-        elements = np.array(getattr(proto, field)[:], stored)
-        if dtype.kind == "c" and len(elements) % 2:
-            raise ModelError("a complex tensor lists half an element")
-        return elements.view(dtype) if dtype.kind == "c" else elements
-    if dtypes.kind(dtype) != "f":
-        return np.array(proto.int_val[:], np.int32).astype(dtype)
-    if dtype.itemsize == 1:
-        return np.frombuffer(proto.float8_val, dtype)
-    return np.array(proto.half_val[:], np.int32).astype(np.uint16).view(dtype)
+    field, stored = _LISTS.get(dtype.name, ("float8_val" if dtypes.kind(dtype) == "f" else "int_val", "i4"))
+    items = getattr(proto, field)[:]
+    if not items and (misplaced := [other.name for other, _ in proto.ListFields() if other.name.endswith("_val")]):
+        raise ModelError(f"a tensor of {dtypes.name(dtype)} lists its elements in {misplaced[0]}, not in {field}")
+    if isinstance(items, bytes):
+        return np.frombuffer(items, dtype)
+    elements = np.array(items, stored)
+    if dtype.kind == "c" and len(elements) % 2:
+        raise ModelError("a complex tensor lists half an element")
+    if field == "half_val":
+        return elements.astype(np.uint16).view(dtype)
+    return elements.view(dtype) if dtype.kind == "c" else elements.astype(dtype, copy=False)
