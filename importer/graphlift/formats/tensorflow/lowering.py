@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from functools import cache, partial
+from inspect import CO_VARARGS
 from typing import Any
 
 from graphlift._limits import limits
@@ -88,6 +89,8 @@ class Lowering:
             arguments = [*inputs[:leading], inputs[leading:]] if definition.inputs else []
         else:
             arguments = _arguments(node, definition, inputs)
+            if _is_variadic(row.function):
+                arguments = _flat(arguments)
             count = sum(arity(arg, node.attrs) for arg in definition.outputs)
             limits.check("nodes", count)
         returned = row.apply(SourceNode(node.name, node.op, count, self._version), arguments, attrs, default)
@@ -103,6 +106,12 @@ class Lowering:
             return resource
         resource.store = self._store
         return self.resources.setdefault(resource.name, resource)
+
+
+def _is_variadic(function: Callable[..., Any]) -> bool:
+    """A row with `*inputs` takes a list of tensors one by one; any other takes it as one argument."""
+    code = getattr(function, "__code__", None)
+    return bool(code.co_flags & CO_VARARGS) if code else getattr(function, "is_variadic", False)
 
 
 def _look_up(tensors: Mapping[str, Handle], names: Sequence[str]) -> list[Handle]:
