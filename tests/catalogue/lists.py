@@ -69,9 +69,9 @@ def twice_read(tf, x):
 
 def array_in_parts(tf, x):
     array = tf.TensorArray(x.dtype, 0, dynamic_size=True, infer_shape=False).split(x, [1, 2])
-    joined = array.concat()
-    with tf.control_dependencies([joined]):
-        return joined, array.size(), array.close()
+    results = array.concat(), array.size()
+    with tf.control_dependencies(results):
+        return *results, array.close()
 
 
 def optional(tf, x, flag):
@@ -147,7 +147,7 @@ CASES = [
     ).refused("onnx"),
     lists(lambda raw, x: raw.Gather(raw.Scatter(x, [3, 0], -1), [0, 1, 3, 3], -1), floats(2, 2), name="Scatter"),
     lists(
-        lambda raw, x: raw.Stack(raw.ScatterIntoExistingList(raw.ScatterV2(x, [1, 0], [2], 3), -x, [4, 1]), -1),
+        lambda raw, x: raw.Stack(raw.ScatterIntoExistingList(raw.ScatterV2(x, [1, 0], [2], 3), -x, [3, 1]), -1),
         floats(2, 2),
         name="ScatterV2",
     ),
@@ -157,8 +157,9 @@ CASES = [
     tf_graph(running_sums, floats(4, 3), name="scan"),
     tf_graph(gradient_of(running_sums), floats(4, 3), name="scan-gradient").refused("onnx"),
     tf_graph(gradient_of(twice_read), floats(2, 3), name="AddN-of-lists").refused("onnx"),
-    tf_graph(version_1(running_sums), floats(4, 3), name="TensorArray-loop"),
-    tf_graph(version_1(array_in_parts), floats(3, 2), name="TensorArray-parts"),
+    # TensorFlow cannot differentiate these two once they are read back from a GraphDef.
+    tf_graph(version_1(running_sums), floats(4, 3), name="TensorArray-loop").unlike_tensorflow(),
+    tf_graph(version_1(array_in_parts), floats(3, 2), name="TensorArray-parts").unlike_tensorflow(),
     tf_graph(
         version_1(lambda tf, x: tf.TensorArray(x.dtype, 2).write(0, x).write(0, x).stack()), floats(2), name="twice"
     ).fails("written to already"),

@@ -24,9 +24,9 @@ UNTIL = text(
 )
 NESTED = text(
     "(float[N] x) => (float[A, B, N] y)",
-    """two = Constant<value_int=2>()
-    y = Loop(two, ) <body = b(int64 i, bool go) => (bool again, rows) { again = Identity(go)
-        rows = Loop(two, ) <body = c(int64 j, bool on) => (bool more, row) { more = Identity(on)
+    """two = Constant<value_int=2>()  yes = Constant<value=bool{1}>()
+    y = Loop(two, yes) <body = b(int64 i, bool go) => (bool again, rows) { again = Identity(go)
+        rows = Loop(two, yes) <body = c(int64 j, bool on) => (bool more, row) { more = Identity(on)
             k = Add(i, j)  f = Cast<to=1>(k)  row = Mul(x, f) }> }>""",
 )
 SCAN = text(

@@ -42,7 +42,7 @@ def _tensor_type(items: Value, element_shape: Value | None) -> Type:
     return item
 
 
-@primitive(indices="element_shape", raw=True)
+@primitive(same="x", indices="element_shape", moves=True)
 def list_unstack(x: Array, element_shape: Array | None = None, *, axis: int = 0) -> Any:
     """The slices of `x` along `axis`, as a list."""
     rows = np.moveaxis(x, axis, 0)
@@ -53,7 +53,9 @@ def list_unstack(x: Array, element_shape: Array | None = None, *, axis: int = 0)
 @list_unstack.rule
 def _(x: Value, element_shape: Value | None, *, axis: int) -> Type:
     gone = None if x.shape is None else normal_axis(axis, x.rank)
-    return x.type.with_shape(x.shape and [dim for i, dim in enumerate(x.shape) if i != gone]).inside("list")
+    dims = x.shape and tuple(dim for i, dim in enumerate(x.shape) if i != gone)
+    promise = None if element_shape is None else promised(element_shape.static)
+    return x.type.with_shape(merge_shapes(dims, promise, _SHAPES)).inside("list")
 
 
 @list_unstack.gradient
@@ -89,7 +91,7 @@ def _(items: Value, element_shape: Value | None, *, axis: int) -> Type:
 list_stack.gradient(lambda g, y, items, element_shape, axis: (list_unstack(g, axis=axis), None))
 
 
-@primitive(indices="sizes element_shape", raw=True)
+@primitive(same="x", indices="sizes element_shape", moves=True)
 def list_split(x: Array, sizes: Array, element_shape: Array | None = None, *, axis: int = 0) -> Any:
     """`x` cut along `axis` into a list of parts of these `sizes`."""
     check((sizes >= 0).all(), f"cannot split into {show(sizes.tolist()):.80}")

@@ -7,6 +7,7 @@ from functools import reduce
 
 from graphlift import ops
 from graphlift.ir import Type, Value, dtypes, trace
+from graphlift.ir.types import compatible, merge_shapes
 from graphlift.mapping import onnx
 from graphlift.mapping.onnx_types import Subgraph
 from graphlift.ops.definition import check
@@ -26,7 +27,8 @@ def _collectors(body: Subgraph, skipped: int, first_pass: Callable[[], Sequence[
 
 def _stacked(items: Value, count: Value, declared: Type | None, axis: int = 0) -> Value:
     """What `count` passes collected. If there were none, a dimension that cannot be told is 0, as in ONNX Runtime."""
-    dims = items.shape if items.shape is not None or declared is None else declared.shape
+    hint = declared.shape if declared else None
+    dims = merge_shapes(items.shape, hint) if compatible(items.shape, hint) else items.shape
     stand_in = [dim if isinstance(dim, int) else 0 for dim in dims or ()]
     if items.type.element.is_static:
         stacked = ops.list_stack(items, stand_in, axis=axis)

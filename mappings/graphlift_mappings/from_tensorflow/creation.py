@@ -5,11 +5,12 @@ from __future__ import annotations
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import tensorflow
-from graphlift.ops.creation import full_like, zeros_like
+from graphlift.ops.creation import full_like
 from graphlift.ops.guards import provided
+from graphlift.ops.optionals import zero_of
 
 tensorflow.op("Fill", to=ops.fill)(lambda dims, value: ops.fill(dims, value, dtype=value.dtype))
-tensorflow.op("ZerosLike")(lambda x: zeros_like(x))
+tensorflow.op("ZerosLike")(lambda x: zero_of(x))
 tensorflow.op("OnesLike")(lambda x: full_like(x, 1))
 tensorflow.op("LinSpace", to=ops.lin_space)(lambda start, stop, num: ops.lin_space(start, stop, num, dtype=start.dtype))
 # Without `init` the content is undefined, so zeros will do.

@@ -107,6 +107,8 @@ def list_gather(items: Value, indices: Value, element_shape: Value) -> Value:
 @to_tensorflow.op(ops.list_scatter, to="TensorListScatterIntoExistingList")
 def list_scatter(items: Value, indices: Value, x: Value, *, grow: bool, once: bool) -> Value:
     like = ops.list_scatter(items, indices, x)
+    if grow:  # The op would grow the list itself, but it leaves empty tensors in the gaps, not holes.
+        items = ops.list_resize(items, ops.reduce_max(vector(indices + 1, ops.list_length(items))))
     return node("TensorListScatterIntoExistingList", items, x, indices.astype(dtypes.INT32), like=like)
 
 
