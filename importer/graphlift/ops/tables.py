@@ -8,10 +8,12 @@ import numpy as np
 
 from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ir.types import merge_shapes
-from graphlift.ops.definition import check, opaque
-from graphlift.ops.elementwise import where
-from graphlift.ops.indexing import gather
-from graphlift.ops.shapes import broadcast, concat, expand_dims, shape, vector
+from graphlift.ops.creation import count_to
+from graphlift.ops.definition import check, composite, opaque
+from graphlift.ops.elementwise import is_nan, where
+from graphlift.ops.indexing import gather, scatter_nd
+from graphlift.ops.searching import unique
+from graphlift.ops.shapes import broadcast, concat, expand_dims, flat, reshape, shape, vector
 
 _KEYS = "biufs"
 
@@ -27,15 +29,26 @@ def _(table: Value) -> Type:
     return Type(dtypes.INT64, merge_shapes(table.shape, (None,), "the table's keys and a vector"))
 
 
-@opaque(same="keys table", kinds=_KEYS, indices="order")
-def find_keys(keys: Array, table: Array, order: Array) -> Array:
+@composite(same="keys table", kinds=_KEYS, indices="order")
+def find_keys(keys: Value, table: Value, order: Value) -> Value:
     """The last position of each key in `table`, or -1. NaN finds NaN. `order` is `key_order(table)`."""
+    both, count = concat(table, flat(keys)), shape(table)[0]
+    if dtypes.kind(both.dtype) == "f":
+        ids = where(is_nan(both), shape(both)[0], unique(where(is_nan(both), 0, both))[2])
+    else:
+        ids = unique(both)[2]
+    last = scatter_nd(broadcast(-1, shape(both) + 1), ids[:count, None], count_to(count), reduction="max")
+    return reshape(gather(last, ids[count:]), shape(keys))
+
+
+@find_keys.kernel
+def _(keys: Array, table: Array, order: Array) -> Array:
     if not table.size:
         return np.full(keys.shape, -1)
-    flat = keys.ravel()
-    nearest = order[np.searchsorted(table, flat, side="right", sorter=order) - 1]
+    wanted = keys.ravel()
+    nearest = order[np.searchsorted(table, wanted, side="right", sorter=order) - 1]
     found = table[nearest]
-    return np.where((found == flat) | ((found != found) & (flat != flat)), nearest, -1).reshape(keys.shape)
+    return np.where((found == wanted) | ((found != found) & (wanted != wanted)), nearest, -1).reshape(keys.shape)
 
 
 @find_keys.rule
