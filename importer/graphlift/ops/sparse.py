@@ -13,7 +13,7 @@ from graphlift.ir import Array, DType, Type, Value
 from graphlift.ir.dtypes import INT64
 from graphlift.ir.types import merge_shapes
 from graphlift.ops.creation import fill, full_like
-from graphlift.ops.elementwise import minimum
+from graphlift.ops.elementwise import maximum, minimum
 from graphlift.ops.definition import check, opaque
 from graphlift.ops.indexing import scatter_nd
 from graphlift.ops.shapes import broadcast, concat, expand_dims, flat, scalar, shape, stack, vector
@@ -55,6 +55,13 @@ def offsets_of(coordinates: Value, dense_shape: Value) -> Value:
     # Column by column, since ONNX Runtime sums integers in float64.
     terms = (coordinates[:, axis].astype(INT64) * stride for axis, stride in enumerate(strides))
     return sum(terms, broadcast(0, shape(coordinates)[:1]))
+
+
+def coordinates_of(offsets: Value, dense_shape: Value) -> Value:
+    """The inverse of `offsets_of`."""
+    if dense_shape.shape == (1,):
+        return offsets[:, None]
+    return offsets[:, None] // maximum(strides_of(dense_shape), 1) % maximum(dense_shape, 1)
 
 
 def count_each(ids: Value, count: Any) -> Value:

@@ -57,6 +57,12 @@ def _(keys: Value, table: Value, order: Value) -> Type:
     return Type(dtypes.INT64, keys.shape)
 
 
+def last_positions(table: Array) -> tuple[Array, Array]:
+    """The distinct keys and the last position of each, for targets whose tables allow no duplicates."""
+    distinct, from_the_end = np.unique(table[::-1], return_index=True)
+    return distinct, len(table) - 1 - from_the_end
+
+
 def position_in(keys: Any, table: Any) -> Value:
     """The last position of each key in the vector `table`, or -1. A constant table's index is folded."""
     return find_keys(keys, table, key_order(table))

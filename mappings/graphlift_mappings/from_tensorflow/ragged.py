@@ -68,9 +68,13 @@ def _as_splits(partitions: Sequence[Value], kinds: Sequence[str]) -> list[Value]
     for partition, kind in zip(partitions, kinds):
         if kind == "FIRST_DIM_SIZE" and count is None:
             count = partition
-        elif kind == "ROW_SPLITS" or (kind == "VALUE_ROWIDS" and count is not None):
-            nested.append(partition if kind == "ROW_SPLITS" else splits_of(count_each(partition, count)))
-            count = nested[-1][-1]
+        elif kind == "ROW_SPLITS":
+            nested.append(partition)
+            count = partition[-1]
+        elif kind == "VALUE_ROWIDS" and count is not None:
+            ops.assertion(partition[:-1] <= partition[1:], message="the row ids are out of order")
+            nested.append(splits_of(count_each(partition, count)))
+            count = ops.shape(partition)[0]
         else:
             raise UnsupportedError(f"the row partitions {', '.join(kinds)} are not supported")
     return nested
@@ -83,7 +87,8 @@ def ragged_tensor_to_tensor(
     nested = _as_splits(partitions, row_partition_types)
     coordinates, outer = _coordinates(nested)
     if asked.rank:  # a scalar stands for no wish at all
-        wishes = asked[: len(nested) + 1].astype(INT64)
+        wishes, inner = asked.astype(INT64), asked[len(nested) + 1 :].astype(INT64)
+        ops.assertion((inner < 0) | ops.equal(inner, ops.shape(values)[1:]), message="the shape does not fit the values")
         outer = vector(*(_wish_or(wishes[axis], least) for axis, least in enumerate(outer)))
         is_inside = ops.reduce_min(coordinates < outer, [1])
         coordinates, values = ops.compress(coordinates, is_inside), ops.compress(values, is_inside)

@@ -10,7 +10,7 @@ from graphlift.ops.creation import count_to
 from graphlift.ops.definition import Values, check
 from graphlift.ops.ragged import rows_and_columns, splits_of
 from graphlift.ops.shapes import flat, vector
-from graphlift.ops.sparse import count_each, offsets_of, strides_of, tally, to_dense
+from graphlift.ops.sparse import coordinates_of, count_each, offsets_of, strides_of, tally, to_dense
 
 
 @tensorflow.op("SparseToDense")
@@ -33,8 +33,7 @@ def sparse_reshape(coordinates: Value, old: Value, new: Value) -> Values:
     size, is_free = _product(old), ops.equal(new, -1)
     new = ops.where(is_free, size // ops.maximum(_product(ops.where(is_free, 1, new)), 1), new)
     ops.assertion(ops.equal(_product(new), size) & (new >= 0), old, new, message="the shapes do not fit:")
-    offsets = offsets_of(coordinates, _with_rank(old, coordinates))
-    return offsets[:, None] // ops.maximum(strides_of(new), 1) % ops.maximum(new, 1), new
+    return coordinates_of(offsets_of(coordinates, _with_rank(old, coordinates)), new), new
 
 
 def _product(dims: Value) -> Value:
