@@ -181,7 +181,30 @@ CASES = [
     classifier((0, 0, 0, 0), (0.1, 0.5, 0.25, 0.25), classlabels_int64s=[4, 5]),
     ensemble(FEATURES.astype("f8"), [0, 2], nodes_missing_value_tracks_true=[0, 1]),
     ensemble(FEATURES, [6, 6], membership_values=np.array([0, 0.5, 2, np.nan, 1, np.nan], "f4"), post_transform=2),
-    training("Adagrad", RATE, STEP, floats(2), floats(2), floats(2, low=0), outputs=2, decay_factor=0.5, norm_coefficient=0.1).expect(adagrad),
-    training("Adam", RATE, STEP, floats(2), floats(2), floats(2), floats(2, low=0), outputs=3, beta=0.5, norm_coefficient_post=0.25).expect(adam),
-    training("Momentum", RATE, STEP, *(floats(n) for n in (1, 2) * 3), outputs=4, alpha=0.5, beta=0.25, mode="nesterov", norm_coefficient=0.0).expect(nesterov),
+    training(
+        "Adagrad", RATE, STEP, floats(2), floats(2), floats(2, low=0), outputs=2, decay_factor=0.5, norm_coefficient=0.1
+    ).expect(adagrad),
+    training(
+        "Adam",
+        RATE,
+        STEP,
+        floats(2),
+        floats(2),
+        floats(2),
+        floats(2, low=0),
+        outputs=3,
+        beta=0.5,
+        norm_coefficient_post=0.25,
+    ).expect(adam),
+    training(
+        "Momentum",
+        RATE,
+        STEP,
+        *(floats(n) for n in (1, 2) * 3),
+        outputs=4,
+        alpha=0.5,
+        beta=0.25,
+        mode="nesterov",
+        norm_coefficient=0.0,
+    ).expect(nesterov),
 ]

@@ -13,7 +13,12 @@ WORDS = np.array(list("abcde"), object)
 def to_dense(indices, values, shape=SHAPE, **attributes):
     default = np.zeros((), values.dtype) if values.dtype != object else np.array("-", object)
     return tf(
-        "SparseToDense", sparse_indices=indices, output_shape=shape, sparse_values=values, default_value=default, **attributes
+        "SparseToDense",
+        sparse_indices=indices,
+        output_shape=shape,
+        sparse_values=values,
+        default_value=default,
+        **attributes,
     )
 
 
@@ -41,7 +46,11 @@ def padded(values, shape, default, **partitions):
 def gathered(nested, indices):
     rank = len(nested) + indices.ndim - 1
     return tf(
-        "RaggedGather", params_nested_splits=nested, params_dense_values=floats(5, 2), indices=indices, OUTPUT_RAGGED_RANK=rank
+        "RaggedGather",
+        params_nested_splits=nested,
+        params_dense_values=floats(5, 2),
+        indices=indices,
+        OUTPUT_RAGGED_RANK=rank,
     )
 
 
@@ -109,7 +118,14 @@ CASES = [
     padded(ints(0), [-1, -1], ints(), ROW_SPLITS=np.array([0, 0])),
     padded(ints(5), -1, ints(), ROW_SPLITS=np.array([0, 4, 3, 5])).fails("splits"),
     tf("RaggedBincount", splits=INNER, values=np.array([1, 1, 0, 9, 2]), size=const(3), weights=ints(0)),
-    tf("RaggedBincount", splits=INNER, values=np.array([1, 1, 0, 9, 2]), size=const(3), weights=ints(0), binary_output=True),
+    tf(
+        "RaggedBincount",
+        splits=INNER,
+        values=np.array([1, 1, 0, 9, 2]),
+        size=const(3),
+        weights=ints(0),
+        binary_output=True,
+    ),
     mapped(lambda tf, row: tf.reduce_sum(row), lambda tf: tf.float32, floats(5), INNER, name="sum"),
     mapped(lambda tf, row: row[::-1], None, WORDS, INNER, name="reverse"),
     mapped(lambda tf, row: row * 2, None, ints(5, 2), OUTER, INNER, name="nested"),

@@ -81,6 +81,7 @@ from graphlift.ops.elementwise import (
     truncate_mod,
     where,
 )
+from graphlift.ops.examples import parse_examples
 from graphlift.ops.factorizations import cholesky, eigh, lu, qr, singular_values, svd
 from graphlift.ops.gguf_blocks import dequantize_gguf
 from graphlift.ops.guards import guard
@@ -99,6 +100,7 @@ from graphlift.ops.lists import (
     list_resize,
     list_set,
 )
+from graphlift.ops.maps import map_values, zip_map
 from graphlift.ops.matrices import determinant, inverse, log_determinant, solve, triangular_solve
 from graphlift.ops.morphology import dilate
 from graphlift.ops.normalization import (
@@ -113,9 +115,11 @@ from graphlift.ops.normalization import (
 )
 from graphlift.ops.numerals import format_number, parse_number, to_string
 from graphlift.ops.optionals import optional_get, optional_has, optional_none, optional_of
+from graphlift.ops.patterns import regex_match, regex_replace, tokenize
 from graphlift.ops.pooling import argmax_pool, average_pool, lp_pool, max_pool, sum_pool
 from graphlift.ops.products import gemm, matmul
 from graphlift.ops.quantization import dequantize, dynamic_quantize, fake_quantize, quantize, straight_through
+from graphlift.ops.ragged import pack_ragged, unpack_ragged
 from graphlift.ops.randomness import dropout, multinomial, random, random_key, shuffle
 from graphlift.ops.recurrent import gru, lstm, rnn
 from graphlift.ops.reductions import reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
@@ -140,9 +144,14 @@ from graphlift.ops.shapes import (
 from graphlift.ops.signals import audio_spectrogram, dft, mfcc, stft
 from graphlift.ops.slicing import pad, reverse_sequence, slice_at, strided_slice, tile
 from graphlift.ops.sorting import argmax, argmin, top_k
+from graphlift.ops.sparse import set_operation
 from graphlift.ops.special import betainc, digamma, erf, erfc, erfinv, igamma, igammac, lgamma, ndtri, polygamma, zeta
+from graphlift.ops.splitting import split_at_bytes, split_at_string, split_padded
+from graphlift.ops.strings import decode_raw, hash_bucket, ngrams, reduce_join, string_length, strip, substring
 from graphlift.ops.tables import find_keys, key_order
+from graphlift.ops.trees import tree_ensemble
 from graphlift.ops.trigonometry import acos, acosh, asin, asinh, atan, atan2, atanh, cosh, sinh, tan
+from graphlift.ops.unicode import change_case, code_points, from_code_points
 from graphlift.ops.windows import extract_patches, sum_patches
 
 __all__ = [
@@ -181,8 +190,10 @@ __all__ = [
     "broadcast",
     "cast",
     "ceil",
+    "change_case",
     "cholesky",
     "clip",
+    "code_points",
     "combined_non_max_suppression",
     "compress",
     "concat",
@@ -200,6 +211,7 @@ __all__ = [
     "cumsum",
     "decode_image",
     "decode_image_bytes",
+    "decode_raw",
     "decode_wav",
     "deform_conv",
     "depth_to_space",
@@ -234,6 +246,7 @@ __all__ = [
     "floor_divide",
     "floor_mod",
     "format_number",
+    "from_code_points",
     "gather",
     "gather_elements",
     "gather_nd",
@@ -245,6 +258,7 @@ __all__ = [
     "guard",
     "hard_sigmoid",
     "hard_swish",
+    "hash_bucket",
     "hsv_to_rgb",
     "igamma",
     "igammac",
@@ -289,6 +303,7 @@ __all__ = [
     "lstm",
     "lu",
     "make_complex",
+    "map_values",
     "matmul",
     "max_pool",
     "max_roi_pool",
@@ -301,6 +316,7 @@ __all__ = [
     "multiply",
     "ndtri",
     "negative",
+    "ngrams",
     "non_max_suppression",
     "nonzero",
     "one_hot",
@@ -308,7 +324,9 @@ __all__ = [
     "optional_has",
     "optional_none",
     "optional_of",
+    "pack_ragged",
     "pad",
+    "parse_examples",
     "parse_number",
     "polygamma",
     "power",
@@ -320,12 +338,15 @@ __all__ = [
     "random",
     "random_key",
     "real",
+    "reduce_join",
     "reduce_log_sum_exp",
     "reduce_max",
     "reduce_mean",
     "reduce_min",
     "reduce_prod",
     "reduce_sum",
+    "regex_match",
+    "regex_replace",
     "relu",
     "relu6",
     "reshape",
@@ -343,6 +364,7 @@ __all__ = [
     "searchsorted",
     "segment_reduce",
     "selu",
+    "set_operation",
     "shape",
     "shift_left",
     "shift_right",
@@ -361,6 +383,9 @@ __all__ = [
     "space_to_batch",
     "space_to_depth",
     "split",
+    "split_at_bytes",
+    "split_at_string",
+    "split_padded",
     "sqrt",
     "squeeze",
     "stack",
@@ -368,6 +393,9 @@ __all__ = [
     "stop_gradient",
     "straight_through",
     "strided_slice",
+    "string_length",
+    "strip",
+    "substring",
     "subtract",
     "sum_patches",
     "sum_pool",
@@ -377,13 +405,17 @@ __all__ = [
     "tile",
     "to_float8",
     "to_string",
+    "tokenize",
     "top_k",
     "transpose",
+    "tree_ensemble",
     "triangular_solve",
     "truncate_mod",
     "unique",
+    "unpack_ragged",
     "unstack",
     "where",
     "while_loop",
     "zeta",
+    "zip_map",
 ]

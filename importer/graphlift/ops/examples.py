@@ -116,7 +116,10 @@ def parse_examples(
 
 @parse_examples.rule
 def _(
-    examples: Value, *defaults: Value, dense: tuple[tuple[str, tuple[int, ...]], ...], sparse: tuple[tuple[str, str], ...]
+    examples: Value,
+    *defaults: Value,
+    dense: tuple[tuple[str, tuple[int, ...]], ...],
+    sparse: tuple[tuple[str, str], ...],
 ) -> list[Type]:
     is_batch = examples.dtype == dtypes.STRING and len(examples.shape or ()) <= 1
     check(is_batch, f"the examples must be a string or a vector of them, not {examples.type}")

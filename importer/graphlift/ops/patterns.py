@@ -50,7 +50,10 @@ def regex_replace(x: Array, pattern: Array, rewrite: Array, *, everywhere: bool 
     regex = _compiled(pattern.item())
     literals, escapes = (parts := re.split(rb"\\(.?)", rewrite.item(), flags=re.DOTALL))[::2], parts[1::2]
     for escape in escapes:
-        check(escape == b"\\" or (escape.isdigit() and int(escape) <= regex.groups), f"cannot rewrite to {rewrite.item()!r:.60}")
+        check(
+            escape == b"\\" or (escape.isdigit() and int(escape) <= regex.groups),
+            f"cannot rewrite to {rewrite.item()!r:.60}",
+        )
 
     def replace(text: bytes) -> bytes:
         pieces, done = [], 0

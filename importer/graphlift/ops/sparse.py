@@ -13,8 +13,8 @@ from graphlift.ir import Array, DType, Type, Value
 from graphlift.ir.dtypes import INT64
 from graphlift.ir.types import merge_shapes
 from graphlift.ops.creation import fill, full_like
-from graphlift.ops.elementwise import maximum, minimum
 from graphlift.ops.definition import check, opaque
+from graphlift.ops.elementwise import maximum, minimum
 from graphlift.ops.indexing import scatter_nd
 from graphlift.ops.shapes import broadcast, concat, expand_dims, flat, scalar, shape, stack, vector
 

@@ -15,8 +15,8 @@ from graphlift.ops.definition import check, like_first, opaque
 from graphlift.ops.elementwise import pointwise_rule
 from graphlift.ops.hashes import fingerprint, siphash
 from graphlift.ops.numerals import each
-from graphlift.ops.reductions import reduced_type
 from graphlift.ops.ragged import rows_between, with_splits
+from graphlift.ops.reductions import reduced_type
 from graphlift.ops.unicode import characters
 
 

@@ -20,7 +20,11 @@ from graphlift.ops.shapes import broadcast, reshape, shape, vector
 # How a feature compares with a node's threshold: the columns of `children`.
 BELOW, EQUAL, ABOVE, MISSING = range(4)
 
-_REDUCTIONS: dict[str, tuple[Any, float]] = {"add": (np.add, 0), "min": (np.minimum, math.inf), "max": (np.maximum, -math.inf)}
+_REDUCTIONS: dict[str, tuple[Any, float]] = {
+    "add": (np.add, 0),
+    "min": (np.minimum, math.inf),
+    "max": (np.maximum, -math.inf),
+}
 _BLOCK = 1 << 16  # paths walked at once: enough to keep NumPy busy, few enough for the cache
 
 
@@ -78,7 +82,17 @@ def tree_ensemble(
 
 
 @tree_ensemble.kernel
-def _(x: Array, roots: Array, features: Array, thresholds: Array, children: Array, *votes: Array, depth: int, width: int, reduction: str) -> Array:
+def _(
+    x: Array,
+    roots: Array,
+    features: Array,
+    thresholds: Array,
+    children: Array,
+    *votes: Array,
+    depth: int,
+    width: int,
+    reduction: str,
+) -> Array:
     (targets, weights), (combine, nothing) = votes, _REDUCTIONS[reduction]
     scores = np.full((len(x), width + 1), nothing, x.dtype)
     step = max(_BLOCK // max(len(roots), 1), 1)
@@ -118,6 +132,11 @@ def _(x: Value, roots: Value, *tables: Value, depth: int, width: int, reduction:
     merge_shapes(roots.shape, (None,), "the roots and a vector")
     nodes = features.length(0)
     check(0 <= depth <= nodes, f"{nodes} nodes cannot be {depth} deep")
-    for table, expected in ((thresholds, (nodes,)), (children, (nodes, 4)), (targets, (nodes, None)), (weights, targets.shape)):
+    for table, expected in (
+        (thresholds, (nodes,)),
+        (children, (nodes, 4)),
+        (targets, (nodes, None)),
+        (weights, targets.shape),
+    ):
         merge_shapes(table.shape, expected, "the shapes of the nodes' tables")
     return Type(x.dtype, (rows, width))

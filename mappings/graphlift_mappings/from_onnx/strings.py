@@ -12,7 +12,7 @@ from graphlift.ir import Array, Value, dtypes
 from graphlift.ir.dtypes import FLOAT32, INT64, STRING
 from graphlift.mapping import onnx
 from graphlift.ops.creation import count_to
-from graphlift.ops.definition import Values, check
+from graphlift.ops.definition import check
 from graphlift.ops.shapes import flat, vector
 from graphlift.ops.sparse import to_dense
 from graphlift.ops.tables import lookup, position_in
@@ -93,8 +93,11 @@ def tf_idf_vectorizer(
             found.append(_columns_of_ngrams(words, step, grams, places, len(vocabulary), width))
     counts = _count_in_rows(ops.concat(*found, axis=1), width + 1)[:, :width]
     counts = ops.minimum(counts, 1) if mode == "IDF" else counts
-    # As in ONNX Runtime, the weights are in the order of the output's columns.
-    counts = counts * np.array(weights, FLOAT32) if weights and mode != "TF" else counts
+    if weights and mode != "TF":
+        check(len(weights) == len(ngram_indexes) == len(set(ngram_indexes)), "each n-gram needs a weight and a column")
+        by_column = np.zeros(width, FLOAT32)
+        by_column[list(ngram_indexes)] = weights
+        counts = counts * by_column
     return counts[0] if x.rank == 1 else counts
 
 

@@ -48,6 +48,7 @@ def _coordinates(nested: Sequence[Value]) -> tuple[Value, Value]:
     dims = [ops.shape(nested[0])[0] - 1]
     coordinates = count_to(dims[0])[:, None]
     for splits in nested:
+        ops.assertion(lengths_of(splits) >= 0, message="the splits must rise")
         rows, columns = rows_and_columns(splits)
         coordinates = ops.concat(ops.gather(coordinates, rows), columns[:, None], axis=1)
         dims.append(ops.reduce_max(vector(0, lengths_of(splits))))
@@ -88,7 +89,9 @@ def ragged_tensor_to_tensor(
     coordinates, outer = _coordinates(nested)
     if asked.rank:  # a scalar stands for no wish at all
         wishes, inner = asked.astype(INT64), asked[len(nested) + 1 :].astype(INT64)
-        ops.assertion((inner < 0) | ops.equal(inner, ops.shape(values)[1:]), message="the shape does not fit the values")
+        ops.assertion(
+            (inner < 0) | ops.equal(inner, ops.shape(values)[1:]), message="the shape does not fit the values"
+        )
         outer = vector(*(_wish_or(wishes[axis], least) for axis, least in enumerate(outer)))
         is_inside = ops.reduce_min(coordinates < outer, [1])
         coordinates, values = ops.compress(coordinates, is_inside), ops.compress(values, is_inside)

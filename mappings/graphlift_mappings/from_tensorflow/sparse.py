@@ -14,7 +14,9 @@ from graphlift.ops.sparse import coordinates_of, count_each, offsets_of, strides
 
 
 @tensorflow.op("SparseToDense")
-def sparse_to_dense(indices: Value, dense_shape: Value, values: Value, default: Value, *, validate_indices: bool) -> Value:
+def sparse_to_dense(
+    indices: Value, dense_shape: Value, values: Value, default: Value, *, validate_indices: bool
+) -> Value:
     coordinates = indices if indices.rank == 2 else flat(indices)[:, None]
     if validate_indices:
         offsets = offsets_of(coordinates, _with_rank(dense_shape, coordinates))

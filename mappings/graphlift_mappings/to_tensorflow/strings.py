@@ -6,13 +6,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from graphlift import ops
 from graphlift.ir import DType, Type, Value, dtypes
 from graphlift.ir.dtypes import BOOL, FLOAT64, INT32, INT64, STRING
 from graphlift.mapping import to_tensorflow
-from graphlift.ops.creation import full_like
 from graphlift.ops.definition import Values
 from graphlift.ops.shapes import flat, scalar, vector
 from graphlift.ops.sparse import coordinates_of, sparse_types
@@ -44,7 +41,9 @@ def parse_number(x: Value, *, dtype: DType, truncate: bool) -> Value:
 def format_number(x: Value, *, notation: str, precision: int, width: int, flag: str) -> Value:
     style = {"precision": precision, "scientific": notation == "e", "shortest": notation == "g"}
     options = style if dtypes.kind(x.dtype) == "f" else {}
-    return node("AsString", x.astype(dtypes.widened(x.dtype)), width=width or -1, fill=flag, like=Type(STRING), **options)
+    return node(
+        "AsString", x.astype(dtypes.widened(x.dtype)), width=width or -1, fill=flag, like=Type(STRING), **options
+    )
 
 
 @to_tensorflow.op(ops.decode_raw, to="DecodeRaw")

@@ -73,7 +73,9 @@ def imputer(
 
 
 @ml("OneHotEncoder")
-def one_hot_encoder(x: Value, *, zeros: int, cats_int64s: Sequence[int] = (), cats_strings: Sequence[str] = ()) -> Value:
+def one_hot_encoder(
+    x: Value, *, zeros: int, cats_int64s: Sequence[int] = (), cats_strings: Sequence[str] = ()
+) -> Value:
     categories = cats_strings if x.dtype == STRING else cats_int64s
     check(categories, f"there are no categories for {x.type}")
     positions = position_in(x if x.dtype == STRING else x.astype(INT64), ops.constant(categories))
@@ -93,7 +95,9 @@ def category_mapper(
 
 
 @ml("LabelEncoder", until=1, to=ops.find_keys)
-def label_encoder_of_classes(x: Value, *, classes_strings: Sequence[str], default_int64: int, default_string: str) -> Value:
+def label_encoder_of_classes(
+    x: Value, *, classes_strings: Sequence[str], default_int64: int, default_string: str
+) -> Value:
     defaults: dict[str, Any] = {"default_int64": default_int64, "default_string": default_string}
     return category_mapper(x, cats_int64s=range(len(classes_strings)), cats_strings=classes_strings, **defaults)
 

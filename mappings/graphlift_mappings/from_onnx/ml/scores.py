@@ -33,7 +33,9 @@ def class_labels(integers: Sequence[int], strings: Sequence[str]) -> Value:
 
 def transformed(scores: Value, transform: str) -> Value:
     if transform in ("LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO") and scores.dims[1] == 1:
-        raise UnsupportedError(f"{transform} of a single score is ambiguous: ONNX defines it, and ONNX Runtime skips it")
+        raise UnsupportedError(
+            f"{transform} of a single score is ambiguous: ONNX defines it, and ONNX Runtime skips it"
+        )
     match transform:
         case "NONE":
             return scores

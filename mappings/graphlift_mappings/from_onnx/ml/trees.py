@@ -206,7 +206,14 @@ def tree_ensemble(
     forest = _Forest(leaves.stop, _places(tree_roots, [0] * len(tree_roots), leaves))
     members = np.empty(0) if membership_values is None else membership_values
     sets = iter(np.split(members, np.flatnonzero(np.isnan(members)) + 1))
-    columns = modes, nodes_featureids, nodes_splits.tolist(), yeses, noes, nodes_missing_value_tracks_true or [0] * count
+    columns = (
+        modes,
+        nodes_featureids,
+        nodes_splits.tolist(),
+        yeses,
+        noes,
+        nodes_missing_value_tracks_true or [0] * count,
+    )
     check(all(len(column) == count for column in columns), "the lists of the nodes differ in length")
     check(max(modes, default=0) <= _MEMBER, f"there is no test {max(modes, default=0)}")
     for node, (mode, feature, threshold, yes, no, missing) in enumerate(zip(*columns)):
