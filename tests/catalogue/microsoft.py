@@ -53,7 +53,7 @@ def quantized_lstm(sides, lengths, each, **attributes):
     weights = const(codes(sides, 2, 12)), const(codes(sides, 3, 12))
     parameters = [x for _ in "wr" for x in (const(scales(sides, *each) / 3), const(np.full((sides, *each), 125, "u1")))]
     inputs = floats(4, 2, 2), *weights, floats(sides, 24), lengths, floats(sides, 2, 3), None, None, *parameters
-    return microsoft("DynamicQuantizeLSTM", *inputs, outputs=3, hidden_size=3, **attributes)
+    return microsoft("DynamicQuantizeLSTM", *inputs, outputs=3, hidden_size=3, **attributes).at_kink()
 
 
 def n_bits(bits, *others, width=40):
@@ -203,14 +203,15 @@ CASES = [
     ),
     grouped(2, 2, [3], 4, batch=1, smooth_softmax=1, scale=0.1),
     microsoft("MatMulIntegerToFloat", codes(2, 3), codes(3, 4), scales(1), scales(4), codes(1), codes(4), floats(4)),
-    microsoft("DynamicQuantizeMatMul", floats(2, 2, 3), const(codes(3, 4)), scales(), codes(), floats(4)),
+    microsoft("DynamicQuantizeMatMul", floats(2, 2, 3), const(codes(3, 4)), scales(), codes(), floats(4)).at_kink(),
     quantized_lstm(1, None, ()),
     quantized_lstm(2, np.int32([3, 1]), (12,), direction="bidirectional"),
     n_bits(4),
     n_bits(2, const(codes(3))),
     n_bits(8, const(codes(9)), None, const(floats(3))),
     n_bits(4, const(floats(9, low=5, high=9))),
-    n_bits(4, const(codes(6)), const(ints(48, low=0, high=3)), width=48),
+    n_bits(4, const(codes(6)), const(np.arange(48) // 16, "int32"), width=48),
+    n_bits(4, None, const(ints(40, low=0, high=3))).fails("g_idx is not supported"),
     microsoft("GatherBlockQuantized", const(codes(4, 16)), ints(3, low=-4, high=4), scales(4, 2), block_size=16),
     microsoft(
         "GatherBlockQuantized",

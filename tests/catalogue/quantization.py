@@ -11,7 +11,7 @@ def round_trip(code, opset=21, saturate=1):
     text = f"""<ir_version: 10, opset_import: ["": {opset}]> g (float[n] x) => (float[n] y) <float s = {{0.5}}> {{
         q = QuantizeLinear<output_dtype = {code}, saturate = {saturate}>(x, s)
         y = DequantizeLinear(q, s) }}"""
-    return onnx_model(lambda: text, name=f"round-trip-{code}", x=TIES / 2)
+    return onnx_model(lambda: text, name=f"round-trip-{code}", x=TIES / 2).at_kink()
 
 
 def narrow_weights(dtype, opset):
@@ -68,7 +68,7 @@ CASES = [
     .expect(np.float32([*range(-8, 8), *[7] * 16]) / 2)
     .refused("onnx", "tf"),
     onnx("DequantizePacked", Q4_0, opset=29, format="gguf:q4_0", shape=[64]).fails("payload"),
-    onnx("DynamicQuantizeLinear", floats(3, 4), outputs=3),
+    onnx("DynamicQuantizeLinear", floats(3, 4), outputs=3).at_kink(),
     onnx("DynamicQuantizeLinear", np.zeros(2, "float32"), outputs=3).at_kink(),
     onnx("MatMulInteger", codes(2, 2, 3), codes(3, 4), codes(), codes(4)),
     onnx("MatMulInteger", LARGEST, const(LARGEST.T)).expect(np.int32([[1001 * 255**2]])),

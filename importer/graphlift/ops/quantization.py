@@ -10,7 +10,7 @@ from graphlift.ir import Array, DType, Type, Value, dtypes
 from graphlift.ir.dtypes import FLOAT, REAL
 from graphlift.ir.types import broadcast_shapes, merge_dims, merge_shapes, normal_axis
 from graphlift.ops.creation import arange
-from graphlift.ops.definition import Values, check, composite
+from graphlift.ops.definition import Values, check, composite, zero_gradient
 from graphlift.ops.elementwise import clip, equal, floor, maximum, minimum, rint, where
 from graphlift.ops.indexing import gather
 from graphlift.ops.reductions import reduce_max, reduce_min
@@ -79,7 +79,7 @@ def quantize(
     return codes.astype(dtype) if is_float and not saturate else saturated(codes, dtype)
 
 
-@composite(same="x zero", kinds=REAL, raw=True, packed=True)
+@composite(same="x zero", kinds=REAL, packed=True)
 def dequantize(
     x: Value, scale: Value, zero: Value | None = None, *, dtype: DType, axis: int = 1, block_size: int = 0
 ) -> Value:
@@ -111,6 +111,7 @@ def _(x: Array, scale: Array, zero: Array | None, *, dtype: DType, axis: int, bl
 
 
 quantize.rule(_rule)
+quantize.gradient(zero_gradient)
 dequantize.rule(_rule)
 
 

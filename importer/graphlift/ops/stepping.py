@@ -10,11 +10,12 @@ import numpy as np
 from graphlift.ir import Array, Value
 from graphlift.ir.dtypes import INT64
 from graphlift.ops.cells import Tensor
-from graphlift.ops.control_flow import while_loop
-from graphlift.ops.creation import count_to, fill
+from graphlift.ops.creation import count_to
 from graphlift.ops.definition import check
 from graphlift.ops.elementwise import where
-from graphlift.ops.shapes import concat, shape, vector
+from graphlift.ops.list_tensors import list_stack, list_unstack
+from graphlift.ops.lists import empty_list, list_get, list_push, repeat
+from graphlift.ops.shapes import shape
 from graphlift.ops.slicing import reverse
 
 # From one step of each sequence, and then the state, to the next state.
@@ -43,17 +44,17 @@ def _scan_values(
 ) -> tuple[Sequence[Value], Sequence[Value]]:
     count = shape(sequences[0])[0]
     live = None if lengths is None else count_to(count)[:, None, None] < lengths.astype(INT64)[:, None]
+    items = [list_unstack(sequence) for sequence in sequences]  # so that a step's gradient is the size of a step
 
     def advance(done: Value, *carried: Value) -> list[Value]:
-        time, histories, old = count - 1 - done if backwards else done, carried[:kept], carried[kept:]
-        new = step(*(sequence[time] for sequence in sequences), *old)
+        time, lists, old = count - 1 - done if backwards else done, carried[:kept], carried[kept:]
+        new = step(*(list_get(sequence, time) for sequence in items), *old)
         if live is not None:
             new = [where(live[time], *pair) for pair in zip(new, old)]
-        return [done + 1, *(concat(history, x[None]) for history, x in zip(histories, new)), *new]
+        return [*map(list_push, lists, new), *new]
 
-    empty = [fill(vector(0, shape(x)), 0, dtype=x.dtype) for x in state[:kept]]
-    _, *carried = while_loop(lambda done, *_: done < count, advance, [0, *empty, *state])
-    histories, state = carried[:kept], carried[kept:]
+    carried = repeat(count, advance, [*(empty_list(x.dtype) for x in state[:kept]), *state])
+    histories, state = [list_stack(rows, shape(x)) for rows, x in zip(carried[:kept], state)], carried[kept:]
     histories = [reverse(history, [0]) if backwards else history for history in histories]
     if lengths is None:
         return histories, state

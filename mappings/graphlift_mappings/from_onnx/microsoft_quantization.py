@@ -104,12 +104,11 @@ def matmul_n_bits(
     bits: int = 4,
     weight_prepacked: int = 0,
 ) -> Value:
-    refuse(weight_prepacked=weight_prepacked)
+    # ONNX Runtime has deprecated blocks that are not in order.
+    in_order = blocks is None or np.array_equal(blocks.require("g_idx")[:K], np.arange(K) // block_size)
+    refuse(weight_prepacked=weight_prepacked, g_idx=not in_order)
     codes, scales = _unpacked(ops.reshape(b, [N, -1]), bits)[:, :K], ops.reshape(scales, [N, -1])
     zeros = _zero_points(zeros, scales, bits)
-    if blocks is not None:
-        scales, zeros = (ops.gather(x, blocks[:K], axis=1, wrap=False) for x in (scales, zeros))
-        block_size = 1
     weights = ops.dequantize(codes.astype(zeros.dtype), scales, zeros, dtype=a.dtype, block_size=block_size)
     return plus(a @ transposed(weights), bias)
 
