@@ -3,58 +3,19 @@
 from __future__ import annotations
 
 import io
-import struct
-from typing import Any
 
 import numpy as np
 
-from graphlift._limits import limits
 from graphlift.errors import RunError, UnsupportedError
 from graphlift.ir import Array, DType, Type, Value
 from graphlift.ir.dtypes import FLOAT32, INT32, STRING
+from graphlift.ops import image_files
 from graphlift.ops.definition import check, opaque
 
 _UINT8, _UINT16 = np.dtype(np.uint8), np.dtype(np.uint16)
-_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _TENSORFLOW_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP")
 _ONNX_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "JPEG2000", "TIFF", "PPM")
 _PNG_DEPTH = 24  # where a PNG file gives its bits per sample
-
-
-def _read_frames(contents: bytes, formats: tuple[str, ...], channels: int, luma: bool, most: int | None) -> Array:
-    """[frames, height, width, channels] as 16-bit grey or as bytes. With `luma`, grey is a JPEG's own first channel."""
-    try:
-        from PIL import Image, ImageSequence
-    except ImportError:
-        raise UnsupportedError("decoding images needs Pillow: pip install 'graphlift[image]'") from None
-    try:
-        with Image.open(io.BytesIO(contents), formats=formats) as image:
-            channels = channels or _own_channels(image)
-            count = 1 if most == 1 or image.format != "GIF" else getattr(image, "n_frames", 1)
-            limits.check("tensor_bytes", count * image.height * image.width * 4)
-            if luma and channels == 1:
-                image.draft("L", None)
-            frames = zip(range(count), ImageSequence.Iterator(image))
-            return np.stack([_pixels(frame, channels) for _, frame in frames])
-    except Image.UnidentifiedImageError:
-        raise RunError(f"the data is none of {', '.join(formats)}") from None
-    except (OSError, SyntaxError, ValueError, EOFError, struct.error, Image.DecompressionBombError) as error:
-        raise RunError(f"cannot decode the image: {error}") from None
-
-
-def _own_channels(image: Any) -> int:
-    colours = 1 if image.mode in ("1", "L", "LA", "I;16") and image.format != "GIF" else 3
-    return colours + bool(image.has_transparency_data and image.format != "GIF")
-
-
-def _pixels(image: Any, channels: int) -> Array:
-    if image.mode == "I;16":  # Pillow's conversions would clip it to a byte
-        grey = np.asarray(image)
-        opacity = np.where(grey == image.info.get("transparency", -1), 0, 0xFFFF).astype(_UINT16)
-        return np.stack([grey] * (1 if channels < 3 else 3) + [opacity] * (1 - channels % 2), -1)
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-    return np.atleast_3d(np.asarray(image.convert(_MODES[channels])))
 
 
 @opaque()
@@ -63,16 +24,28 @@ def decode_image(
 ) -> Array:
     """[height, width, channels] of a JPEG, PNG, GIF, BMP or WebP file; by default with the file's own channels.
 
-    `animated` adds a first axis of frames; None does so only for a GIF. JPEG always uses the accurate transform here:
-    `accurate` says whether TensorFlow, after an export, is to as well.
+    `animated` adds a first axis of frames; None does so only for a GIF. `accurate` chooses JPEG's slower transform.
     """
     data = contents.item()
-    frames = _read_frames(data, _TENSORFLOW_FORMATS, channels, True, 1 if animated is False else None)
-    if frames.dtype == _UINT8 and dtype != _UINT8 and data.startswith(b"\x89PNG") and data[_PNG_DEPTH] == 16:
-        raise UnsupportedError("only grey PNG files are decoded to 16 bits")
-    if animated is None and data.startswith(b"RIFF") and data[30:34] == b"ANIM":
-        raise UnsupportedError("animated WebP files are not decoded")
-    pixels = frames if animated or (animated is None and data.startswith(b"GIF")) else frames[0]
+    with image_files.opened(data, _TENSORFLOW_FORMATS) as image:
+        channels = channels or image_files.own_channels(image)
+        if image.format == "GIF":
+            if channels != 3:
+                raise RunError(f"a GIF file cannot be decoded to {channels} channels")
+            frames = image_files.gif_frames(image, 1 if animated is False else image.n_frames)
+        elif image.format == "PNG":
+            if data[_PNG_DEPTH] == 16 and image.mode != "I;16" and (dtype != _UINT8 or channels < 3):
+                raise UnsupportedError("a 16-bit PNG file with several channels is decoded only to 8-bit colours")
+            frames = image_files.png_pixels(image, channels)[None]
+        elif image.format in ("JPEG", "MPO"):
+            frames = image_files.jpeg_pixels(image, channels, accurate)[None]
+        elif image.format == "WEBP" and animated is not False:
+            raise UnsupportedError("a WebP file is not decoded as an animation: set expand_animations to false")
+        elif channels < 3 <= image_files.own_channels(image):
+            raise UnsupportedError(f"a colour {image.format} file is not decoded to grey")
+        else:
+            frames = image_files.pixels(image, channels)[None]
+        pixels = frames if animated or (animated is None and image.format == "GIF") else frames[0]
     if dtype == FLOAT32:
         return pixels / np.float32(np.iinfo(pixels.dtype).max)
     return pixels if pixels.dtype == dtype else pixels >> 8 if dtype == _UINT8 else pixels * np.uint16(0x101)
@@ -94,7 +67,8 @@ def _(contents: Value, *, channels: int, dtype: DType, animated: bool | None, ac
 def decode_image_bytes(contents: Array, *, channels: int = 3) -> Array:
     """[height, width, channels] of a vector of bytes in any of ONNX's formats; empty where it cannot be decoded."""
     try:
-        pixels: Array = _read_frames(contents.tobytes(), _ONNX_FORMATS, channels, False, 1)[0]
+        with image_files.opened(contents.tobytes(), _ONNX_FORMATS) as image:
+            pixels = image_files.pixels(image, channels)
     except RunError:
         return np.zeros((0, 0, channels), _UINT8)
     return pixels if pixels.dtype == _UINT8 else pixels >> 8
