@@ -76,7 +76,7 @@ def _unpacked(diagonals: Value, band: _Band, filler: Value | None) -> tuple[Valu
     return _picked(diagonals, inner, places, in_band, filler), in_band
 
 
-@tensorflow.op("MatrixDiagPart", "BatchMatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
+@tensorflow.op("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
 def diagonals_of(x: Value, k: Value | None = None, filler: Value | None = None, *, align: str = "LEFT_LEFT") -> Value:
     band = _band_of(x, k, align)
     number = ops.constant(band.low) if band.low == band.high else ops.arange(band.high, band.low - 1, -1)[:, None]
@@ -85,7 +85,7 @@ def diagonals_of(x: Value, k: Value | None = None, filler: Value | None = None, 
     return _picked(band.inside(x), 2, places, (step >= 0) & (step < band.length(number)), filler)
 
 
-@tensorflow.op("MatrixSetDiag", "BatchMatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
+@tensorflow.op("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
 def with_diagonals(x: Value, diagonals: Value, k: Value | None = None, *, align: str = "LEFT_LEFT") -> Value:
     band = _band_of(x, k, align)
     wanted = vector(ops.shape(x)[:-2], band.dims)
@@ -95,7 +95,7 @@ def with_diagonals(x: Value, diagonals: Value, k: Value | None = None, *, align:
     return ops.where(in_band, matrices, band.inside(x))
 
 
-@tensorflow.op("MatrixDiag", "BatchMatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+@tensorflow.op("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
 def from_diagonals(
     diagonals: Value,
     k: Value | None = None,
@@ -131,7 +131,7 @@ def tensor_diagonal(x: Value) -> Value:
     return ops.reshape(ops.gather(flat(x), count_to(count) * (count + 1), wrap=False), half)
 
 
-@tensorflow.op("MatrixBandPart", "BatchMatrixBandPart", to=ops.band)
+@tensorflow.op("MatrixBandPart", to=ops.band)
 def band_part(x: Value, below: Value, above: Value) -> Value:
     """A negative count keeps all diagonals on its side."""
     low, high = (ops.where(count < 0, END, scalar(count).astype(INT64)) for count in (below, above))
