@@ -13,8 +13,8 @@ BRANCH = text(
 )
 COUNTED = text(
     "(float[N] x, float[N] w, int64 trips) => (float[N] last, float[T, N] all)",
-    """last, all = Loop(trips, , x) <body = b(int64 i, bool go, float[2] h) => (bool again, float[2] new, float[2] out) {
-        again = Identity(go)  step = Cast<to=1>(i)  scaled = Mul(h, w)  new = Add(scaled, step)  out = Tanh(new) }>""",
+    """last, all = Loop(trips, , x) <body = b(int64 i, bool go, float[2] h) => (bool again, float[2] new, float[2] y) {
+        again = Identity(go)  step = Cast<to=1>(i)  scaled = Mul(h, w)  new = Add(scaled, step)  y = Tanh(new) }>""",
 )
 UNTIL = text(
     "(float[N] x, bool start) => (float[M] grown, float[T] sums)",

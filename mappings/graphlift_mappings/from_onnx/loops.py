@@ -33,7 +33,8 @@ def _stacked(items: Value, count: Value, declared: Type | None, axis: int = 0) -
     if items.type.element.is_static:
         stacked = ops.list_stack(items, stand_in, axis=axis)
     else:
-        empty = ops.list_stack(empty_list(items.dtype), stand_in, axis=axis if dims is not None else 0)
+        stand_in.insert(axis % (len(stand_in) + 1), 0)
+        empty = dtypes.zeros(tuple(stand_in), items.dtype)
         (stacked,) = ops.cond(count > 0, lambda: ops.list_stack(items, axis=axis), lambda: empty)
     if count.static is None or stacked.shape is None:
         return stacked
@@ -139,7 +140,7 @@ def scan(
     backwards = _per(scan_output_directions, len(collected), "scan_output_directions")
     for items, declared, axis, back in zip(collected, body.outputs[len(start) :], axes, backwards):
         stacked = _stacked(items, count, declared, axis)
-        state.append(ops.gather(stacked, ops.arange(count - 1, -1, -1), axis=axis) if back else stacked)
+        state.append(ops.strided_slice(stacked, [-1], [-(2**63)], [axis], [-1]) if back else stacked)
     return state
 
 
