@@ -151,11 +151,7 @@ def truth(tf, flag, x):
 
 
 def placeholder_in_function(tf, p, x):
-    return tf.cond(
-        p,
-        lambda: tf.raw_ops.Placeholder(dtype=x.dtype),
-        lambda: tf.raw_ops.PlaceholderV2(dtype=x.dtype, shape=[2]),
-    )
+    return tf.cond(p, lambda: tf.raw_ops.Placeholder(dtype=x.dtype), lambda: x)
 
 
 CASES = [

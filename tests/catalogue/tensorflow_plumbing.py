@@ -3,7 +3,8 @@
 import ml_dtypes
 import numpy as np
 
-from tests.catalogue.case import const, floats, ints, tf, tf_graph
+from tests.catalogue.case import Case, Model, const, floats, ints, tf, tf_graph
+from tests.formats.tensorflow.graphs import FLOAT, binary, node, shape
 
 NUMBERS = ["float16", "float64", "complex64", "complex128", "int8", "int16", "int64", "uint8", "uint32", "uint64"]
 
@@ -17,6 +18,11 @@ def constants(tf, *dtypes):
 def host_constant(tf):
     value = tf.constant([1, 2]).op.node_def.attr
     return tf.compat.v1.get_default_graph().create_op("HostConst", [], attrs=dict(value)).outputs
+
+
+def retired_placeholder():
+    graph = binary(node("x", "PlaceholderV2", dtype=FLOAT, shape=f"shape {{ {shape(2)} }}"), node("y", "Neg", "x"))
+    return Model("tensorflow", graph, {"x": np.float32([1, 2])}, ["y"])
 
 
 def refs(tf, x):
@@ -37,6 +43,7 @@ CASES = [
     tf("StopGradient", input=floats(2)).at_kink(),
     tf("PreventGradient", input=floats(2), message="no").at_kink(),
     tf("PlaceholderWithDefault", input=const([1.0, 2.0]), shape=[None]),
+    Case("tf-PlaceholderV2", retired_placeholder).expect(np.negative),
     tf("NoOp"),
     tf("Print", input=floats(2), data=[ints(2)], message="seen", first_n=0),
     tf("PrintV2", input=const(b""), end=""),

@@ -12,6 +12,7 @@ from graphlift.ir import DType, Shape, Type, Value
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.definition import check
+from graphlift.ops.guards import provided
 
 _SHAPES = "the shapes of the variable and of its update"
 _REDUCTIONS = {
@@ -59,10 +60,10 @@ def _assigned(handle: Handle, value: Value, node: SourceNode) -> list[Variable]:
     return [handle] * node.outputs
 
 
-def _check_shapes(old: Value, new: Value) -> None:
+def _fitting(old: Value, new: Value) -> Value:
+    """`new`, which must have the shape of `old`."""
     merge_shapes(old.dims, new.dims, _SHAPES)
-    if not (old.type.is_static and new.type.is_static):
-        ops.assertion(ops.equal(ops.shape(old), ops.shape(new)), message=f"{_SHAPES} differ")
+    return provided(new, ops.equal(ops.shape(old), ops.shape(new)), f"{_SHAPES} differ")
 
 
 @tensorflow.op("Assign", "AssignVariableOp")
@@ -70,13 +71,13 @@ def assign(handle: Handle, value: Value, *, validate_shape: bool, node: SourceNo
     if validate_shape and isinstance(handle, Variable):
         merge_shapes(handle.type.shape, value.shape, _SHAPES)
         if handle.known_state:
-            _check_shapes(handle.read(), value)
+            value = _fitting(handle.read(), value)
     return _assigned(handle, value, node)
 
 
 @tensorflow.op("AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp")
 def accumulate(handle: Handle, step: Value, *, node: SourceNode) -> list[Variable]:
-    _check_shapes(old := read(handle), step)
+    step = _fitting(old := read(handle), step)
     return _assigned(handle, old + step if "Add" in node.op else old - step, node)
 
 

@@ -51,14 +51,15 @@ def test_a_pipeline_is_cut_at_what_it_delivers(pipeline):
     with tf.Graph().as_default() as graph:
         classifier(*pipeline(), use_resource=False)
     assert way_in(graph.as_graph_def()) == (["keep_prob", "batch"], ["scores"])
-    feeds = {"batch": np.ones((2, 4)), "keep_prob": 1.0, "weights": np.zeros((4, 3))}
+    feeds = {"batch": np.ones((32, 4)), "keep_prob": 1.0, "weights": np.zeros((4, 3))}
     scores = graphlift.load(graph.as_graph_def(), list(feeds)).run(feeds)["scores"]
-    np.testing.assert_allclose(scores, np.full((2, 3), 1 / 3), rtol=1e-6)
+    np.testing.assert_allclose(scores, np.full((32, 3), 1 / 3), rtol=1e-6)
 
 
-def test_what_is_only_waited_for_or_assigned_is_no_output():
+def test_what_is_only_waited_for_asserted_or_assigned_is_no_output():
     nodes = [placeholder("x"), constant("w", "float_val: 1"), node("read", "Identity", "w")]
     nodes += [node("wait", "NoOp", "^read"), node("step", "Abs", "x"), node("update", "AssignSub", "w", "step")]
+    nodes += [node("odd", "IsNan", "x"), node("check", "Assert", "odd", "x")]
     assert way_in(binary(*nodes, node("y", "Neg", "x", "^wait"))) == (["x"], ["y"])
 
 

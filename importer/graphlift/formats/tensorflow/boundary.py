@@ -30,6 +30,7 @@ _CHORES = re.compile(
 )
 _CHORE_SCOPES = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape|save(_\d+)?|report_uninitialized_\w+)/")
 _OPTIMISES = re.compile(r".*Apply[A-Z]")
+_CHECKS = ("Assert", "PrintV2")
 _SIZES = ("Shape", "ShapeN", "Size", "Rank")
 
 
@@ -82,7 +83,8 @@ def likely_outputs(nodes: Nodes) -> list[Node]:
             if node in kept and kept.isdisjoint(readers[node]) and not _is_scaffolding(nodes, node)
         ]
         unread = [node for node in last if chores.issuperset(readers[node])]
-        results = [node for node in unread if node.op not in EXITS and not any(writes(r.op) for r in readers[node])]
+        served = {node for node in unread if any(writes(x.op) or x.op in _CHECKS for x in readers[node])}
+        results = [node for node in unread if node.op not in EXITS and node not in served]
         return results or unread or last
 
     everything = readers.keys() - chores

@@ -45,9 +45,14 @@ class TensorFlowSource(Source):
             )
         self.signature = signature or (next(iter(signatures)) if len(signatures) == 1 else _DEFAULT_SIGNATURE)
         chosen = signatures.get(self.signature, {"inputs": {}, "outputs": {}})
-        self._input_keys, self._output_keys = (
-            {key: tensor_name(name) for key, name in chosen[side].items()} for side in ("inputs", "outputs")
-        )
+        self._input_keys, self._output_keys = self._in_order(chosen["inputs"]), self._in_order(chosen["outputs"])
+
+    def _in_order(self, keys: Mapping[str, str]) -> dict[str, str]:
+        """A signature has no order of its own, so it takes that of its tensors' nodes."""
+        tensors = {key: tensor_name(name) for key, name in keys.items()}
+        nodes = {key: producer(self._nodes, tensor) for key, tensor in tensors.items()}
+        positions = {key: node.position if node else -1 for key, node in nodes.items()}
+        return {key: tensors[key] for key in sorted(tensors, key=positions.__getitem__)}
 
     def canonical(self, name: str) -> str:
         meanings = {keys[name] for keys in (self._input_keys, self._output_keys) if name in keys}
@@ -198,10 +203,15 @@ class TensorFlowSource(Source):
             if isinstance(x, Value) or (isinstance(x, Variable) and x.known_state)
         }
         return {
-            **{name: value for name, value in built.items() if "#" not in name},
+            **{name: value for name, value in built.items() if self._is_in_file(name)},
             **inputs,
             **dict(zip(outputs, results)),
         }
+
+    def _is_in_file(self, tensor: str) -> bool:
+        """Whether TensorFlow knows it too: inlining and structuring add nodes of their own."""
+        node = producer(self._nodes, tensor)
+        return bool(node and (not node.is_derived or tensor.rpartition(":")[0] in self._library.top))
 
     def describe(self) -> Description:
         container, library = self.container, self._library
