@@ -37,7 +37,8 @@ def tensorflow_gradients(serialized, feeds, weights, wrt):
             found = tf.gradients(ys, xs, [tf.constant(w) for w in weights.values()])
             fetches = {name: tf.convert_to_tensor(g) for name, g in zip(wrt, found) if g is not None}
             return session.run(fetches, {_tensor(name): x for name, x in feeds.items()})
-        except (LookupError, ValueError, TypeError, NotImplementedError, tf.errors.OpError):
+        # An AttributeError is what it raises for a TensorFlow 1 loop that was imported.
+        except (LookupError, ValueError, TypeError, AttributeError, NotImplementedError, tf.errors.OpError):
             return None
 
 

@@ -21,7 +21,9 @@ def host_constant(tf):
 
 
 def retired_placeholder():
-    graph = binary(node("x", "PlaceholderV2", dtype=FLOAT, shape=f"shape {{ {shape(2)} }}"), node("y", "Neg", "x"))
+    graph = binary(
+        node("x", "PlaceholderV2", dtype=FLOAT, shape=f"shape {{ {shape(2)} }}"), node("y", "Neg", "x", T=FLOAT)
+    )
     return Model("tensorflow", graph, {"x": np.float32([1, 2])}, ["y"])
 
 
@@ -36,14 +38,15 @@ CASES = [
     tf_graph(lambda tf: constants(tf, ml_dtypes.bfloat16), name="Const"),
     tf_graph(lambda tf: [tf.constant(["a", "", "é"]), tf.constant([], shape=[0, 2])], name="Const"),
     tf_graph(host_constant, name="HostConst"),
-    *(tf(op, input=floats(2)) for op in ("Identity", "Snapshot", "GuaranteeConst", "DebugGradientIdentity")),
+    *(tf(op, input=floats(2)) for op in ("Identity", "Snapshot", "GuaranteeConst")),
+    tf("DebugGradientIdentity", input=floats(2)).unlike_tensorflow(),
     tf("DeepCopy", x=floats(2)),
     tf("IdentityN", input=[floats(2), ints(3)]),
     tf_graph(refs, floats(2), name="RefIdentity"),
     tf("StopGradient", input=floats(2)).at_kink(),
     tf("PreventGradient", input=floats(2), message="no").at_kink(),
     tf("PlaceholderWithDefault", input=const([1.0, 2.0]), shape=[None]),
-    Case("tf-PlaceholderV2", retired_placeholder).expect(np.negative),
+    Case("tf-PlaceholderV2", retired_placeholder).expect(np.negative).unlike_tensorflow(),
     tf("NoOp"),
     tf("Print", input=floats(2), data=[ints(2)], message="seen", first_n=0),
     tf("PrintV2", input=const(b""), end=""),

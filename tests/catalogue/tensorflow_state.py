@@ -101,7 +101,7 @@ CASES = [
     on_ref("ScatterUpdate", floats(3, 2), ints(0), floats(0, 2)),
     on_ref("ScatterUpdate", floats(3), np.array([-1]), floats(1)).fails("-1"),
     *(
-        on(f"{prefix}ScatterNd{kind}", floats(3, 2), CELLS, floats(2))
+        on(f"{prefix}ScatterNd{kind}", floats(3, 2), const(CELLS), floats(2))
         for on, prefix in ((on_ref, ""), (on_resource, "Resource"))
         for kind in ("Update", "Add", "Sub", "Max", "Min")
     ),

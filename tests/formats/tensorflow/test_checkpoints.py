@@ -39,7 +39,7 @@ def folder(trained, tmp_path):
 
 @pytest.mark.parametrize("name", ["model-7.meta", "model-7", "model-7.index", SHARD, "."])
 def test_any_name_for_the_checkpoint_loads_it(name, folder, trained):
-    oracles.assert_same(graphlift.load(folder / name).run({"x": X})["y"], trained[1])
+    oracles.assert_same(graphlift.load(folder / name, outputs="y").run({"x": X})["y"], trained[1])
 
 
 def test_without_the_checkpoint_the_weights_are_missing(folder):
