@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from graphlift.ir import Graph
-from graphlift.passes import fold
+from graphlift.passes import assign_layout, fold, fuse
 
 
 def tidied(graph: Graph, channels_last: bool) -> Graph:
     """Folded and fused, and in the target's layout."""
-    return fold(graph, for_file=True)
+    fused = fuse(fold(graph, for_file=True))
+    laid_out = assign_layout(fused, channels_last)
+    return fused if laid_out is fused else fuse(laid_out)  # transposes that cancelled may have hidden more to fuse
 
 
 class Names:

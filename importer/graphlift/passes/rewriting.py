@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -69,3 +69,16 @@ def inline(graph: Graph, chosen: Callable[[Node], bool]) -> Graph:
         return replay(body, outer, visit)
 
     return rewrite(graph, visit) if any(node.op.body and chosen(node) for node in graph.walk()) else graph
+
+
+def graphs_in(graph: Graph) -> Iterator[Graph]:
+    """`graph` and all its subgraphs."""
+    yield graph
+    for node in graph.walk():
+        yield from node.subgraphs
+
+
+def sole_readers(graph: Graph) -> dict[Value, Node]:
+    """For each value of `graph` or a subgraph that is read once and is no output, the node that reads it."""
+    found = (item for part in graphs_in(graph) for item in part.readers().items())
+    return {value: readers[0] for value, readers in found if len(readers) == 1 and readers[0] and value.node}

@@ -1,0 +1,179 @@
+"""Folding constant scales, shifts and zero padding into the convolutions and matrix products beside them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphlift import ops
+from graphlift.ir import Array, Graph, Node, Value
+from graphlift.ir.dtypes import FLOAT32, FLOAT64
+from graphlift.ops.convolution import window_of
+from graphlift.ops.windows import Pairs, Window
+from graphlift.passes.rewriting import rewrite, sole_readers
+from graphlift.passes.simplifying import simplify
+
+_CONVOLUTIONS = (ops.conv, ops.conv_transpose)
+# Adding a larger number rounds so coarsely that it may be meant to: (x + 2**23) - 2**23 is a way to round x.
+_LARGEST_SHIFT = 2.0**14
+
+
+class _Affine(NamedTuple):
+    """y * scale + shift, each a float64 number or one for each channel."""
+
+    scale: Any = 1.0
+    shift: Any = 0.0
+
+    def then(self, other: _Affine) -> _Affine:
+        return _Affine(self.scale * other.scale, self.shift * other.scale + other.shift)
+
+
+class _Fusion(NamedTuple):
+    weights: Value
+    bias: Value | None
+    absorbed: list[Node]
+
+
+def fuse(graph: Graph) -> Graph:
+    """`graph`, which is folded already, with fewer nodes and the same results up to rounding.
+
+    A fused node's result takes the names of the last node folded into it. Those of the steps between are dropped.
+    """
+    graph = simplify(graph)
+    sole, uses = sole_readers(graph), Counter(value for node in graph.walk() for value in node.operands)
+    with np.errstate(all="ignore"):
+        fusions = {node: found for node in graph.walk() if (found := _fusion(node, sole, uses))}
+    absorbed = {step for fusion in fusions.values() for step in fusion.absorbed}
+    changed = {step.outputs[0] for node, fusion in fusions.items() for step in (node, *fusion.absorbed[:-1])}
+
+    def visit(node: Node, inputs: list[Any]) -> Value | None:
+        if node in absorbed:
+            return next(new for old, new in zip(node.inputs, inputs) if old in changed)
+        if fusion := fusions.get(node):
+            inputs = [inputs[0], fusion.weights, fusion.bias]
+        if node.op in (ops.conv, ops.max_pool):
+            return _with_padding_inside(node, *inputs)
+        return _fused(node, *inputs) if fusion else None
+
+    names = {name: value for name, value in graph.names.items() if value not in changed}
+    return rewrite(Graph(graph.inputs, graph.outputs, graph.effects, names), visit)
+
+
+def _fusion(node: Node, sole: Mapping[Value, Node], uses: Mapping[Value, int]) -> _Fusion | None:
+    """New weights and bias for a linear node, which stand for the scales and shifts that follow it too."""
+    if node.op not in (*_CONVOLUTIONS, ops.matmul, ops.gemm):
+        return None
+    (x, w, bias), y = (*node.inputs, None)[:3], node.outputs[0]
+    # Narrow dtypes round at every step, too coarsely for a change of order to pass as rounding.
+    if y.dtype not in (FLOAT32, FLOAT64) or y.shape is None or x is None or w is None or not w.is_constant:
+        return None
+    if node.op not in _CONVOLUTIONS and (w.rank != 2 or y.rank < 2):
+        return None
+    axis = y.rank - 1 if node.attrs.get("channels_last", True) else 1
+    start = 0.0 if bias is None else _along(bias, y, y.rank - 1 if node.op is ops.gemm else None)
+    if start is None:
+        return None
+    whole, absorbed = _Affine(1.0, start * node.attrs.get("beta", 1.0)), []
+    while (reader := sole.get(y)) and (step := _as_affine(reader, y, axis)):
+        longer = whole.then(step)
+        is_tame = np.isfinite(np.asarray(longer.scale, y.dtype)).all() and np.all(abs(step.shift) <= _LARGEST_SHIFT)
+        if not is_tame or (uses[w] > 1 and np.any(longer.scale != 1)):  # shared weights would be stored twice
+            break
+        whole, y = longer, reader.outputs[0]
+        absorbed.append(reader)
+    if not absorbed:
+        return None
+    scale, shift = (np.broadcast_to(numbers, y.length(axis)).astype(y.dtype) for numbers in whole)
+    weights = w if (scale == 1).all() else _scaled(node, w.require(), scale)
+    if weights is None or not np.isfinite(shift).all():
+        return None
+    return _Fusion(weights, Value.of(shift) if shift.any() else None, absorbed)
+
+
+def _along(numbers: Value, y: Value, axis: int | None) -> Array | None:
+    """A constant as a float64 vector, if it broadcasts against `y` along `axis` alone. With no axis, it is a vector."""
+    if not numbers.is_constant:
+        return None
+    dims = (1,) * (y.rank - numbers.rank) + numbers.dims
+    fits = axis is None or (
+        len(dims) == y.rank and all(dim == 1 or (i == axis and dim == y.dims[i]) for i, dim in enumerate(dims))
+    )
+    return numbers.require().astype(FLOAT64).ravel() if fits else None
+
+
+def _as_affine(node: Node, y: Value, axis: int) -> _Affine | None:
+    """What `node` does to `y`, if that is to scale and shift each channel by constants."""
+    others, is_first = [value for value in node.operands if value is not y], node.inputs[0] is y
+    if node.op in (ops.bias_add, ops.batch_norm):
+        along = node.attrs["axis"] % y.rank if node.op is ops.bias_add else y.rank - 1
+        along = along if node.attrs.get("channels_last", True) else 1
+        if along != axis or not is_first or not all(value.is_constant for value in others):
+            return None
+        vectors = [value.require().astype(FLOAT64) for value in others]
+        if node.op is ops.bias_add:
+            return _Affine(shift=vectors[0])
+        scale, bias, mean, variance = vectors
+        factor = scale / np.sqrt(variance + node.attrs["epsilon"])
+        return _Affine(factor, bias - mean * factor)
+    if node.op not in (ops.add, ops.subtract, ops.multiply, ops.divide) or (c := _along(others[0], y, axis)) is None:
+        return None
+    if node.op is ops.subtract:
+        return _Affine(shift=-c) if is_first else _Affine(-1.0, c)
+    if node.op is ops.divide:
+        return _Affine(1 / c) if is_first else None
+    return _Affine(shift=c) if node.op is ops.add else _Affine(c)
+
+
+def _scaled(node: Node, w: Array, scale: Array) -> Value | None:
+    """The weights, with those for each channel of the result times its `scale`; None if any overflows."""
+    is_last = node.attrs.get("channels_last", not node.attrs.get("transpose_b"))
+    if node.op is ops.conv_transpose:  # a group's channels lie along one axis, and the groups along the other
+        groups = node.attrs["groups"]
+        scale = np.repeat(scale.reshape(groups, -1), w.shape[-1 if is_last else 0] // groups, axis=0)
+        scale = scale.T if is_last else scale
+    try:
+        with np.errstate(over="raise"):
+            return Value.of(w * (scale if is_last else scale.reshape(scale.shape + (1,) * (w.ndim - scale.ndim))))
+    except FloatingPointError:
+        return None
+
+
+def _fused(node: Node, x: Value, w: Value, bias: Value | None) -> Value:
+    if node.op is not ops.matmul:
+        result: Value = node.op(x, w, bias, **{**node.attrs, **({"beta": 1.0} if node.op is ops.gemm else {})})
+        return result
+    return x @ w if bias is None else ops.gemm(x, w, bias) if x.rank == 2 else x @ w + bias
+
+
+def _with_padding_inside(node: Node, x: Value, *others: Any) -> Value:
+    """A convolution or max pool, which takes over the zero padding of its data if it can."""
+    attrs, is_pool = dict(node.attrs), node.op is ops.max_pool
+    if x.node and x.node.op is ops.pad and (is_pool or others[0].type.is_static):
+        window = Window(**attrs) if is_pool else window_of(others[0], **attrs)
+        pairs = _total_padding(x, x.node, window)
+        if pairs and (not is_pool or _zeros_never_win(x.node.operands[0], window, pairs)):
+            x, attrs["padding"] = x.node.operands[0], pairs
+    result: Value = node.op(x, *others, **attrs)
+    return result
+
+
+def _total_padding(x: Value, pad: Node, window: Window) -> Pairs | None:
+    _, widths, value = pad.inputs
+    if pad.attrs["mode"] != "constant" or widths is None or not widths.is_constant:
+        return None
+    if (value is not None and not (value.is_constant and value.require() == 0)) or not (own := window.static_pads(x)):
+        return None
+    rows = widths.require()
+    if rows.min() < 0 or rows[[0, window.channel_axis]].any():
+        return None
+    return tuple((before, after) for before, after in (rows[window.axes] + own).tolist())
+
+
+def _zeros_never_win(x: Value, window: Window, pairs: Pairs) -> bool:
+    """A max pool skips its padding, which is the same as zeros if each window holds an element that is not below 0."""
+    is_rectified = x.node is not None and x.node.op in (ops.relu, ops.relu6)
+    always_reaches = not window.ceil_mode and max(window.dilations) == 1 and 0 not in window.dims(x)[1]
+    return is_rectified and always_reaches and all(max(pair) < taps for pair, taps in zip(pairs, window.size))
