@@ -110,7 +110,9 @@ class _Layout:
             inputs[0] = self._convert(inputs[0], self._into(rank))
             if node.op in _CONVOLUTIONS:
                 inputs[1] = self._convert(inputs[1], filters_to_layout(rank, self._channels_last))
-            return transposed(node.op(*inputs, **{**node.attrs, "channels_last": self._channels_last}), self._back(rank))
+            return transposed(
+                node.op(*inputs, **{**node.attrs, "channels_last": self._channels_last}), self._back(rank)
+            )
         if not ((rule := rule_for(node)) and self._sinks(node, inputs)):
             return None
         rank = data_rank(node)

@@ -116,7 +116,9 @@ def _keeps_roles(perm: Ints, added: list[int]) -> bool:
 
 
 def _slice(op: Op[Any], perm: Ints, x: Value, starts: Value, ends: Value, axes: Value | None, steps: Any) -> Any:
-    return _unchanged(op, perm, x, starts, ends, perm[: starts.length(0)] if axes is None else _mapped(perm, axes), steps)
+    return _unchanged(
+        op, perm, x, starts, ends, perm[: starts.length(0)] if axes is None else _mapped(perm, axes), steps
+    )
 
 
 _RULES: dict[Op[Any], Rule] = {
