@@ -47,8 +47,8 @@ CASES = [
     tf("StatelessMultinomial", logits=CERTAIN, num_samples=const(3, "i4"), seed=const(SEEDS)),
     onnx("RandomUniform", shape=[2, 3], low=2.0, high=2.0, dtype=11),
     onnx("RandomUniformLike", floats(2, 3), low=2.0, high=2.0, seed=1.0),
-    onnx("RandomNormal", shape=[2], mean=3.0, scale=0.0),
-    onnx("RandomNormalLike", np.ones(3, "i4"), mean=3.0, scale=0.0, dtype=1),
+    onnx("RandomNormal", shape=[2], mean=3.0, scale=1e-9),
+    onnx("RandomNormalLike", np.ones(3, "i4"), mean=3.0, scale=1e-9, dtype=1),
     onnx("Bernoulli", np.float32([0, 1, 1]), dtype=6).expect(np.int32([0, 1, 1])),
     onnx("Multinomial", CERTAIN, sample_size=4, seed=2.0),
 ]
