@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from graphlift import autodiff, ir
+from graphlift import autodiff, ir, ops
 from graphlift.api.cut import Cut
 from graphlift.api.graph import Graph, as_names
 from graphlift.errors import InputError, UnsupportedError, in_file
@@ -33,6 +33,26 @@ def build(function: Callable[..., Any], inputs: Mapping[str, Any] | None = None,
     if clashes := [name for name in outputs if parameters.get(name, outputs[name]) is not outputs[name]]:
         raise InputError(f"{clashes[0]!r} names both an input and an output")
     return _wrap(ir.Graph(parameters, outputs, scope.effects, scope.names))
+
+
+def with_layouts(graph: Graph, layouts: Mapping[str, tuple[int, ...]]) -> Graph:
+    """`graph` with the named inputs and outputs transposed by these permutations."""
+
+    def transposed(*arguments: Value) -> dict[str, Value]:
+        given = dict(zip(graph.inputs, arguments))
+        for name in filter(layouts.__contains__, graph.inputs):
+            given[name] = ops.transpose(given[name], perm=sorted(range(4), key=layouts[name].__getitem__))
+        results = zip(graph.outputs, as_values(graph(*given.values())))
+        return {name: ops.transpose(x, perm=layouts[name]) if name in layouts else x for name, x in results}
+
+    def arranged(name: str, type: Type) -> Value:
+        dims = type.shape or (None,) * 4
+        return Value(type.with_shape(dims[axis] for axis in layouts[name]) if name in layouts else type)
+
+    for name in layouts:
+        if len((value := (graph.inputs | graph.outputs)[name]).shape or (None,) * 4) != 4:
+            raise InputError(f"{name!r} is {value.type}, and only a tensor of rank 4 has a layout to change")
+    return build(transposed, {name: arranged(name, value.type) for name, value in graph.inputs.items()})
 
 
 def _type(name: str, spec: Any) -> Type:

@@ -109,11 +109,11 @@ class Cut:
         small = {name: array for name, array in tensors.items() if array.size <= 2 * MAX_RANK}
         integers = {name: array for name, array in small.items() if array.dtype.kind in "biu"}
         for known, values in ((ranks, {}), (shapes, {}), (shapes, integers), (shapes, small)):
-            if isinstance((cut := self._specialized(known, values)).attempt, Graph):
+            if isinstance((cut := self.specialized(known, values)).attempt, Graph):
                 break
         return cut
 
-    def _specialized(self, shapes: Shapes, values: Mapping[str, Array]) -> Cut:
+    def specialized(self, shapes: Shapes, values: Mapping[str, Array]) -> Cut:
         key = (*shapes.items(), *((name, repr(array.tolist())) for name, array in values.items()))
         if (cut := self._special.get(key)) is None:
             inputs = {n: _refined(n, type, shapes.get(n)) for n, type in self.inputs.items() if n not in values}

@@ -31,6 +31,8 @@ _ONNX_TEXT = re.compile(
 
 def open_source(source: Any, signature: str | None = None, tags: Sequence[str] | None = None) -> Source:
     """Open a path, bytes, a GraphDef or a ModelProto."""
+    if isinstance(source, Source):
+        return source
     source = Path(source) if isinstance(source, str | os.PathLike) else source
     with in_file(source if isinstance(source, Path) else None):
         format = _format_of(source)

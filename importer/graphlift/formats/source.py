@@ -56,6 +56,10 @@ class Source(ABC):
     @abstractmethod
     def describe(self) -> Description: ...
 
+    def recorded_names(self) -> dict[str, str]:
+        """For tensors that graphlift had to rename when it wrote this model, their names in the source."""
+        return {}
+
 
 def unsupported_ops(nodes: Iterable[Origin], reasons: Mapping[str, str] | None = None) -> UnsupportedError:
     """One error for all the `nodes` whose op has no row. `reasons` explains those that are refused on purpose."""

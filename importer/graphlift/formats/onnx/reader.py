@@ -32,8 +32,8 @@ class OnnxSource(Source):
 
     def __init__(self, data: memoryview, path: Path | None = None) -> None:
         self.path = path
-        self._model, buffer = parse_model(data)
-        self._storage = Storage(buffer, path)
+        self._model, self.data = parse_model(data)
+        self._storage = Storage(self.data, path)
         self._library = Library(self._model)
         self._body = Body.of_graph(self._model.graph)
         self._inputs = {info.name: info for info in self._model.graph.input}

@@ -42,6 +42,7 @@ _CLASSES = message_classes(
 ModelProto, FunctionProto, NodeProto, TypeProto = (
     _CLASSES[name] for name in ("ModelProto", "FunctionProto", "NodeProto", "Type")
 )
+TensorProto = _CLASSES["TensorProto"]
 
 # From a model to the `raw_data` of its graph's initializers and of its nodes' tensor attributes.
 WEIGHT_PATHS = ((7, 5, 9), (7, 1, 5, 5, 9))

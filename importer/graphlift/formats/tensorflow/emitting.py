@@ -13,11 +13,9 @@ from graphlift.formats.lowering import Names
 from graphlift.formats.tensorflow.encoding import encode_attribute, encode_dtype
 from graphlift.formats.tensorflow.kernels import bound_attributes, definition_of, spread
 from graphlift.formats.tensorflow.op_defs import op_def
+from graphlift.formats.tensorflow.protos import SOURCE_NAME
 from graphlift.ir import Array, Graph, Node, Shape, Type, Value, coming_from, dtypes
 from graphlift.ops.control_flow import COND, WHILE
-
-# On a node whose name had to be changed, the name that its first output has in the source.
-SOURCE_NAME = "_source_name"
 
 
 def spellable(name: str) -> str:

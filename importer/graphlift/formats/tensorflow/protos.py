@@ -12,6 +12,7 @@ _DATA_TYPES = (
     "INT4", "UINT4", "INT2", "UINT2", "FLOAT4_E2M1FN",
 )  # fmt: skip
 REF_OFFSET = 100
+SOURCE_NAME = "_source_name"  # the attribute in which a written node keeps a name that TensorFlow cannot spell
 DATA_TYPES = {f"DT_{name}": number for number, name in enumerate(_DATA_TYPES)}
 DATA_TYPES |= {f"{name}_REF": number + REF_OFFSET for name, number in DATA_TYPES.items() if number}
 

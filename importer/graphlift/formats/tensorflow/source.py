@@ -18,6 +18,7 @@ from graphlift.formats.tensorflow.initial import InitialState
 from graphlift.formats.tensorflow.library import Library
 from graphlift.formats.tensorflow.lowering import Lowering
 from graphlift.formats.tensorflow.op_defs import op_def
+from graphlift.formats.tensorflow.protos import SOURCE_NAME
 from graphlift.formats.tensorflow.refusals import reason_to_refuse
 from graphlift.formats.tensorflow.resources import Handle, Variable, read
 from graphlift.formats.tensorflow.tensors import decode_shape, is_tensor_dtype
@@ -57,7 +58,7 @@ class TensorFlowSource(Source):
     def canonical(self, name: str) -> str:
         meanings = {keys[name] for keys in (self._input_keys, self._output_keys) if name in keys}
         if len(meanings) > 1:
-            return name  # a key on both sides of the signature: `_as_input` and `_as_output` tell them apart
+            return name  # a key on both sides of the signature: `input_tensor` and `output_tensor` tell them apart
         tensor = meanings.pop() if meanings else tensor_name(name)
         if (node := producer(self._nodes, tensor)) is None:
             known = [*self._input_keys, *self._output_keys, *self._library.top]
@@ -69,15 +70,15 @@ class TensorFlowSource(Source):
             raise InputError(f"there is no tensor called {name!r}: {node.origin} has {count} outputs")
         return tensor
 
-    def _as_input(self, canonical: str) -> str:
+    def input_tensor(self, canonical: str) -> str:
         return canonical if ":" in canonical else self._input_keys[canonical]
 
-    def _as_output(self, canonical: str) -> str:
+    def output_tensor(self, canonical: str) -> str:
         return canonical if ":" in canonical else self._output_keys[canonical]
 
     def select(self, inputs: Sequence[str] | None, outputs: Sequence[str] | None) -> Interface:
-        given = {name: self._as_input(self.canonical(name)) for name in inputs or ()}
-        wanted = {name: self._as_output(self.canonical(name)) for name in outputs or self._default_outputs()}
+        given = {name: self.input_tensor(self.canonical(name)) for name in inputs or ()}
+        wanted = {name: self.output_tensor(self.canonical(name)) for name in outputs or self._default_outputs()}
         needed = self._unfed(given.values(), list(wanted.values()))
         if inputs is None and not outputs:
             needed = [*self._input_keys.values(), *needed]
@@ -182,8 +183,8 @@ class TensorFlowSource(Source):
         return Type(dtype, decode_shape(shapes[index]) if index < len(shapes) else None)
 
     def emit(self, inputs: Mapping[str, Value], outputs: Sequence[str]) -> dict[str, Value]:
-        fed = {self._as_input(name): value for name, value in inputs.items()}
-        function = Function(self._nodes, fed, [*map(self._as_output, outputs)])
+        fed = {self.input_tensor(name): value for name, value in inputs.items()}
+        function = Function(self._nodes, fed, [*map(self.output_tensor, outputs)])
         lowering = Lowering(self._version, self._initial)
         tensors: dict[str, Handle] = {}
         try:
@@ -213,6 +214,10 @@ class TensorFlowSource(Source):
         node = producer(self._nodes, tensor)
         return bool(node and (not node.is_derived or tensor.rpartition(":")[0] in self._library.top))
 
+    def recorded_names(self) -> dict[str, str]:
+        renamed = (node for node in self.container.graph_def.node if SOURCE_NAME in node.attr)
+        return {node.name: node.attr[SOURCE_NAME].s.decode(errors="surrogateescape") for node in renamed}
+
     def describe(self) -> Description:
         container, library = self.container, self._library
         node_defs = [
@@ -220,7 +225,7 @@ class TensorFlowSource(Source):
             *(n for function in library.definitions.values() for n in function.node_def),
         ]
         try:
-            outputs = [self._as_output(self.canonical(name)) for name in self._default_outputs()]
+            outputs = [self.output_tensor(self.canonical(name)) for name in self._default_outputs()]
             cut = dict.fromkeys(self._unfed((), outputs))
             needed: Iterable[Node] = list(Function(self._nodes, cut, outputs).walk())
         except GraphliftError:

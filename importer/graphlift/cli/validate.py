@@ -1,0 +1,82 @@
+"""graphlift validate"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import graphlift
+from graphlift.cli.options import (
+    Atol,
+    Data,
+    Inputs,
+    Json,
+    Model,
+    Outputs,
+    Plugin,
+    Rtol,
+    Shape,
+    Signature,
+    Tags,
+    Texts,
+    select,
+)
+from graphlift.cli.terminal import progress, say, show, show_json
+from graphlift.errors import InputError
+
+_EXIT_CODES = {"match": 0, "rounding": 0, "differ": 1, "unchecked": 2}
+
+
+def validate(
+    model: Model,
+    converted: Annotated[Path | None, Argument(help="A conversion of MODEL, by any tool.")] = None,
+    data: Data = None,
+    expected: Annotated[Texts, Option(metavar="RESULTS", help="Recorded results, in place of MODEL's engine.")] = None,
+    pair: Annotated[Texts, Option(metavar="OLD=NEW", help="A tensor's name in MODEL and in CONVERTED.")] = None,
+    rtol: Rtol = None,
+    atol: Atol = None,
+    seed: Annotated[int, Option(min=0, help="For the inputs that are made up without --data.")] = 0,
+    html: Annotated[Path | None, Option(help="Write the report as one page.")] = None,
+    reproducer: Annotated[Path | None, Option(metavar="DIR", help="Write the failing node, with its data.")] = None,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    shape: Shape = None,
+    signature: Signature = None,
+    tags: Tags = None,
+    plugin: Plugin = None,
+    json: Json = False,
+) -> None:
+    """Compare a model with its own engine, with a converted file or with recorded results, node by node."""
+    with progress() as step:
+        step(f"validating {converted or model}")
+        chosen = select(model, inputs, outputs, shape, signature, tags, plugin)
+        report = graphlift.validate(
+            chosen.source,
+            data,
+            converted=converted,
+            expected=expected,
+            inputs=chosen.inputs,
+            outputs=chosen.outputs,
+            shapes=chosen.shapes,
+            names=dict(map(_pair, pair or ())),
+            rtol=rtol,
+            atol=atol,
+            seed=seed,
+        )
+    show_json(report.to_json()) if json else show(str(report))
+    if html:
+        report.save_html(html)
+        say(f"wrote {html}")
+    if reproducer and report.first_divergence and report.first_divergence.nodes:
+        report.save_reproducer(reproducer)
+        say(f"wrote {reproducer}")
+    elif reproducer:
+        say("no node is at fault, so no reproducer was written")
+    raise Exit(_EXIT_CODES[report.verdict])
+
+
+def _pair(text: str) -> tuple[str, str]:
+    old, equals, new = text.partition("=")
+    if not equals:
+        raise InputError(f"--pair takes OLD=NEW, not {text!r}")
+    return old.strip(), new.strip()

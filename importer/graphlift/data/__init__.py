@@ -1,0 +1,1 @@
+"""Where feeds come from: the user's files, or a seed."""

@@ -1,0 +1,264 @@
+"""Comparing every tensor of one sample, and telling the node at fault from those that inherit its error."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphlift.data.results import save_arrays
+from graphlift.errors import GraphliftError
+from graphlift.ir import Type, Value, dtypes
+from graphlift.validation import referee
+from graphlift.validation.ambiguity import has_choice, other_answer
+from graphlift.validation.comparison import Difference, Tolerance, compare, default_rtol
+from graphlift.validation.engines import EngineError, Graphlift
+from graphlift.validation.observing import Segment, observed_run
+from graphlift.validation.pairing import other_layouts
+from graphlift.validation.report import Check
+from graphlift.validation.sides import Sides, inherited_rtols
+
+_QUIET = 20  # a difference this many times within the tolerance is ordinary rounding
+_REFEREED = 10  # faults, after which further ones are taken at face value
+
+
+class Diagnosis:
+    """The candidate's graph, as graphlift imports it, gives the order of the tensors and runs the nodes in isolation."""
+
+    def __init__(self, sides: Sides, feeds: Mapping[str, Any]) -> None:
+        self._sides, self._feeds = sides, sides.candidate_feeds(feeds)
+        cut, self._arrays = sides.candidate.graph._prepare(self._feeds)
+        self._graph = graph = cut.graph
+        self._rtols = inherited_rtols(graph)
+        self.skipped = Counter({"inside loops and branches": sum(1 for _ in graph.walk()) - len(graph.nodes)})
+        self.warnings: list[str] = []
+
+        computed = {value for node in graph.nodes for value in node.outputs if not value.type.nest}
+        named = {name: value for name, value in graph.names.items() if value in computed}
+        outputs = set(map(cut.source.canonical, graph.outputs))
+        self._values = {name: value for name, value in named.items() if name not in outputs}
+        self._values |= {name: value for name, value in graph.outputs.items() if value in computed}
+        self._inner = [name for name in self._values if name not in graph.outputs]
+        self.wanted, self._want = self._reference_run(feeds)
+        self._first_names = {value: name for name, value in reversed(self._values.items())}
+        self._tainted: set[Value] = set()
+        self.checks: dict[str, Check] = {}
+
+    def _reference_run(self, feeds: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The reference's outputs, and all its tensors that have a counterpart, both by the candidate's names."""
+        sides, pairs = self._sides, {name: name for name in self._inner}
+        if sides.names:
+            # Weights are rearranged freely under their old names, so only what depends on the inputs is paired.
+            found = sides.names.inner(sides.reference.graph._prepare(feeds)[0].graph, self._graph)
+            pairs = {name: found[name] for name in pairs if name in found and self._values[name] in self._rtols}
+        try:
+            results = sides.reference.trace(feeds, list(dict.fromkeys(pairs.values())))
+        except EngineError as error:
+            results = sides.reference.run(feeds)
+            self.warnings.append(f"only outputs were compared: with inner tensors, {error.cause}")
+        outputs = {name: results[old] for name, old in sides.outputs.items() if old in results}
+        inner = {name: results[old] for name, old in pairs.items() if isinstance(results.get(old), np.ndarray)}
+        return outputs, inner | {name: x for name, x in outputs.items() if name in self._values}
+
+    def judge(self, outputs: list[Check]) -> Check | None:
+        """Check every tensor and settle the status of `outputs`. Returns the first divergence."""
+        self._compare_whole()
+        self._isolate()
+        if mispaired := self._mispaired():
+            for name in mispaired:
+                del self._want[name], self.checks[name]
+            self._isolate()
+        self.skipped["without a counterpart"] = len(self._values) - len(self.checks)
+        self._classify()
+        fault = next((check for check in self.checks.values() if check.status == "fail"), None)
+        failed = [check for check in outputs if check.status == "fail"]
+        for check in failed:
+            own = self.checks.get(check.name)
+            if own and own.status != "fail" and self._values[check.name] in self._tainted:
+                check.status = "unchecked" if own.status == "unchecked" else "pass"
+                check.cumulative, check.note = own.isolated, own.note or "given the reference's draws and choices"
+        failed = [check for check in failed if check.status == "fail"]
+        if failed and not fault:
+            self._excuse(failed)
+            fault = self._likeliest(failed[0]) if any(check.status == "fail" for check in failed) else None
+        if fault and fault.name in self.checks:
+            origins = (node.origin.name for node in self._segment(fault.name).nodes if node.origin)
+            fault.nodes = tuple(dict.fromkeys(origins))
+        return fault
+
+    def _names_by_value(self) -> dict[Value, list[str]]:
+        names: dict[Value, list[str]] = {}
+        for name in (name for name in self._values if name in self._want):
+            names.setdefault(self._values[name], []).append(name)
+        return names
+
+    def _tolerance(self, name: str, is_isolated: bool = False) -> Tolerance:
+        value = self._values[name]
+        inherited = 0 if is_isolated and value.dtype.itemsize < 8 else self._rtols.get(value, 0)
+        return self._sides.tolerance(max(default_rtol(value.dtype), inherited))
+
+    def _compare_whole(self) -> None:
+        names, traced = self._names_by_value(), None
+        if not isinstance(self._sides.candidate, Graphlift):
+            with contextlib.suppress(EngineError):  # then graphlift's run of the same file stands in
+                traced = self._sides.candidate.trace(self._feeds, [name for name in self._inner if name in self._want])
+
+        def observe(value: Value, result: Any) -> Any:
+            for name in names.get(value, ()):
+                if (difference := self._align(name, (traced or {}).get(name, result))) is None:
+                    del self._want[name]
+                    continue
+                assert value.node
+                node, op = value.node.origin if value.node.origin and self._first_names[value] == name else (name, "")
+                self.checks[name] = Check(name, node if op else node.removesuffix(":0"), op, difference)
+            return result
+
+        observed_run(self._graph, self._arrays, observe)
+
+    def _align(self, name: str, got: Any) -> Difference | None:
+        """Bring the reference's tensor into the layout of `got`, and compare them. None if they are not alike at all."""
+        if isinstance(got, GraphliftError):
+            return Difference.total(f"it fails: {got.cause}")
+        choices = [want := dtypes.as_array(self._want[name])]
+        if name in self._graph.outputs:
+            choices = [self._sides.arranged(name, want, got.shape)]
+        elif self._sides.names:
+            choices = [x for x in (want, *other_layouts(want)) if x.shape == got.shape] or choices
+            kinds = {dtypes.kind(x.dtype).replace("u", "i") for x in (got, want)}
+            if len(kinds) > 1 or (got.size == want.size and got.shape != choices[0].shape):
+                return None
+            choices = [x.astype(self._values[name].dtype, copy=False) for x in choices]
+        found = [(compare(got, choice, self._tolerance(name)), choice) for choice in choices]
+        difference, self._want[name] = min(found, key=lambda pair: (pair[0].mismatched, pair[0].needed_rtol))
+        return difference
+
+    def _isolate(self) -> None:
+        names = self._names_by_value()
+        self._known = set(names)
+        self._given: dict[Value, Any] = dict(zip(self._graph.inputs.values(), self._arrays))
+        self._wrong: dict[str, Any] = {}  # what isolated nodes gave, where that was not what the reference has
+
+        def observe(value: Value, result: Any) -> Any:
+            for name in names.get(value, ()):
+                if isinstance(result, GraphliftError):
+                    difference = Difference.total(f"it fails: {result.cause}")
+                else:
+                    difference = compare(result, self._want[name], self._tolerance(name, is_isolated=True))
+                self.checks[name].isolated = difference
+                self._wrong.update({} if difference.passes else {name: result})
+                result = self._given[value] = self._want[name]
+            return result
+
+        observed_run(self._graph, self._arrays, observe)
+
+    def _segment(self, name: str) -> Segment:
+        return Segment(self._values[name], self._known)
+
+    def _mispaired(self) -> set[str]:
+        """Converters reuse names for other numbers. Such a tensor differs, yet the next agrees until it is put right."""
+        differing = {n for n, check in self.checks.items() if check.cumulative and not check.cumulative.passes}
+        upset = [name for name in self._wrong if name not in differing] if self._sides.names else []
+        before = {value for name in upset for value in self._segment(name).inputs}
+        return {name for name in differing if self._values[name] in before and name in self._inner}
+
+    def _classify(self) -> None:
+        names, faults = self._names_by_value(), 0
+        for node in self._graph.nodes:
+            if not self._tainted.isdisjoint(node.operands):
+                self._tainted.update(node.outputs)
+            for value, name in ((value, name) for value in node.outputs for name in names.get(value, ())):
+                check = self.checks[name]
+                agrees = bool(check.cumulative and check.cumulative.passes)
+                if name in self._wrong:
+                    self._explain(check, is_refereed=faults < _REFEREED)
+                    faults += check.status == "fail"
+                else:
+                    check.status = "pass" if agrees or value in self._tainted else "inherited"
+                if not agrees and check.status != "fail" and value not in self._tainted:
+                    nodes = self._segment(name).nodes
+                    is_free = any(n.is_random for n in nodes) or (has_choice(nodes) and check.status != "inherited")
+                    self._tainted.update([value] if is_free else [])
+
+    def _explain(self, check: Check, is_refereed: bool) -> None:
+        """Set the status of a tensor that differs although its node was given the reference's inputs."""
+        name, difference, check.status = check.name, check.isolated, "fail"
+        assert difference
+        segment, tolerance = self._segment(name), self._tolerance(name, is_isolated=True)
+        arrays = [self._given[value] for value in segment.inputs]
+        if any(node.is_random for node in segment.nodes):
+            check.status, check.note = "unchecked", "from random ops"
+        elif difference.problem or not is_refereed:
+            return
+        elif has_choice(segment.nodes) and (
+            (reason := other_answer(segment, arrays, self._wrong[name], self._want[name], tolerance)) is not None
+        ):
+            check.status, check.note = ("pass", reason) if reason else ("unchecked", "from a basis that is not unique")
+        elif referee.is_one_step(difference, segment.nodes):
+            check.status, check.note = "rounding", "a few values are quantised one step apart"
+        else:
+            (noise,) = referee.noise(segment.as_graph(), arrays, [tolerance])
+            check.status = "rounding" if referee.is_rounding(difference, noise) else "fail"
+            check.note = _referee_note(difference, noise)
+
+    @property
+    def _may_excuse(self) -> bool:
+        """A tolerance that the user has set is a demand on the outputs, whatever the cause of a difference."""
+        return self._sides.rtol is None and self._sides.atol is None
+
+    def _excuse(self, failed: list[Check]) -> None:
+        """Outputs differ although no node is at fault: see whether rounding accounts for it."""
+        jump = self._jump()
+        tolerances = [self._sides.output_tolerance(name, self.wanted.get(name)) for name in self._graph.outputs]
+        noises = dict(zip(self._graph.outputs, referee.noise(self._graph, self._arrays, tolerances)))
+        for check in failed:
+            assert check.cumulative
+            is_rounding = referee.is_rounding(check.cumulative, noises[check.name])
+            check.note = _referee_note(check.cumulative, noises[check.name])
+            if jump and not is_rounding:
+                is_rounding, check.note = True, f"rounding tips a tie or threshold at {jump.node!r}"
+            check.status = "rounding" if is_rounding and self._may_excuse else "fail"
+
+    def _is_quiet(self, name: str, difference: Difference | None) -> bool:
+        return difference is None or difference.needed_rtol <= self._tolerance(name).rtol / _QUIET
+
+    def _jump(self) -> Check | None:
+        """The node that turns the last bits into a visible difference, if all else is as close as rounding allows."""
+        checks = list(self.checks.values())
+        if not all(check.status == "rounding" or self._is_quiet(check.name, check.isolated) for check in checks):
+            return None
+        first = next((check for check in checks if not self._is_quiet(check.name, check.cumulative)), None)
+        if first is None or first.status == "rounding":
+            return first
+        segment = self._segment(first.name)
+        nudged = {self._values[c.name] for c in checks if c.cumulative and c.cumulative.largest}
+        return first if referee.can_jump(segment.nodes) and not nudged.isdisjoint(segment.inputs) else None
+
+    def _likeliest(self, output: Check) -> Check:
+        """No node is beyond the tolerance on its own, yet an output is."""
+        loud = [c for c in self.checks.values() if c.status != "unchecked" and not self._is_quiet(c.name, c.isolated)]
+        inherited = [check for check in self.checks.values() if check.status == "inherited"]
+        if not loud and not inherited:
+            return output
+        check = (
+            max(loud, key=lambda check: check.isolated.needed_rtol if check.isolated else 0) if loud else inherited[0]
+        )
+        check.status = "fail"
+        check.note = "it adds the most error of any node" if loud else "the first beyond the tolerance in a whole run"
+        return check
+
+    def reproduce(self, name: str, folder: Path) -> None:
+        named = {value: name for name, value in self._graph.inputs.items()}
+        named |= {value: names[-1] for value, names in self._names_by_value().items()}
+        feeds = {named[value]: self._given[value] for value in self._segment(name).inputs}
+        written = self._sides.candidate.extract({n: Type(x.dtype, x.shape) for n, x in feeds.items()}, name, folder)
+        for file, arrays in ("inputs.npz", feeds), ("expected.npz", {name: self._want[name]}):
+            save_arrays({written[key]: x for key, x in arrays.items()}, folder / file)
+
+
+def _referee_note(difference: Difference, noise: Difference) -> str:
+    kind = "rounding" if referee.is_rounding(difference, noise) else "not rounding"
+    return f"{kind}: a float64 run moves it by {noise.largest:.3g}"

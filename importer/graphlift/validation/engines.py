@@ -1,0 +1,120 @@
+"""What runs a model for a comparison: its own engine, graphlift, or a record of results."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphlift.api.graph import Graph
+from graphlift.api.saving import save
+from graphlift.errors import GraphliftError, UnsupportedError, in_file
+from graphlift.ir import Type
+from graphlift.validation.observing import observed_run
+
+# By format: the engine's name, and its package, which is also the extra that installs it.
+ENGINES = {"tensorflow": ("TensorFlow", "tensorflow"), "onnx": ("ONNX Runtime", "onnxruntime")}
+
+
+class EngineError(UnsupportedError):
+    """An engine is not installed, or cannot run a model."""
+
+
+class Engine(ABC):
+    """Runs the part of a model that `graph` was cut to. Feeds and outputs go by that graph's names."""
+
+    name: str
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.path = graph._cut.source.path
+
+    @abstractmethod
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        """The outputs, computed as for any user of the engine."""
+
+    @abstractmethod
+    def trace(self, feeds: Mapping[str, Any], tensors: Sequence[str]) -> dict[str, Any]:
+        """The outputs and as many of `tensors` as it can give, from one run without optimisations."""
+
+    def load(self) -> None:  # noqa: B027
+        """Raise unless the engine accepts the model."""
+
+    def extract(self, inputs: Mapping[str, Type], output: str, folder: Path) -> dict[str, str]:
+        """Write the nodes between these tensors as a model in `folder`. Returns the name that each has there."""
+        suffix = {"tensorflow": "pb", "onnx": "onnx"}.get(self.graph._cut.source.format, "safetensors")
+        return save(Graph(self.graph._cut.changed(list(inputs), [output])), folder / f"model.{suffix}")
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Engines raise what they like, so whatever one raises is taken for its refusal."""
+        with in_file(self.path):
+            try:
+                yield
+            except GraphliftError:
+                raise
+            except Exception as error:
+                message = str(getattr(error, "message", error)).partition("Original stack trace")[0]
+                raise EngineError(f"{self.name} cannot run it: {' '.join(message.split()):.400}") from error
+
+    def __str__(self) -> str:
+        return f"{self.path.name} in {self.name}" if self.path else self.name
+
+
+class Graphlift(Engine):
+    name = "graphlift"
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        return self.graph.run(feeds)
+
+    def trace(self, feeds: Mapping[str, Any], tensors: Sequence[str]) -> dict[str, Any]:
+        cut, arrays = self.graph._prepare(feeds)
+        found = {}
+        observed_run(cut.graph, arrays, found.setdefault)
+        named = {name: found.get(cut.graph.names.get(name)) for name in tensors}
+        return {name: x for name, x in named.items() if isinstance(x, np.ndarray)} | self.run(feeds)
+
+
+class Recorded(Engine):
+    name = "the recorded results"
+
+    def __init__(self, graph: Graph, results: Mapping[str, Any]) -> None:
+        super().__init__(graph)
+        self.path, self._results = None, dict(results)
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        return self._results
+
+    def trace(self, feeds: Mapping[str, Any], tensors: Sequence[str]) -> dict[str, Any]:
+        return self._results
+
+
+def own_engine(graph: Graph) -> Engine:
+    """The engine that the graph's format belongs to."""
+    format = graph._cut.source.format
+    if format not in ENGINES:
+        return Graphlift(graph)
+    name, package = ENGINES[format]
+    try:
+        is_installed = importlib.util.find_spec(package) is not None
+    except ValueError:
+        is_installed = False
+    if not is_installed:
+        raise EngineError(f"{name} is not installed; the extra graphlift[{package}] adds it")
+    engine: Engine = importlib.import_module(f"graphlift.validation.{package}_engine").ENGINE(graph)
+    return engine
+
+
+def best_engine(graph: Graph, notes: list[str]) -> Engine:
+    """Its own engine or, with a note that says why, graphlift."""
+    try:
+        return own_engine(graph)
+    except EngineError as error:
+        notes.append(error.cause)
+        return Graphlift(graph)

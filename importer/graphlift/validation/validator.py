@@ -1,0 +1,162 @@
+"""`validate`: choosing the two sides and the samples, and gathering the report."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from graphlift.api.cut import Cut, Shapes
+from graphlift.api.feeds import as_feed
+from graphlift.api.graph import Graph, as_names
+from graphlift.data.samples import Sample, by_name, read_arrays, read_samples
+from graphlift.data.seeding import seeded_samples
+from graphlift.errors import InputError, in_file
+from graphlift.formats.opening import open_source
+from graphlift.formats.source import Source
+from graphlift.validation.checking import Checker
+from graphlift.validation.engines import EngineError, Graphlift, Recorded, best_engine, own_engine
+from graphlift.validation.pairing import Names
+from graphlift.validation.report import Report
+from graphlift.validation.sides import Sides
+
+
+def validate(
+    source: Any,
+    feeds: Any = None,
+    *,
+    converted: Any = None,
+    expected: Any = None,
+    inputs: Sequence[str] | str | None = None,
+    outputs: Sequence[str] | str | None = None,
+    shapes: Shapes | None = None,
+    signature: str | None = None,
+    tags: Sequence[str] | str | None = None,
+    names: Mapping[str, str] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    seed: int = 0,
+) -> Report:
+    """Compare a model in graphlift with its own engine or, given `converted`, the two files each in its own engine.
+
+    `expected` results stand in for the source's engine. `feeds` is a dict, a list of dicts, or paths as for `--data`;
+    without it, inputs are made from `seed`. `names` maps the source's names to the converted model's, where they differ.
+    """
+    if not all(tolerance is None or tolerance >= 0 for tolerance in (rtol, atol)):
+        raise InputError("a tolerance must be zero or more")
+    samples = None if feeds is None else iter(read_samples(feeds))
+    first = None if samples is None else next(samples)
+    if expected is not None:
+        if samples is not None and next(samples, None):
+            raise InputError(
+                "expected results go with one sample; keep inputs.npz and expected.npz in a folder for each"
+            )
+        first = replace(first or Sample("no inputs", {}), expected=read_arrays(expected))
+    opened = source._cut.source if isinstance(source, Graph) else open_source(source, signature, as_names(tags))
+    other = None if converted is None else open_source(converted)
+    pairing = Names(opened, other, names or {}) if other else None
+    if isinstance(source, Graph):
+        if source._cut.bound:
+            raise InputError("its engine would not see the replaced weights: save the graph, and validate that file")
+        inputs, outputs = inputs or list(source.inputs), outputs or list(source.outputs)
+        shapes = shapes or {name: value.shape for name, value in source.inputs.items()}
+    with in_file(opened.path):
+        graph = _reference_graph(opened, as_names(inputs), as_names(outputs), shapes, first, other, pairing)
+        notes = _dropped_outputs(graph) if other and outputs is None else []
+        sides = _sides(graph, other, pairing, bool(first and first.expected), notes)
+        checker = Checker(replace(sides, rtol=rtol, atol=atol))
+        checker.report.warnings += dict.fromkeys(notes)
+        chosen: Iterable[Sample] = itertools.chain([first], samples or ()) if first else seeded_samples(graph, seed)
+        for sample in chosen:
+            checker.check(sample.label, named_feeds(graph, sample), _recorded(graph, sample))
+    return checker.finish()
+
+
+def _reference_graph(
+    source: Source,
+    inputs: Sequence[str] | None,
+    outputs: Sequence[str] | None,
+    shapes: Shapes | None,
+    sample: Sample | None,
+    converted: Source | None,
+    names: Names | None,
+) -> Graph:
+    """Where the caller leaves it open, the model is cut as the data or else as the converted model is."""
+    if sample:
+        inputs = inputs or [name for name in sample.feeds if isinstance(name, str)] or None
+        outputs = outputs or [name for name in sample.expected if isinstance(name, str)] or None
+    if converted and names:
+        with in_file(converted.path):
+            interface = converted.select(None, None)
+        inputs = inputs or list(filter(None, map(names.in_source, interface.inputs))) or None
+        outputs = outputs or list(filter(None, map(names.in_source, interface.outputs))) or None
+    return Graph(Cut.of(source, inputs, outputs, shapes))
+
+
+def _dropped_outputs(graph: Graph) -> list[str]:
+    source = graph._cut.source
+    if source.format == "tensorflow" and not source.describe().signatures:
+        return []  # a bare graph does not say what its outputs are
+    kept = set(map(source.canonical, graph.outputs))
+    lacking = [name for name in source.select(None, None).outputs if source.canonical(name) not in kept]
+    return [f"the converted model has no counterpart for the output {name!r}, so it is unchecked" for name in lacking]
+
+
+def _sides(graph: Graph, converted: Source | None, names: Names | None, is_recorded: bool, notes: list[str]) -> Sides:
+    try:
+        reference = (
+            Recorded(graph, {}) if is_recorded else best_engine(graph, notes) if converted else own_engine(graph)
+        )
+    except EngineError as error:
+        raise EngineError(f"{error.cause}; or compare with recorded results, given as --expected") from None
+    if converted is None or names is None:
+        if isinstance(reference, Graphlift):
+            raise InputError(
+                "a native file has no other engine to be compared with: give its source too, or --expected"
+            )
+        return Sides(reference, Graphlift(graph), {n: n for n in graph.inputs}, {n: n for n in graph.outputs})
+    other, inputs, outputs = paired(graph, converted, names)
+    return Sides(reference, best_engine(other, notes), inputs, outputs, names)
+
+
+def paired(graph: Graph, converted: Source, names: Names) -> tuple[Graph, dict[str, str], dict[str, str]]:
+    """The converted model, and its inputs and outputs with the source's name for each."""
+    with in_file(converted.path):
+        inputs, outputs = ({names.in_converted(name): name for name in side} for side in (graph.inputs, graph.outputs))
+        if None in outputs:
+            raise InputError(
+                f"no tensor is known to stand for the source's output {outputs[None]!r}: use --pair OLD=NEW"
+            )
+        given = {new: old for new, old in inputs.items() if new is not None}
+        wanted = {new: old for new, old in outputs.items() if new is not None}
+        candidate = Graph(Cut.of(converted, list(given), list(wanted)))
+        if unpaired := [name for name in candidate.inputs if name not in given]:
+            raise InputError(
+                f"the input {unpaired[0]!r} is not known to stand for any of the source's: use --pair OLD=NEW"
+            )
+    return candidate, given, wanted
+
+
+def named_feeds(graph: Graph, sample: Sample) -> dict[str, Any]:
+    """A sample's feeds, checked, under the graph's own names."""
+    feeds = by_name(sample.feeds, list(graph.inputs), "inputs")
+    _, spelling = graph._cut_for(tuple(feeds), None)
+    canonical = graph._cut.source.canonical
+    given = {canonical(name): feeds[spelled] for name, spelled in spelling.items()}
+    if missing := [name for name in graph.inputs if canonical(name) not in given]:
+        raise InputError(f"{sample.label} has no feed for {missing[0]!r}")
+    return {name: as_feed(name, given[canonical(name)], value.type) for name, value in graph.inputs.items()}
+
+
+def _recorded(graph: Graph, sample: Sample) -> dict[str, Any]:
+    """A sample's expected results under the graph's own names. Floats from JSON or another tool take its dtypes."""
+    canonical = graph._cut.source.canonical
+    given = {canonical(name): x for name, x in by_name(sample.expected, list(graph.outputs), "outputs").items()}
+    types = {name: value.type.with_shape(None) for name, value in graph.outputs.items() if canonical(name) in given}
+    return {
+        name: given[canonical(name)]
+        if type.dtype.kind == "V" and not type.dtype.itemsize
+        else as_feed(name, given[canonical(name)], type)
+        for name, type in types.items()
+    }
