@@ -19,6 +19,12 @@ def split_gelu(x, bias):
     return left * right * (1 + np.vectorize(math.erf, "f")(right / 2**0.5)) / 2
 
 
+def packed_attention(packed):
+    query, key, value = packed.transpose(3, 0, 2, 1, 4)
+    weights = np.exp(query @ key.swapaxes(2, 3) / 2)
+    return (weights / weights.sum(-1, keepdims=True) @ value).swapaxes(1, 2).reshape(2, 3, 8)
+
+
 def with_sum(op):
     text = f"""<ir_version: 10, opset_import: ["": 18, "com.microsoft": 1]>
         g (float[a, b, c] x, float[d, b, c] skip, float[c] scale, float[c] last)
@@ -165,7 +171,7 @@ CASES = [
     microsoft("MultiHeadAttention", floats(2, 2, 4), floats(2, 2, 3, 2), floats(2, 2, 3, 2), num_heads=2),
     microsoft(
         "MultiHeadAttention", floats(2, 2, 4), floats(2, 3, 4), floats(2, 3, 4), num_heads=2, unidirectional=1
-    ).fails("broadcast"),
+    ).fails("a key for each query"),
     microsoft(
         "MultiHeadAttention",
         *floats(3, 2, 2, 4),
@@ -177,6 +183,8 @@ CASES = [
         unidirectional=1,
         outputs=3,
     ),
+    microsoft("MultiHeadAttention", floats(2, 3, 2, 3, 4), num_heads=2).expect(packed_attention),
+    microsoft("RotaryEmbedding", floats(2, 3, 32), np.int64([2]), *angles(), num_heads=1).fails("half as wide"),
     microsoft("RotaryEmbedding", floats(2, 3, 32), np.int64([2]), *angles()).static(),
     microsoft(
         "RotaryEmbedding",
@@ -232,6 +240,7 @@ CASES = [
     microsoft("QLinearConcat", *RESULT, *quantized(2, 3), *quantized(2, 1), axis=-1),
     quantized_softmax(11),
     quantized_softmax(13),
+    microsoft("QLinearAveragePool", *quantized(1, 2, 5), *RESULT, kernel_shape=[3], strides=[3], ceil_mode=1),
     microsoft("QLinearGlobalAveragePool", *quantized(1, 3, 3, 2), *RESULT, channels_last=1),
     microsoft(
         "QLinearAveragePool",
@@ -239,6 +248,8 @@ CASES = [
         *RESULT,
         kernel_shape=[2, 3],
         pads=[1, 0, 0, 1],
+        strides=[2, 3],
+        ceil_mode=1,
         count_include_pad=1,
     ),
     microsoft(

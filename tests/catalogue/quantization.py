@@ -59,7 +59,7 @@ CASES = [
     round_trip(17),
     round_trip(19, saturate=0),
     round_trip(22),
-    round_trip(25, opset=25),
+    round_trip(25, opset=25).refused("tf"),
     onnx("DequantizeLinear", codes(2, 3), scales(), codes(), opset=10),
     onnx("DequantizeLinear", codes(2, 3, dtype="int8"), scales(2), codes(2, dtype="int8"), opset=13, axis=0),
     onnx("DequantizeLinear", ints(4), const(0.25, "float16"), opset=19),
@@ -106,6 +106,7 @@ CASES = [
         range_given=True,
         round_mode="HALF_UP",
     ).at_kink(),
+    tf("QuantizeAndDequantizeV2", input=TIES, input_min=np.float32(1), input_max=0.0, range_given=True).fails("above"),
     tf("QuantizeAndDequantizeV3", input=floats(6), **input_bounds(), num_bits=5, signed_input=False).at_kink(),
     tf("QuantizeAndDequantizeV4", input=floats(6), **input_bounds(), range_given=True, narrow_range=True).at_kink(),
     tf("QuantizeAndDequantizeV4Grad", gradients=floats(3, 2), input=floats(3, 2), **input_bounds(3), axis=0),
@@ -116,5 +117,6 @@ CASES = [
         for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")
     ),
     with_codes("QuantizeV2", "int16", mode="SCALED", axis=1, narrow_range=True, round_mode="HALF_TO_EVEN"),
+    with_codes("QuantizeV2", "int32", mode="SCALED").fails("qint32"),
     with_codes("Dequantize", "int16", mode="SCALED", axis=1, narrow_range=True),
 ]

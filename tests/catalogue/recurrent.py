@@ -62,6 +62,7 @@ def gru_cell():
 CASES = [
     layer("RNN", *operands("RNN")[:3]),
     layer("RNN", *operands("RNN", 2, LENGTHS), direction="bidirectional", activations=["Relu", "Softsign"], clip=0.9),
+    layer("RNN", *operands("RNN", time=0)),
     layer("RNN", *simple()[:5], small(3, 1, 3), layout=1).expect(batch_first),
     layer("RNN", *simple("float64"), opset=1, output_sequence=1).expect(plain_rnn),
     layer("RNN", *simple(), activations=["ThresholdedRelu"]).expect(

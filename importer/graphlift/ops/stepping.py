@@ -56,9 +56,9 @@ def _scan_values(
     carried = repeat(count, advance, [*(empty_list(x.dtype) for x in state[:kept]), *state])
     histories, state = [list_stack(rows, shape(x)) for rows, x in zip(carried[:kept], state)], carried[kept:]
     histories = [reverse(history, [0]) if backwards else history for history in histories]
-    if lengths is None:
-        return histories, state
-    return [where(live, history, 0) for history in histories], [where(lengths[:, None] > 0, x, 0) for x in state]
+    if live is not None:
+        histories = [where(live, history, 0) for history in histories]
+    return histories, [where((count if lengths is None else lengths[:, None]) > 0, x, 0) for x in state]
 
 
 def _scan_arrays(
@@ -76,4 +76,4 @@ def _scan_arrays(
         for history, x in zip(histories, shown):
             history[time] = x
         state = new
-    return histories, state if lengths is None else [np.where(lengths[:, None] > 0, x, 0) for x in state]
+    return histories, [np.where((count if lengths is None else lengths[:, None]) > 0, x, 0) for x in state]

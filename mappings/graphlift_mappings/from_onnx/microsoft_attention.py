@@ -10,8 +10,9 @@ from graphlift.ir import Value
 from graphlift.ir.dtypes import INT64
 from graphlift.mapping import SourceNode, onnx
 from graphlift.ops.attention_heads import masked, merge_heads, positions, split_heads
-from graphlift.ops.creation import count_to, zeros_like
+from graphlift.ops.creation import zeros_like
 from graphlift.ops.definition import check
+from graphlift.ops.guards import provided
 from graphlift.ops.shapes import move_axis, vector
 from graphlift_mappings.from_onnx.attention import after_past
 from graphlift_mappings.from_onnx.microsoft import MICROSOFT, plus, refuse
@@ -41,13 +42,14 @@ def _bias(
     is_causal: bool,
     past: Value | None,
 ) -> Value | None:
-    """All that is added to the scores. Where it is causal, there must be a key for each query after the `past`."""
+    """All that is added to the scores. The queries follow the `past` keys."""
     if mask is not None:
         bias = plus(_padding_bias(mask, query, key, filter_value), bias)
     if is_causal:
         before = 0 if past is None else ops.shape(past)[-2]
-        places = count_to(before + ops.shape(query)[2])
-        bias = masked(bias, places <= places[before:, None], query)
+        is_square = ops.equal(before + ops.shape(query)[2], ops.shape(key)[2])
+        here = provided(before + positions(query), is_square, "unidirectional attention needs a key for each query")
+        bias = masked(bias, positions(key) <= here[:, None], query)
     return bias
 
 
@@ -176,6 +178,8 @@ def rotary_embedding(
     heads = x if x.rank == 4 else split_heads(x, num_heads or x.length(2) // (2 * cos.length(1)))
     if rotary_embedding_dim:
         cos, sin = cos[:, : rotary_embedding_dim // 2], sin[:, : rotary_embedding_dim // 2]
+    is_whole = ops.equal(2 * ops.shape(cos)[1], rotary_embedding_dim or ops.shape(heads)[3])
+    places = provided(places, is_whole, "cos_cache must be half as wide as a head, or as rotary_embedding_dim")
     if places.rank < 2:
         places = (places + positions(heads))[None]
     y = _rotated(heads, places, cos, sin, interleaved)
@@ -245,6 +249,7 @@ def group_query_attention(
     length, total = ops.shape(query)[2], ops.reshape(total, []).astype(INT64)
     last = ops.reshape(last_places, [-1, 1]).astype(INT64)
     is_first = ops.equal(total, length)
+    last = provided(last, (last >= 0) & (last < total), "seqlens_k must be from 0 to total_sequence_length - 1")
     places = ops.where(is_first, 0, last + 1 - length) + positions(query)
     if do_rotary:
         check(cos is not None and sin is not None, "do_rotary needs cos_cache and sin_cache")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from graphlift import ops
@@ -78,7 +78,13 @@ def average_pool(
     strides: Ints = (),
 ) -> Value:
     window = {"size": kernel_shape, "strides": strides, "padding": padding_of(pads, auto_pad)}
-    pool = partial(ops.average_pool, **window, ceil_mode=bool(ceil_mode), count_padding=bool(count_include_pad))
+
+    def pool(x: Value) -> Value:
+        """Unlike AveragePool, it counts even what `ceil_mode` adds beyond the padding."""
+        if count_include_pad:
+            return ops.sum_pool(x, **window, ceil_mode=bool(ceil_mode)) / math.prod(kernel_shape)
+        return ops.average_pool(x, **window, ceil_mode=bool(ceil_mode))
+
     return _on_codes(_channels_first(pool, channels_last), 1, *inputs)
 
 

@@ -11,6 +11,7 @@ from graphlift.ir.dtypes import FLOAT32
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.creation import zeros_like
 from graphlift.ops.definition import check
+from graphlift.ops.guards import provided
 from graphlift.ops.quantization import grid, saturated, spread
 
 
@@ -46,7 +47,12 @@ def fake_quantize_fixed_gradient(
 
 def _along(bound: Value, x: Value, axis: int) -> Value:
     """An axis of -1 means one bound for the whole tensor."""
+    check(axis >= -1, f"the axis must be at least -1, not {axis}")
     return ops.reshape(bound, []) if axis == -1 else spread(bound, x, axis)
+
+
+def _ordered(low: Value, high: Value) -> Value:
+    return provided(low, low <= high, "the range's minimum is above its maximum")
 
 
 def _rounded(x: Value, mode: str = "HALF_AWAY_FROM_ZERO") -> Value:
@@ -87,12 +93,13 @@ def quantize_and_dequantize(
     narrow_range: bool = False,
     axis: int = -1,
 ) -> Value:
-    check(0 < num_bits < 63, f"num_bits is {num_bits}")
+    check(0 < num_bits < 63, f"num_bits must be 1 to 62, not {num_bits}")
+    check(axis >= -1 and (axis == -1 or axis < x.rank), f"the axis must be -1 or one of {x.type}, not {axis}")
     first = narrow_range - 2 ** (num_bits - 1) if signed_input else 0
     last = 2 ** (num_bits - signed_input) - 1
     proxy = _within(x, x, low, high, axis) if node.op == "QuantizeAndDequantizeV4" else x
     if range_given:
-        low, high = _along(low, x, axis), _along(high, x, axis)
+        low, high = _along(_ordered(low, high), x, axis), _along(high, x, axis)
     else:
         others = None if axis == -1 else [other for other in range(x.rank) if other != axis]
         low, high = (extreme(x, others, keepdims=axis != -1) for extreme in (ops.reduce_min, ops.reduce_max))
@@ -150,9 +157,11 @@ def quantize(
     ensure_minimum_range: float = 0.01,
 ) -> list[Value]:
     _check_mode(mode, axis)
+    if T.itemsize > 2:
+        raise UnsupportedError("qint32 is not supported: TensorFlow overflows at the top of its range")
     first, last = dtypes.bounds(T)
     least_span = ops.maximum(ops.maximum(abs(low), abs(high)), 1) * ensure_minimum_range
-    low = ops.minimum(low, 0)
+    low = ops.minimum(_ordered(low, high), 0)
     high = ops.maximum(ops.maximum(high, low + least_span), 0)
     if mode == "SCALED":
         first += narrow_range
