@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from graphlift.errors import ModelError
+from graphlift.errors import LimitError, ModelError
 
 _START, _END = 100_001, 100_002
 SPAN_FIELDS = f"span_start={_START}:uint64 span_end={_END}:uint64"
@@ -21,7 +21,9 @@ def parse(message_class: Any, data: memoryview, paths: Collection[tuple[int, ...
     """`data` as a message. A path is the field numbers that lead to a `bytes` field, which `payload` reads."""
     try:
         return message_class.FromString(_without_payloads(data, 0, len(data), paths))
-    except DecodeError:
+    except DecodeError as error:
+        if "MaxDepth" in str(error):
+            raise LimitError("it is nested deeper than the 100 levels of messages that protobuf reads") from None
         name = message_class.DESCRIPTOR.name
         raise ModelError(f"the file is truncated or damaged: it does not parse as a {name}") from None
 

@@ -82,18 +82,26 @@ class Frame:
         attributes = self._attributes(call)
         if meaning.function:
             prefix = None if self.prefix is None else f"{self.prefix}{name}/"
-            return self._inline(meaning.function, inputs, attributes, prefix)
+            return self._inline(call, meaning.function, inputs, attributes, prefix)
         if meaning.signature:
             _check_signature(meaning.signature, inputs, call.outputs, attributes)
         if meaning.row:
             node = SourceNode(name, call.op, _count_outputs(call, meaning.signature), meaning.opset)
             values = {name: attribute.value for name, attribute in attributes.items()}
             results = meaning.row.apply(node, inputs, values, meaning.signature.defaults if meaning.signature else {})
-            return results if isinstance(results, list | tuple) else [results]
+            results = results if isinstance(results, list | tuple) else [results]
+            if call.subgraphs and len(results) != node.outputs:
+                raise ModelError(f"it has {node.outputs} outputs, but gives {len(results)}")
+            return results
         return self._expand(call, meaning, inputs, attributes)
 
     def _inline(
-        self, function: Body, inputs: Sequence[Value | None], given: Mapping[str, Attribute], prefix: str | None
+        self,
+        call: Call,
+        function: Body,
+        inputs: Sequence[Value | None],
+        given: Mapping[str, Attribute],
+        prefix: str | None,
     ) -> list[Value | None]:
         if len(inputs) > len(function.inputs):
             raise ModelError(f"the function takes {len(function.inputs)} inputs, not {len(inputs)}")
@@ -103,7 +111,7 @@ class Frame:
         frame = Frame(self.library, self.storage, function, opsets, values, None, {**defaults, **given}, prefix)
         with nested():
             frame.build(function.order)
-        return [frame.values.get(name) for name in function.outputs]
+        return [frame.get(name) if wanted else None for name, wanted in zip(function.outputs, call.outputs)]
 
     def _expand(
         self, call: Call, meaning: Meaning, inputs: Sequence[Value | None], given: Mapping[str, Attribute]
@@ -119,7 +127,7 @@ class Frame:
         for name, attribute in arguments.items():
             node.attribute.append(attribute.proto)
             node.attribute[-1].name = name
-        return self._inline(standard_body(node, call.domain, meaning.opset, inputs), inputs, arguments, None)
+        return self._inline(call, standard_body(node, call.domain, meaning.opset, inputs), inputs, arguments, None)
 
     def _default(self, name: str, signature: Signature) -> Attribute:
         kind, value = signature.kinds[name], signature.defaults[name]

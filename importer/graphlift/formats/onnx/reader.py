@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from google.protobuf.message import EncodeError
+
 from graphlift.errors import InputError, ModelError, OpError, UnsupportedError, nearest
 from graphlift.formats.files import map_file
 from graphlift.formats.onnx.bodies import Body
@@ -23,7 +25,11 @@ def read(source: Any) -> OnnxSource:
     """Open a path, bytes or a ModelProto."""
     if isinstance(source, str | os.PathLike):
         return OnnxSource(map_file(Path(source)), Path(source))
-    return OnnxSource(memoryview(source.SerializeToString() if hasattr(source, "graph") else bytes(source)))
+    try:
+        data = source.SerializeToString() if hasattr(source, "graph") else bytes(source)
+    except EncodeError:
+        raise InputError("a ModelProto past 2 GB cannot be read from memory: give the model's path") from None
+    return OnnxSource(memoryview(data))
 
 
 class OnnxSource(Source):

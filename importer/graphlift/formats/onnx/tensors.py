@@ -43,7 +43,7 @@ def decode_type(proto: Proto) -> Type | None:
     kind = proto.WhichOneof("kind")
     if kind in ("list", "optional", "map"):
         item = decode_type(getattr(proto, kind).item)
-        return item and item.inside(kind)
+        return item and item.inside("string_map" if proto.map.key_type == to_code(dtypes.STRING) else kind)
     if kind != "tensor" or not proto.tensor.elem_type:
         return None
     shape = tuple(map(_dimension, proto.tensor.shape.dim)) if proto.tensor.HasField("shape") else None
@@ -58,6 +58,9 @@ def _dimension(proto: Proto) -> Dim:
 
 
 def encode_type(type: Type) -> Proto:
+    if type.nest[:1] in (("map",), ("string_map",)):
+        key = to_code(dtypes.INT64 if type.nest[0] == "map" else dtypes.STRING)
+        return TypeProto(map={"key_type": key, "item": encode_type(type.element)})
     if type.nest:
         return TypeProto(**{type.nest[0]: {"item": encode_type(type.element)}})
     dims = [{"dim_value": dim} if isinstance(dim, int) else {} for dim in type.shape or ()]
