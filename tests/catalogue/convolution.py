@@ -4,6 +4,7 @@ from tests.catalogue.case import bools, const, floats, ints, onnx, tf, tf_graph
 
 ONES, ONES_3D = [1] * 4, [1] * 5
 STRIDED = {"strides": [1, 2, 2, 1], "padding": "SAME"}
+POINTWISE = {"strides": ONES, "padding": "VALID"}
 STRIDED_3D = {"strides": [1, 2, 1, 2, 1], "padding": "SAME"}
 EXPLICIT = {"strides": [1, 2, 1, 1], "padding": "EXPLICIT", "explicit_paddings": [0, 0, 2, 0, 1, 3, 0, 0]}
 
@@ -83,7 +84,7 @@ TENSORFLOW = [
     )
     .expect(lambda x, w: by_loops(x, w, gap=2))
     .static(),
-    tf("Conv", input=floats(2, 5, 2), filter=const(floats(2, 2, 3)), strides=[1, 2, 1], padding="SAME"),
+    tf("Conv", input=floats(2, 3, 2, 4, 2), filter=const(floats(2, 2, 2, 2, 3)), **STRIDED_3D),
     tf("Conv", input=floats(2, 2, 4, 3, 2), filter=const(floats(2, 2, 2, 3)), batch_dims=2, **STRIDED),
     tf("DepthwiseConv2dNative", input=floats(2, 5, 6, 3), filter=floats(3, 2, 3, 2), **STRIDED).static(),
     tf(
@@ -137,9 +138,14 @@ TENSORFLOW = [
         out_backprop=floats(1, 3, 2, 3),
         **STRIDED,
     ).fails("differ"),
-    *(
-        tf(op, input=floats(1, 5, 4, 2), filter=floats(3, 2, 2, 3), out_backprop=floats(1, 3, 2, 3), **STRIDED).static()
-        for op in ["Conv2DBackpropInputV2", "Conv2DBackpropFilterV2"]
+    *(  # these have no kernels
+        tf(op, input=floats(1, 2, 3, 2), filter=floats(1, 1, 2, 3), out_backprop=floats(1, 2, 3, 3), **POINTWISE)
+        .expect(expected)
+        .static()
+        for op, expected in [
+            ("Conv2DBackpropInputV2", lambda x, w, g: g @ w[0, 0].T),
+            ("Conv2DBackpropFilterV2", lambda x, w, g: np.einsum("nhwi,nhwo->io", x, g)[None, None]),
+        ]
     ),
     tf(
         "Conv2DBackpropFilter",
@@ -190,7 +196,9 @@ TENSORFLOW = [
         **STRIDED,
     ),
     tf("ExtractImagePatches", images=floats(2, 5, 4, 2), ksizes=[1, 2, 3, 1], rates=[1, 2, 1, 1], **STRIDED),
-    tf("ExtractImagePatches", images=bools(1, 3, 4, 2), ksizes=[1, 2, 2, 1], strides=ONES, rates=ONES, padding="VALID"),
+    tf("ExtractImagePatches", images=bools(1, 1, 4, 2), ksizes=[1, 1, 2, 1], rates=ONES, **STRIDED).expect(
+        lambda x: x.reshape(1, 1, 2, 4)
+    ),
     tf("ExtractVolumePatches", input=floats(1, 3, 2, 4, 2), ksizes=[1, 2, 2, 3, 1], **STRIDED_3D),
 ]
 
@@ -227,7 +235,12 @@ ONNX = [
     onnx(
         "DeformConv",
         *(floats(2, 4, 4, 3), const(floats(4, 2, 2, 2)), floats(2, 16, 3, 2), floats(4), floats(2, 8, 3, 2)),
-        group=2, offset_group=2, pads=[1, 0, 1, 1], strides=[2, 1], dilations=[1, 2], opset=19,
+        group=2,
+        offset_group=2,
+        pads=[1, 0, 1, 1],
+        strides=[2, 1],
+        dilations=[1, 2],
+        opset=19,
     ),
     onnx("Col2Im", floats(2, 8, 12), np.int64([4, 5]), const([2, 2])),
     onnx("Col2Im", floats(1, 6, 6), const([4, 5]), const([3, 2]), strides=[2, 1], dilations=[1, 3], pads=[1, 0, 2, 0]),

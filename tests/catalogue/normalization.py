@@ -1,6 +1,12 @@
 import numpy as np
 
-from tests.catalogue.case import const, floats, onnx, tf, tf_graph
+from tests.catalogue.case import Case, Model, const, floats, onnx, tf, tf_graph
+
+_PLACEHOLDER = """node { name: "%s" op: "Placeholder"
+    attr { key: "dtype" value { type: 1 } } attr { key: "shape" value { shape { %s } } } }"""
+_GLOBAL_NORMALIZATION = """node { name: "y" op: "BatchNormWithGlobalNormalization"
+    input: ["x", "mean", "variance", "offset", "scale"] attr { key: "T" value { type: 1 } }
+    attr { key: "variance_epsilon" value { f: 1e-5 } } attr { key: "scale_after_normalization" value { b: true } } }"""
 
 
 def parameters(*shape, dtype="float32"):
@@ -25,12 +31,20 @@ def normalized(x, scale, bias, mean, variance):
     return (x - mean) / np.sqrt(variance + np.float32(1e-5)) * scale + bias
 
 
-def global_normalization(tf, x, scale, offset, mean, variance):
-    """TensorFlow no longer builds the op, so its node is written out."""
-    value = tf.compat.v1.AttrValue
-    attrs = {"T": value(type=1), "variance_epsilon": value(f=1e-5), "scale_after_normalization": value(b=True)}
-    op, inputs = "BatchNormWithGlobalNormalization", [x, mean, variance, offset, scale]
-    return x.graph.create_op(op, inputs, [x.dtype], attrs=attrs).outputs
+def global_normalization():
+    """TensorFlow no longer builds or runs this op, so its graph is written out."""
+    feeds = dict(zip(["x", "scale", "offset", "mean", "variance"], [floats(1, 2, 2, 3), *parameters(3)]))
+
+    def make():
+        from google.protobuf import text_format
+
+        from graphlift.formats.tensorflow.protos import GraphDef
+
+        shapes = {name: "dim { size: -1 } " * x.ndim for name, x in feeds.items()}
+        text = "".join(_PLACEHOLDER % pair for pair in shapes.items()) + _GLOBAL_NORMALIZATION
+        return Model("retired", text_format.Parse(text, GraphDef()).SerializeToString(), feeds, ["y"])
+
+    return Case("tf-BatchNormWithGlobalNormalization", make).expect(normalized)
 
 
 def lrn_gradient(tf, x):
@@ -67,7 +81,7 @@ CASES = [
     fused_gradients("FusedBatchNorm", is_training=True),
     fused_gradients("FusedBatchNormV2", is_training=False),
     fused_gradients("FusedBatchNormV3", is_training=True, data_format="NCHW"),
-    tf_graph(global_normalization, floats(1, 2, 2, 3), *parameters(3), name="global").expect(normalized),
+    global_normalization(),
     tf("LRN", input=floats(1, 2, 2, 5), depth_radius=1, bias=2.0, alpha=0.5, beta=0.75),
     tf("LRN", input=floats(1, 2, 2, 3)),
     tf_graph(lrn_gradient, floats(1, 2, 2, 4), name="LRNGrad"),

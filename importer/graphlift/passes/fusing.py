@@ -1,4 +1,4 @@
-"""Folding constant scales, shifts and zero padding into the convolutions and matrix products beside them."""
+"""Folding constant scales and shifts into the convolutions and matrix products before them."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ import numpy as np
 from graphlift import ops
 from graphlift.ir import Array, Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32, FLOAT64
-from graphlift.ops.convolution import window_of
-from graphlift.ops.windows import Pairs, Window
+from graphlift.passes.padding import absorb_padding
 from graphlift.passes.rewriting import rewrite, sole_readers
 from graphlift.passes.simplifying import simplify
 
@@ -42,7 +41,7 @@ def fuse(graph: Graph) -> Graph:
 
     A fused node's result takes the names of the last node folded into it. Those of the steps between are dropped.
     """
-    graph = simplify(graph)
+    graph = absorb_padding(simplify(graph))
     sole, uses = sole_readers(graph), Counter(value for node in graph.walk() for value in node.operands)
     with np.errstate(all="ignore"):
         fusions = {node: found for node in graph.walk() if (found := _fusion(node, sole, uses))}
@@ -52,14 +51,10 @@ def fuse(graph: Graph) -> Graph:
     def visit(node: Node, inputs: list[Any]) -> Value | None:
         if node in absorbed:
             return next(new for old, new in zip(node.inputs, inputs) if old in changed)
-        if fusion := fusions.get(node):
-            inputs = [inputs[0], fusion.weights, fusion.bias]
-        if node.op in (ops.conv, ops.max_pool):
-            return _with_padding_inside(node, *inputs)
-        return _fused(node, *inputs) if fusion else None
+        return _fused(node, inputs[0], fusion.weights, fusion.bias) if (fusion := fusions.get(node)) else None
 
     names = {name: value for name, value in graph.names.items() if value not in changed}
-    return rewrite(Graph(graph.inputs, graph.outputs, graph.effects, names), visit)
+    return rewrite(Graph(graph.inputs, graph.outputs, graph.effects, names), visit) if fusions else graph
 
 
 def _fusion(node: Node, sole: Mapping[Value, Node], uses: Mapping[Value, int]) -> _Fusion | None:
@@ -84,7 +79,8 @@ def _fusion(node: Node, sole: Mapping[Value, Node], uses: Mapping[Value, int]) -
             break
         whole, y = longer, reader.outputs[0]
         absorbed.append(reader)
-    if not absorbed:
+    # A batch of matrix products takes no bias, so a lone shift is as fused as it gets.
+    if not absorbed or (node.op is ops.matmul and y.rank > 2 and len(absorbed) == 1 and np.all(whole.scale == 1)):
         return None
     scale, shift = (np.broadcast_to(numbers, y.length(axis)).astype(y.dtype) for numbers in whole)
     weights = w if (scale == 1).all() else _scaled(node, w.require(), scale)
@@ -146,34 +142,3 @@ def _fused(node: Node, x: Value, w: Value, bias: Value | None) -> Value:
         result: Value = node.op(x, w, bias, **{**node.attrs, **({"beta": 1.0} if node.op is ops.gemm else {})})
         return result
     return x @ w if bias is None else ops.gemm(x, w, bias) if x.rank == 2 else x @ w + bias
-
-
-def _with_padding_inside(node: Node, x: Value, *others: Any) -> Value:
-    """A convolution or max pool, which takes over the zero padding of its data if it can."""
-    attrs, is_pool = dict(node.attrs), node.op is ops.max_pool
-    if x.node and x.node.op is ops.pad and (is_pool or others[0].type.is_static):
-        window = Window(**attrs) if is_pool else window_of(others[0], **attrs)
-        pairs = _total_padding(x, x.node, window)
-        if pairs and (not is_pool or _zeros_never_win(x.node.operands[0], window, pairs)):
-            x, attrs["padding"] = x.node.operands[0], pairs
-    result: Value = node.op(x, *others, **attrs)
-    return result
-
-
-def _total_padding(x: Value, pad: Node, window: Window) -> Pairs | None:
-    _, widths, value = pad.inputs
-    if pad.attrs["mode"] != "constant" or widths is None or not widths.is_constant:
-        return None
-    if (value is not None and not (value.is_constant and value.require() == 0)) or not (own := window.static_pads(x)):
-        return None
-    rows = widths.require()
-    if rows.min() < 0 or rows[[0, window.channel_axis]].any():
-        return None
-    return tuple((before, after) for before, after in (rows[window.axes] + own).tolist())
-
-
-def _zeros_never_win(x: Value, window: Window, pairs: Pairs) -> bool:
-    """A max pool skips its padding, which is the same as zeros if each window holds an element that is not below 0."""
-    is_rectified = x.node is not None and x.node.op in (ops.relu, ops.relu6)
-    always_reaches = not window.ceil_mode and max(window.dilations) == 1 and 0 not in window.dims(x)[1]
-    return is_rectified and always_reaches and all(max(pair) < taps for pair, taps in zip(pairs, window.size))

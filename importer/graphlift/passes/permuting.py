@@ -87,6 +87,14 @@ def _by_channel(op: Op[Any], perm: Ints, x: Value, *others: Any, channels_last: 
     return _unchanged(op, perm, x, *others, channels_last=not channels_last, **attrs)
 
 
+def _quantization(op: Op[Any], perm: Ints, x: Value, *ranges: Value | None, **attrs: Any) -> Any:
+    if all(numbers is None or numbers.type.size == 1 for numbers in ranges) and not attrs.get("block_size"):
+        return _unchanged(op, perm, x, *ranges, **attrs)
+    if attrs.get("block_size") == 0:  # so the ranges are vectors along an axis
+        return _along_axis(op, perm, x, *ranges, **attrs)
+    return op(transposed(x, perm), *ranges, **attrs)
+
+
 def _reduction(op: Op[Any], perm: Ints, x: Value, axes: Value, **attrs: Any) -> Value:
     gone = sorted(set(_mapped(perm, axes)))
     return transposed(op(x, gone, **attrs), perm if attrs.get("keepdims") else _without(perm, gone))
@@ -126,6 +134,8 @@ _RULES: dict[Op[Any], Rule] = {
     **dict.fromkeys([ops.resize, ops.mean_variance_norm], _along_axes),
     **dict.fromkeys([ops.batch_norm, ops.instance_norm, ops.group_norm], _by_channel),
     **dict.fromkeys([ops.argmax, ops.argmin], _arg_reduction),
+    **dict.fromkeys([ops.space_to_depth, ops.depth_to_space], _by_channel),
+    **dict.fromkeys([ops.quantize, ops.dequantize, ops.fake_quantize], _quantization),
     ops.squeeze: _reduction,
     ops.expand_dims: _expansion,
     ops.strided_slice: _slice,

@@ -16,6 +16,7 @@ from graphlift.ops.definition import Op, check
 from graphlift.ops.morphology import dilate_gradients
 from graphlift.ops.shapes import vector
 from graphlift.ops.windows import Ints, Window, length_of
+from graphlift_mappings.from_tensorflow.resizing import bilinear
 
 
 def is_channels_last(data_format: str) -> bool:
@@ -136,6 +137,22 @@ def pad_conv(x: Value, widths: Value, w: Value, *, mode: str, strides: Ints, pad
     return conv(ops.pad(x, widths, mode=mode.lower()), w, **motion(strides, padding))
 
 
+@tensorflow.op("FusedResizeAndPadConv2D")
+def resize_pad_conv(
+    x: Value,
+    size: Value,
+    widths: Value,
+    w: Value,
+    *,
+    resize_align_corners: bool,
+    mode: str,
+    strides: Ints,
+    padding: str,
+) -> Value:
+    resized = bilinear(x, size, align_corners=resize_align_corners, half_pixel_centers=False).astype(x.dtype)
+    return pad_conv(resized, widths, w, mode=mode, strides=strides, padding=padding)
+
+
 @_convolution("Conv2DBackpropInput", "Conv3DBackpropInputV2", to=ops.conv_transpose)
 def input_gradient(sizes: Value, w: Value, g: Value, groups: int = 0, **attrs: Any) -> Value:
     window = Window(attrs["strides"], channels_last=attrs["channels_last"])
@@ -149,7 +166,7 @@ def input_gradient(sizes: Value, w: Value, g: Value, groups: int = 0, **attrs: A
     return y
 
 
-@_convolution("Conv2DBackpropInputV2", "Conv3DBackpropInput")
+@_convolution("Conv2DBackpropInputV2")
 def input_gradient_by_data(x: Value, w: Value, g: Value, **attrs: Any) -> Value:
     return input_gradient(ops.shape(x), w, g, **attrs)
 
@@ -170,7 +187,7 @@ def filter_gradient(x: Value, sizes: Value, g: Value, **attrs: Any) -> Value:
     return _filter_gradient(x, g, dims, _groups(_channels(x, attrs), dims[-2]), attrs)
 
 
-@_convolution("Conv2DBackpropFilterV2", "Conv3DBackpropFilter")
+@_convolution("Conv2DBackpropFilterV2")
 def filter_gradient_by_filters(x: Value, w: Value, g: Value, **attrs: Any) -> Value:
     return filter_gradient(x, ops.shape(w), g, **attrs)
 

@@ -57,10 +57,15 @@ def argmax_pool(x: Value, **geometry: Any) -> Any:
 @to_onnx.op(ops.average_pool, to="AveragePool")
 def average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
     window = Window(**geometry)
-    # Before opset 19, ONNX Runtime counts an overhang as padding.
-    since = 19 if max(window.dilations) > 1 or (count_padding and window.ceil_mode) else 0
+    since = 19 if max(window.dilations) > 1 else 0
     attrs = {"count_include_pad": 1 if count_padding else None}
     return _pool("AveragePool", x, window, since, False, **attrs) if _is_single(x) else NotImplemented
+
+
+def global_average_pool(x: Value, axes: list[int] | None) -> Value | None:
+    """The mean over `axes`, which are kept, if that is a pooling. ONNX Runtime then stays in its convolutions' layout."""
+    is_pooling = axes is not None and sorted(axes) == [2, 3] and x.rank == 4 and 0 not in x.dims and _is_single(x)
+    return to_onnx.node("GlobalAveragePool", x) if is_pooling else None
 
 
 @to_onnx.op(ops.lp_pool, to="LpPool")

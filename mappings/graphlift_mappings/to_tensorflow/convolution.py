@@ -47,20 +47,36 @@ def _in_plain_form(op: Op[Value], x: Value, w: Value, bias: Value | None, attrs:
     return None
 
 
+def _through_the_batch(x: Value, w: Value, window: Window, groups: int) -> Value:
+    """A dilated convolution as a plain one, of one image for each position within a gap."""
+    widths, crops = [], []
+    for axis, length in enumerate(window.lengths(x)):
+        before, after = window.pads(axis, length)
+        extra = -(before + length + after) % window.dilations[axis]
+        widths += [before, after + extra]
+        crops += [0, extra]
+    images = ops.space_to_batch(x, window.dilations, ops.reshape(vector(*widths), [-1, 2]))
+    y = ops.conv(images, w, groups=groups, channels_last=True)
+    return ops.batch_to_space(y, window.dilations, ops.reshape(vector(*crops), [-1, 2]))
+
+
 @to_tensorflow.op(ops.conv, to="Conv2D")
 def conv(x: Value, w: Value, bias: Value | None, **attrs: Any) -> Any:
     window, groups = window_of(w, **attrs), attrs["groups"]
-    is_dilated = max(window.dilations) > 1
-    if dtypes.kind(x.dtype) != "f" or window.rank > 3 or (window.rank == 3 and (groups > 1 or is_dilated)):
+    is_dilated, is_strided = max(window.dilations) > 1, max(window.strides) > 1
+    if dtypes.kind(x.dtype) != "f" or window.rank > (2 if groups > 1 or (is_dilated and is_strided) else 3):
         return NotImplemented
     if (y := _in_plain_form(ops.conv, x, w, bias, attrs)) is not None:
         return y
+    is_depthwise = groups > 1 and w.dims[2] == 1 and len(set(window.strides)) == 1
+    # On a CPU, the 3-d kernel refuses dilations and the depthwise one ignores them.
+    if is_dilated and not is_strided and (is_depthwise or window.rank == 3):
+        return add_bias(_through_the_batch(x, w, window, groups), bias, window)
     result = ops.conv(x, w, **attrs).type
     if (padding := padding_name(x, window)) is None:
         x, padding = window.with_padding(x), "VALID"
     written: dict[str, Any] = {"like": result, "strides": for_every_axis(window.strides), "padding": padding}
-    # The depthwise kernel wants equal strides, and ignores dilations.
-    if groups > 1 and w.dims[2] == 1 and len(set(window.strides)) == 1 and not is_dilated:
+    if is_depthwise and not is_dilated:
         y = node("DepthwiseConv2dNative", x, ops.reshape(w, [*window.size, groups, -1]), **written)
     else:
         y = node(f"Conv{window.rank}D", x, w, dilations=for_every_axis(window.dilations), **written)
