@@ -10,6 +10,7 @@ from graphlift.ir.dtypes import BOOL, INT32, INT64
 from graphlift.mapping import to_onnx
 from graphlift.ops.definition import Op, Values
 from graphlift.ops.shapes import static_axes, vector
+from graphlift_mappings.to_onnx.pooling import global_average_pool
 
 node = to_onnx.node
 
@@ -25,6 +26,8 @@ def _reduction(op: Op[Value], name: str, axes_input_since: int = 18) -> None:
             return node(name, x, keepdims=int(keepdims))
         # ONNX Runtime ignores negative axes of an empty tensor.
         known = None if x.shape is None else static_axes(axes, x.rank)
+        if op is ops.reduce_mean and keepdims and (pooled := global_average_pool(x, known)) is not None:
+            return pooled
         axes = vector(axes if known is None else sorted(set(known)))
         if not to_onnx.allows(axes_input_since):
             return node(name, x, axes=axes.require("axes").tolist(), keepdims=int(keepdims))
