@@ -158,5 +158,15 @@ def log_softmax(x: Value, *, axis: int = -1) -> Value:
     return shifted - log(reduce_sum(exp(shifted), [axis], keepdims=True))
 
 
+@log_softmax.kernel
+def _(x: Array, *, axis: int) -> Array:
+    # A peak's weight is exactly 1. Left out of the sum, it does not round away the small ones.
+    shifted: Array = x - x.max(axis, keepdims=True, initial=-np.inf)
+    weights, peaks = np.exp(shifted), shifted == 0
+    weights -= peaks
+    shifted -= np.log1p(weights.sum(axis, keepdims=True) + (peaks.sum(axis, x.dtype, keepdims=True) - 1))
+    return shifted
+
+
 log_softmax.rule(along_axis)
 log_softmax.gradient(lambda g, y, x, axis: g - exp(y) * reduce_sum(g, [axis], keepdims=True))

@@ -2,7 +2,8 @@
 
 from graphlift.passes.folding import fold
 from graphlift.passes.fusing import fuse
+from graphlift.passes.idioms import recognize
 from graphlift.passes.layout import assign_layout
 from graphlift.passes.rewriting import Visit, emit, inline, replay, rewrite
 
-__all__ = ["Visit", "assign_layout", "emit", "fold", "fuse", "inline", "replay", "rewrite"]
+__all__ = ["Visit", "assign_layout", "emit", "fold", "fuse", "inline", "recognize", "replay", "rewrite"]

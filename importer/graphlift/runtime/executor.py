@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlift.ir import Graph, Shape
 from graphlift.ops.evaluation import check_sizes, run_state
-from graphlift.passes import fold, inline
+from graphlift.passes import fold, inline, recognize
 from graphlift.runtime.plan import Plan, Wrap
 
 
@@ -26,7 +26,7 @@ class Executor:
         types = {
             name: value.type.with_shape(shape) for (name, value), shape in zip(inputs, shapes) if shape is not None
         }
-        graph = fold(inline(fold(self._graph, types), lambda node: node.op.compute is None))
+        graph = fold(inline(recognize(fold(self._graph, types)), lambda node: node.op.compute is None))
         check_sizes([value.type for value in graph.outputs.values()])
         return Plan(graph, self._wrap)
 

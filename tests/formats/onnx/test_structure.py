@@ -3,6 +3,7 @@
 import runpy
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -64,16 +65,19 @@ def test_subgraphs_read_every_outer_scope_and_may_reuse_names():
 
 
 def test_functions_take_attributes_defaults_and_omitted_inputs():
-    model = parse(f"""g (float[2] x) => (float[2] y) {{ a = local.Outer<slope=0.5>(x)  b = local.Leak(x)  y = Add(a, b) }}
+    model = parse(f"""g (float[2] x) => (float[2] y) {{
+            a = local.Outer<slope=0.5>(x)  b = local.Leak(x)  y = Add(a, b) }}
         {LOCAL} Outer<slope>(v) => (r) {{ r = local.Leak<alpha: float = @slope>(v) }}
-        {LOCAL} Leak<alpha: float = 0.25>(v, low) => (r) {{ c = Clip(v, low)  r = LeakyRelu<alpha: float = @alpha>(c) }}""")
+        {LOCAL} Leak<alpha: float = 0.25>(v, low) => (r) {{
+            c = Clip(v, low)  r = LeakyRelu<alpha: float = @alpha>(c) }}""")
     assert only_result(model, x=X).tolist() == [2, -1.5]
 
 
 def test_a_function_has_its_own_opset_and_its_attributes_reach_subgraphs():
     model = parse("""g (float[1, 2, 2] x, bool c) => (float[1, 2, 2] y) { y = local.Old<at=1>(x, c) }
         <domain: "local", opset_import: ["": 11]> Old<at>(v, c) => (r) {
-            r = If(c) <then_branch = a() => (o) { o = Softmax<axis: int = @at>(v) }, else_branch = b() => (o) { o = Neg(v) }>
+            r = If(c) <then_branch = a() => (o) { o = Softmax<axis: int = @at>(v) },
+                else_branch = b() => (o) { o = Neg(v) }>
         }""")
     assert only_result(model, x=np.zeros((1, 2, 2), "f4"), c=True).ravel().tolist() == [0.25] * 4
 
@@ -126,7 +130,7 @@ def test_text_forms(form, as_windows_saves, tmp_path):
 def test_a_long_unsorted_chain_needs_no_recursion():
     count = 2 * sys.getrecursionlimit()
     names = ["x", *map(str, range(count)), "y"]
-    nodes = [helper.make_node("Neg", [a], [b]) for a, b in zip(names, names[1:])]
+    nodes = [helper.make_node("Neg", [a], [b]) for a, b in pairwise(names)]
     assert only_result(of_nodes(nodes[::-1]), x=X).tolist() == [-1, 2]
 
 
