@@ -23,6 +23,11 @@ def gradients(graph: Graph, wrt: Sequence[str]) -> Graph:
     for name, value in [*graph.outputs.items(), *((name, graph.inputs[name]) for name in wrt)]:
         if dtypes.kind(value.dtype) != "f" or value.type.nest:
             raise InputError(f"{name!r} is {value.type}, and only floating-point tensors have gradients")
+    for node in graph.walk():
+        # Its floats travel on inside strings, where the backward pass would take them for constants.
+        if node.op is ops.pack_ragged and _is_smooth(node.inputs[0]):
+            with coming_from(node.origin):
+                raise UnsupportedError("pack_ragged has no gradient")
     graph = inline(graph, lambda node: node.op.differentiate is None)
     with Scope() as scope:
         inputs = {name: scope.parameter(value.type) for name, value in graph.inputs.items()}

@@ -129,6 +129,8 @@ CASES = [
         values_tensor=np.array([1, 2], "int16"),
         default_tensor=np.array([42], "int16"),
     ),
+    ml("LabelEncoder", np.array([1]), version=2, keys_int64s=[1, 1], values_int64s=[5, 6]),
+    ml("LabelEncoder", np.array([1]), version=4, keys_int64s=[1, 1], values_int64s=[5, 6]).expect(np.array([6])),
     ml("ZipMap", floats(2, 2), classlabels_strings=["no", "yes"]).refused("tf"),
     ml("ZipMap", floats(3), classlabels_int64s=[4, 5, 6]).refused("tf"),
     from_map('DictVectorizer<string_vocabulary=["a", "b", "c"]>', "string, float", "float", {"c": 1.5, "x": 2.0}),
@@ -150,7 +152,7 @@ CASES = [
         for transform in ("LOGISTIC", "SOFTMAX")
     ),
     ml("LinearClassifier", ints(4, 2), outputs=2, coefficients=numbers(2), intercepts=[0.5], classlabels_ints=[3, 4]),
-    ml("SVMRegressor", floats(3, 2), coefficients=numbers(2), rho=[0.5], one_class=1),
+    ml("SVMRegressor", floats(3, 2), coefficients=numbers(2), rho=[0.5], one_class=1, kernel_params=[0.0] * 3),
     ml(
         "SVMRegressor",
         floats(3, 2),
@@ -162,6 +164,7 @@ CASES = [
         kernel_params=[0.5, 0.25, 0.0],
     ),
     machine(2, "LINEAR"),
+    machine(2, "SIGMOID", post_transform="LOGISTIC"),
     machine(3, "POLY"),
     machine(3, "RBF", prob_a=numbers(3), prob_b=numbers(3)),
     machine(2, "RBF", prob_a=[-2.0], prob_b=[0.1]),
@@ -177,10 +180,19 @@ CASES = [
     regressor(nodes_truenodeids=[2, 9, 0, 0, 0, 0]).fails("tree 0 has no node 9"),
     classifier((0, 1, 2, 0, 1), classlabels_strings=["a", "b", "c"], base_values=numbers(3), post_transform="SOFTMAX"),
     classifier((0, 0, 0, 0), classlabels_int64s=[4, 5], base_values=[-0.6], post_transform="LOGISTIC"),
+    classifier((0, 1, 0), (-1.0, -2.0, -3.0), classlabels_int64s=[4, 5, 6]),
+    classifier((0, 0, 0), (0.1, 0.7, 0.3), classlabels_int64s=[4, 5], post_transform="LOGISTIC"),
+    classifier((1, 1, 1), classlabels_int64s=[4, 5]).fails("ambiguous"),
+    # For two classes that both have weights, ONNX Runtime's label is 0 or 1, and not that of the top score.
+    classifier((0, 1, 1, 0, 1), (1.0, 3.0, 2.0, 0.5, 0.25), classlabels_int64s=[4, 5]).expect(
+        np.array([5, 5, 4, 5, 5, 5, 4]), np.float32([[0.5, 2.25], [1.5, 0.25]])[[0, 0, 1, 0, 0, 0, 1]]
+    ),
     classifier((0, 0, 0, 0), classlabels_strings=["no", "yes"]),
     classifier((0, 0, 0, 0), (0.1, 0.5, 0.25, 0.25), classlabels_int64s=[4, 5]),
     ensemble(FEATURES.astype("f8"), [0, 2], nodes_missing_value_tracks_true=[0, 1]),
-    ensemble(FEATURES, [6, 6], membership_values=np.array([0, 0.5, 2, np.nan, 1, np.nan], "f4"), post_transform=2),
+    ensemble(FEATURES, [6, 6], membership_values=np.array([0, 0.5, 2, np.nan, 1, np.nan], "f4"), post_transform=3),
+    # ONNX Runtime swaps the numbers of softmax and logistic.
+    ensemble(FEATURES[:1], [0, 2], post_transform=1).expect(np.float32([[1, np.e**2]]) / np.float32(1 + np.e**2)),
     training(
         "Adagrad", RATE, STEP, floats(2), floats(2), floats(2, low=0), outputs=2, decay_factor=0.5, norm_coefficient=0.1
     ).expect(adagrad),

@@ -60,7 +60,7 @@ def mapped(function, signature, values, *nested, name):
         result = tf.map_fn(lambda row: function(tf, row), ragged, fn_output_signature=signature and signature(tf))
         return tf.nest.flatten(result, expand_composites=True)
 
-    return tf_graph(build, values, *nested, name=f"map_fn-{name}").refused("onnx")
+    return tf_graph(build, values, *nested, name=f"map_fn-{name}").refused("onnx", "tf")
 
 
 def sets(a, b, operation):

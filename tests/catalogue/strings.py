@@ -178,6 +178,7 @@ CASES = [
     built(position_in, GRID, text("é", "a", "é")).expect(np.array([[1, -1, -1], [-1, 2, -1]])),
     built(position_in, np.array([np.nan, -0.0, 2]), np.array([0, np.nan, 1])).expect(np.array([1, 0, -1])),
     built(lambda x: position_in(x, np.array([7, -1, 7], "int32")), np.int32(7)).expect(np.int64(2)),
+    tf("GatherV2", params=GRID, indices=np.array([1, 1, 0]), axis=const(0)),
     onnx("StringConcat", GRID, text("x", "", "é"), opset=20),
     onnx("RegexFullMatch", WORDS, pattern=r"[\w, ]*", opset=20),
     onnx("StringSplit", WORDS, delimiter=",", maxsplit=2, outputs=2, opset=20),
@@ -185,7 +186,9 @@ CASES = [
     onnx("StringSplit", text("a b  c ", "d "), maxsplit=1, outputs=2, opset=20),
     onnx("StringSplit", NOTHING, delimiter=",", outputs=2, opset=20),
     onnx("StringNormalizer", WORDS, case_change_action="UPPER", locale="C.UTF-8"),
-    onnx("StringNormalizer", text(["The", "Été", "fin"]), case_change_action="LOWER", stopwords=["THE"], locale="C"),
+    onnx(
+        "StringNormalizer", constant(["The", "Été", "fin"]), case_change_action="LOWER", stopwords=["THE"], locale="C"
+    ),
     onnx("StringNormalizer", text("a", "a"), stopwords=["a"], is_case_sensitive=1, locale="C"),
     tokenizer(WORDS, tokenexp="[a-zA-Z]+", mincharnum=2),
     tokenizer(GRID, separators=[" ", "b"]),

@@ -148,7 +148,7 @@ from graphlift.ops.sparse import set_operation
 from graphlift.ops.special import betainc, digamma, erf, erfc, erfinv, igamma, igammac, lgamma, ndtri, polygamma, zeta
 from graphlift.ops.splitting import split_at_bytes, split_at_string, split_padded
 from graphlift.ops.strings import decode_raw, hash_bucket, ngrams, reduce_join, string_length, strip, substring
-from graphlift.ops.tables import find_keys, key_order
+from graphlift.ops.tables import find_keys
 from graphlift.ops.trees import tree_ensemble
 from graphlift.ops.trigonometry import acos, acosh, asin, asinh, atan, atan2, atanh, cosh, sinh, tan
 from graphlift.ops.unicode import change_case, code_points, from_code_points
@@ -270,7 +270,6 @@ __all__ = [
     "invert",
     "is_inf",
     "is_nan",
-    "key_order",
     "layer_norm",
     "leaky_relu",
     "less",

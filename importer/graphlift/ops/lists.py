@@ -130,7 +130,7 @@ def _checked(items: Items, item: Any) -> Any:
 def _holding(items: Value, item: Value) -> Type:
     """The type of a list once `item` is in it."""
     held = item_type(items)
-    is_open = items.type.blank and held.nest and item.type.nest
+    is_open = items.type.blank and held.nest  # for any container, or for a packed ragged row
     check(is_open or (held.dtype, held.nest) == (item.dtype, item.type.nest), f"{items.type} cannot hold {item.type}")
     return join(items.type, item.type.inside("list"))
 

@@ -15,6 +15,8 @@ from graphlift.ir.dtypes import INT64, STRING
 from graphlift.ir.types import total
 from graphlift.ops.creation import count_to
 from graphlift.ops.definition import check, opaque
+from graphlift.ops.elementwise import equal
+from graphlift.ops.guards import provided
 from graphlift.ops.indexing import gather
 from graphlift.ops.scans import cumsum
 from graphlift.ops.shapes import shape, vector
@@ -48,7 +50,9 @@ def lengths_of(splits: Value) -> Value:
 
 def rows_and_columns(splits: Value) -> tuple[Value, Value]:
     """Which row each value is in, and where in that row."""
-    splits = splits.astype(INT64)
+    splits = provided(
+        splits.astype(INT64), equal(splits[0], 0) & (splits[:-1] <= splits[1:]), "the splits must rise from 0"
+    )
     rows = cumsum(count_each(splits[1:], splits[-1] + 1), 0)[:-1]
     return rows, count_to(shape(rows)[0]) - gather(splits, rows)
 

@@ -14,7 +14,8 @@ from graphlift.ir.dtypes import INT64
 from graphlift.ir.types import merge_shapes
 from graphlift.ops.creation import fill, full_like
 from graphlift.ops.definition import check, opaque
-from graphlift.ops.elementwise import maximum, minimum
+from graphlift.ops.elementwise import equal, maximum, minimum
+from graphlift.ops.guards import provided
 from graphlift.ops.indexing import scatter_nd
 from graphlift.ops.shapes import broadcast, concat, expand_dims, flat, scalar, shape, stack, vector
 
@@ -76,6 +77,8 @@ def tally(rows: Value, bins: Value, row_count: Any, size: Value, weights: Value,
     places = stack(rows, minimum(bins.astype(INT64), size), axis=1)
     amounts = full_like(rows, 1).astype(weights.dtype)
     if not is_binary:
+        given = shape(flat(weights))
+        weights = provided(weights, equal(given, 0) | equal(given, shape(rows)), "the weights do not fit")
         amounts = concat(flat(weights), amounts)[: shape(rows)[0]]
     zeros = fill(vector(row_count, size + 1), 0, dtype=weights.dtype)
     return scatter_nd(zeros, places, amounts, reduction="replace" if is_binary else "add", wrap=False)[:, :-1]

@@ -7,31 +7,19 @@ from typing import Any
 import numpy as np
 
 from graphlift.ir import Array, Type, Value, dtypes
+from graphlift.ir.tracing import as_value
 from graphlift.ir.types import merge_shapes
 from graphlift.ops.creation import count_to
-from graphlift.ops.definition import check, composite, opaque
+from graphlift.ops.definition import composite
 from graphlift.ops.elementwise import is_nan, where
 from graphlift.ops.indexing import gather, scatter_nd
 from graphlift.ops.searching import unique
 from graphlift.ops.shapes import broadcast, concat, expand_dims, flat, reshape, shape, vector
 
-_KEYS = "biufs"
 
-
-@opaque(same="table", kinds=_KEYS)
-def key_order(table: Array) -> Array:
-    """The stable order that sorts a vector of keys: the index that `find_keys` searches."""
-    return np.argsort(table, kind="stable")
-
-
-@key_order.rule
-def _(table: Value) -> Type:
-    return Type(dtypes.INT64, merge_shapes(table.shape, (None,), "the table's keys and a vector"))
-
-
-@composite(same="keys table", kinds=_KEYS, indices="order")
-def find_keys(keys: Value, table: Value, order: Value) -> Value:
-    """The last position of each key in `table`, or -1. NaN finds NaN. `order` is `key_order(table)`."""
+@composite(same="keys table", kinds="biufs", indices="order")
+def find_keys(keys: Value, table: Value, order: Value | None = None) -> Value:
+    """The last position of each key in `table`, or -1. NaN finds NaN. `order` is the table's stable argsort."""
     both, count = concat(table, flat(keys)), shape(table)[0]
     if dtypes.kind(both.dtype) == "f":
         ids = where(is_nan(both), shape(both)[0], unique(where(is_nan(both), 0, both))[2])
@@ -42,7 +30,8 @@ def find_keys(keys: Value, table: Value, order: Value) -> Value:
 
 
 @find_keys.kernel
-def _(keys: Array, table: Array, order: Array) -> Array:
+def _(keys: Array, table: Array, order: Array | None) -> Array:
+    order = np.argsort(table, kind="stable") if order is None else order
     if not table.size:
         return np.full(keys.shape, -1)
     wanted = keys.ravel()
@@ -52,8 +41,9 @@ def _(keys: Array, table: Array, order: Array) -> Array:
 
 
 @find_keys.rule
-def _(keys: Value, table: Value, order: Value) -> Type:
-    check(len(merge_shapes(table.shape, order.shape, "the table and its order") or [0]) == 1, "keys must be a vector")
+def _(keys: Value, table: Value, order: Value | None) -> Type:
+    merge_shapes(table.shape, (None,), "the shapes of the table's keys and of a vector")
+    merge_shapes(table.shape, None if order is None else order.shape, "the shapes of the table and of its order")
     return Type(dtypes.INT64, keys.shape)
 
 
@@ -64,8 +54,9 @@ def last_positions(table: Array) -> tuple[Array, Array]:
 
 
 def position_in(keys: Any, table: Any) -> Value:
-    """The last position of each key in the vector `table`, or -1. A constant table's index is folded."""
-    return find_keys(keys, table, key_order(table))
+    """The last position of each key in the vector `table`, or -1. A constant table is sorted now, not on each run."""
+    known = as_value(table).static
+    return find_keys(keys, table, None if known is None else np.argsort(known, kind="stable"))
 
 
 def lookup(keys: Value, table_keys: Value, table_values: Value, default: Value) -> Value:

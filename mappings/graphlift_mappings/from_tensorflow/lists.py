@@ -20,7 +20,7 @@ def element_shape_of(shape: Shape) -> Value:
 def reserve(element_shape: Value, length: Value, *, element_dtype: DType) -> Value:
     if is_tensor_dtype(element_dtype):
         return ops.list_reserve(length, element_shape, dtype=element_dtype)
-    return ops.list_reserve(length, dtype=dtypes.BOOL, nested=True)
+    return ops.list_reserve(length, dtype=dtypes.STRING, nested=True)  # the dtype of packed ragged rows
 
 
 @tensorflow.op("EmptyTensorList")

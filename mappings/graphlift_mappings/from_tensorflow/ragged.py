@@ -11,6 +11,7 @@ from graphlift.ir.dtypes import INT64
 from graphlift.mapping import tensorflow
 from graphlift.ops.creation import count_to
 from graphlift.ops.definition import Values, check
+from graphlift.ops.guards import provided
 from graphlift.ops.ragged import lengths_of, rows_and_columns, splits_of
 from graphlift.ops.shapes import flat, scalar, vector
 from graphlift.ops.sparse import count_each, tally, to_dense
@@ -18,7 +19,7 @@ from graphlift.ops.sparse import count_each, tally, to_dense
 
 @tensorflow.op("RaggedRange")
 def ragged_range(starts: Value, limits: Value, deltas: Value, *, Tsplits: DType) -> Values:
-    ops.assertion(~ops.equal(deltas, 0), message="a delta is 0")
+    deltas = provided(deltas, ~ops.equal(deltas, 0), "a delta is 0")
     is_float = dtypes.kind(starts.dtype) == "f"
     counts = flat(ops.ceil((limits - starts) / deltas) if is_float else -((starts - limits) // deltas))
     splits = splits_of(ops.maximum(counts.astype(INT64), 0))
@@ -48,7 +49,6 @@ def _coordinates(nested: Sequence[Value]) -> tuple[Value, Value]:
     dims = [ops.shape(nested[0])[0] - 1]
     coordinates = count_to(dims[0])[:, None]
     for splits in nested:
-        ops.assertion(lengths_of(splits) >= 0, message="the splits must rise")
         rows, columns = rows_and_columns(splits)
         coordinates = ops.concat(ops.gather(coordinates, rows), columns[:, None], axis=1)
         dims.append(ops.reduce_max(vector(0, lengths_of(splits))))
@@ -73,7 +73,7 @@ def _as_splits(partitions: Sequence[Value], kinds: Sequence[str]) -> list[Value]
             nested.append(partition)
             count = partition[-1]
         elif kind == "VALUE_ROWIDS" and count is not None:
-            ops.assertion(partition[:-1] <= partition[1:], message="the row ids are out of order")
+            partition = provided(partition, partition[:-1] <= partition[1:], "the row ids are out of order")
             nested.append(splits_of(count_each(partition, count)))
             count = ops.shape(partition)[0]
         else:
@@ -89,9 +89,7 @@ def ragged_tensor_to_tensor(
     coordinates, outer = _coordinates(nested)
     if asked.rank:  # a scalar stands for no wish at all
         wishes, inner = asked.astype(INT64), asked[len(nested) + 1 :].astype(INT64)
-        ops.assertion(
-            (inner < 0) | ops.equal(inner, ops.shape(values)[1:]), message="the shape does not fit the values"
-        )
+        values = provided(values, (inner < 0) | ops.equal(inner, ops.shape(values)[1:]), "the shape does not fit")
         outer = vector(*(_wish_or(wishes[axis], least) for axis, least in enumerate(outer)))
         is_inside = ops.reduce_min(coordinates < outer, [1])
         coordinates, values = ops.compress(coordinates, is_inside), ops.compress(values, is_inside)

@@ -8,6 +8,7 @@ from graphlift.ir.dtypes import INT64
 from graphlift.mapping import tensorflow
 from graphlift.ops.creation import count_to
 from graphlift.ops.definition import Values, check
+from graphlift.ops.guards import provided
 from graphlift.ops.ragged import rows_and_columns, splits_of
 from graphlift.ops.shapes import flat, vector
 from graphlift.ops.sparse import coordinates_of, count_each, offsets_of, strides_of, tally, to_dense
@@ -20,7 +21,7 @@ def sparse_to_dense(
     coordinates = indices if indices.rank == 2 else flat(indices)[:, None]
     if validate_indices:
         offsets = offsets_of(coordinates, _with_rank(dense_shape, coordinates))
-        ops.assertion(offsets[:-1] < offsets[1:], message="the indices are out of order, or repeat")
+        coordinates = provided(coordinates, offsets[:-1] < offsets[1:], "the indices are out of order, or repeat")
     values = values if values.rank else ops.broadcast(values, ops.shape(coordinates)[:1])
     return to_dense(coordinates, values, _with_rank(dense_shape, coordinates), default)
 
@@ -34,7 +35,7 @@ def _with_rank(dense_shape: Value, coordinates: Value) -> Value:
 def sparse_reshape(coordinates: Value, old: Value, new: Value) -> Values:
     size, is_free = _product(old), ops.equal(new, -1)
     new = ops.where(is_free, size // ops.maximum(_product(ops.where(is_free, 1, new)), 1), new)
-    ops.assertion(ops.equal(_product(new), size) & (new >= 0), old, new, message="the shapes do not fit:")
+    new = provided(new, ops.equal(_product(new), size) & (new >= 0), "the new shape does not fit the old one")
     return coordinates_of(offsets_of(coordinates, _with_rank(old, coordinates)), new), new
 
 
@@ -81,7 +82,7 @@ def sparse_fill_empty_rows_grad(places: Value, gradient: Value) -> Values:
 
 @tensorflow.op("SparseTensorDenseAdd")
 def sparse_tensor_dense_add(coordinates: Value, values: Value, dense_shape: Value, dense: Value) -> Value:
-    ops.assertion(ops.equal(dense_shape.astype(INT64), ops.shape(dense)), message="the shapes differ")
+    dense = provided(dense, ops.equal(dense_shape.astype(INT64), ops.shape(dense)), "the shapes differ")
     coordinates = ops.ensure_shape(coordinates, dims=[None, dense.rank])
     return ops.scatter_nd(dense, coordinates, values, reduction="add", wrap=False)
 
@@ -95,7 +96,7 @@ def sparse_tensor_dense_matmul(
 
     outer, inner = (1, 0) if adjoint_a else (0, 1)
     b = conjugate(ops.transpose(b, perm=[1, 0])) if adjoint_b else b
-    ops.assertion(ops.equal(dense_shape[inner], ops.shape(b)[0]), message="the inner dimensions differ")
+    b = provided(b, ops.equal(dense_shape[inner], ops.shape(b)[0]), "the inner dimensions differ")
     terms = ops.gather(b, coordinates[:, inner], wrap=False) * (conjugate(values) if adjoint_a else values)[:, None]
     zeros = ops.fill(vector(dense_shape[outer], ops.shape(b)[1]), 0, dtype=b.dtype)
     return ops.scatter_nd(zeros, coordinates[:, outer, None], terms, reduction="add", wrap=False)
@@ -121,8 +122,8 @@ def ctc_greedy_decoder(logits: Value, lengths: Value, *, merge_repeated: bool, b
     logits, lengths = ops.transpose(logits, perm=[1, 0, 2]), lengths.astype(INT64)
     batch, steps, classes = ops.shape(logits)
     blank = classes + blank_index if blank_index < 0 else ops.constant(blank_index)
-    ops.assertion(lengths <= steps, message="a sequence is longer than the input")
-    ops.assertion((blank >= 0) & (blank < classes), message=f"there is no class {blank_index} to be the blank")
+    lengths = provided(lengths, lengths <= steps, "a sequence is longer than the input")
+    blank = provided(blank, (blank >= 0) & (blank < classes), f"there is no class {blank_index} to be the blank")
     best, is_live = ops.argmax(logits, 2), count_to(steps) < lengths[:, None]
     is_kept = is_live & ~ops.equal(best, blank)
     if merge_repeated:

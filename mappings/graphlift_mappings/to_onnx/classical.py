@@ -20,7 +20,7 @@ node = partial(to_onnx.node, domain="ai.onnx.ml")
 
 
 @to_onnx.op(ops.find_keys, to="LabelEncoder")
-def find_keys(keys: Value, table: Value, order: Value) -> Any:
+def find_keys(keys: Value, table: Value, order: Value | None) -> Any:
     if table.static is None or not table.static.size or dtypes.kind(table.dtype) == "f":
         return NotImplemented
     dtype, attribute = (STRING, "keys_strings") if table.dtype == STRING else (INT64, "keys_int64s")

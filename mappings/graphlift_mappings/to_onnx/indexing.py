@@ -9,8 +9,10 @@ from graphlift.ir import Value, dtypes
 from graphlift.ir.dtypes import BOOL, INT32, INT64
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_onnx
+from graphlift.ops.creation import count_to
 from graphlift.ops.indexing import as_rows, divided_at
-from graphlift.ops.shapes import move_axis, vector
+from graphlift.ops.reductions import size
+from graphlift.ops.shapes import flat, move_axis, vector
 
 node = to_onnx.node
 
@@ -30,6 +32,10 @@ def _index(indices: Value) -> Value:
 
 @to_onnx.op(ops.gather, to="Gather")
 def gather(x: Value, indices: Value, *, axis: int, batch_dims: int, wrap: bool) -> Value:
+    if x.dtype == dtypes.STRING and not batch_dims and normal_axis(axis, x.rank) < x.rank - 1:
+        # ONNX Runtime copies only the first string of each slice.
+        places = ops.reshape(count_to(size(x)), ops.shape(x))
+        return ops.gather(flat(x), ops.gather(places, indices, axis=axis))
     if not batch_dims:
         return node("Gather", x, _index(indices), axis=axis)
     axis = normal_axis(axis, x.rank)

@@ -17,7 +17,7 @@ _HANDLE = Type(INT64, (), ("resource",))
 
 
 @to_tensorflow.op(ops.find_keys, to="LookupTableFindV2")
-def find_keys(keys: Value, table: Value, order: Value) -> Any:
+def find_keys(keys: Value, table: Value, order: Value | None) -> Any:
     """Every run asks for the table to be filled, which TensorFlow does only once."""
     if table.static is None or not table.static.size or dtypes.kind(table.dtype) == "f":
         return NotImplemented

@@ -9,6 +9,8 @@ from graphlift.ir import DType, Node, Type, Value
 from graphlift.mapping import to_onnx
 from graphlift.mapping.onnx_kernels import has_kernel, type_variables
 
+ML_OPSET = 3  # of ai.onnx.ml, the one other domain that is written
+
 
 class OnnxKernels(Kernels):
     table = to_onnx
@@ -22,11 +24,14 @@ class OnnxKernels(Kernels):
     def __init__(self, opset: int) -> None:
         self.opset, self.engine = opset, f"ONNX Runtime at opset {opset}"
 
+    def _opset_of(self, node: Node) -> int:
+        return ML_OPSET if "domain" in node.attrs["attrs"] else self.opset
+
     def variables(self, node: Node) -> list[str]:
-        return type_variables(node.attrs["op"], self.opset, len(node.inputs), len(node.outputs))
+        return type_variables(node.attrs["op"], self._opset_of(node), len(node.inputs), len(node.outputs))
 
     def runs(self, node: Node, types: Sequence[Type | None]) -> bool:
-        return has_kernel(node.attrs["op"], self.opset, self.variables(node), types)
+        return has_kernel(node.attrs["op"], self._opset_of(node), self.variables(node), types)
 
     def cast(self, value: Value, dtype: DType) -> Value:
         return to_onnx.node("Cast", value, to=dtype, like=value.type.with_dtype(dtype))

@@ -15,7 +15,7 @@ import graphlift
 from graphlift.errors import InputError, NotStaticError, UnsupportedError
 from graphlift.formats.casting import with_runnable_dtypes
 from graphlift.formats.lowering import Names, tidied
-from graphlift.formats.onnx.kernels import OnnxKernels
+from graphlift.formats.onnx.kernels import ML_OPSET, OnnxKernels
 from graphlift.formats.onnx.weights import Weights, tensor_proto
 from graphlift.ir import Graph, Node, Type, Value, dtypes
 from graphlift.mapping import to_onnx
@@ -24,8 +24,6 @@ from graphlift.mapping.onnx_kernels import DEFAULT, OLDEST
 from graphlift.ops.control_flow import COND, WHILE, assertion
 from graphlift.passes import inline, rewrite
 from graphlift.passes.complex_pairs import split_complex
-
-_ML_OPSET = 3
 
 
 def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type | None]) -> dict[str, str]:
@@ -161,7 +159,7 @@ class _Emitter:
             inputs.pop()
         node = proto.node.add(op_type=op, input=inputs, output=outputs, name=self._nodes.fresh(label))
         if domain := attrs.pop("domain", ""):
-            node.domain, self.opsets[domain] = domain, _ML_OPSET
+            node.domain, self.opsets[domain] = domain, ML_OPSET
         for name, attr in sorted(attrs.items()):
             kind = onnx.defs.get_schema(op, self.opsets[domain], domain).attributes[name].type
             node.attribute.append(_attribute(name, attr, int(kind)))

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from graphlift import ops
-from graphlift._limits import limits
 from graphlift.errors import UnsupportedError
 from graphlift.ir import Array, Value, dtypes
 from graphlift.ir.dtypes import FLOAT32, INT64, STRING
+from graphlift.mapping import SourceNode
 from graphlift.ops.definition import check
+from graphlift.ops.guards import provided
 from graphlift.ops.shapes import flat, vector
 from graphlift.ops.tables import lookup, position_in
 from graphlift_mappings.from_onnx.ml.scores import floats, ml
@@ -80,7 +81,7 @@ def one_hot_encoder(
     check(categories, f"there are no categories for {x.type}")
     positions = position_in(x if x.dtype == STRING else x.astype(INT64), ops.constant(categories))
     if not zeros:
-        ops.assertion(positions >= 0, message="a value is none of the categories")
+        positions = provided(positions, positions >= 0, "a value is none of the categories")
     return ops.one_hot(positions, len(categories), 1.0, 0.0)
 
 
@@ -124,11 +125,14 @@ def label_encoder(
     values_int64s: Sequence[int] = (),
     values_strings: Sequence[str] = (),
     values_tensor: Array | None = None,
+    node: SourceNode,
 ) -> Value:
     keys = _given_once("keys", keys_tensor, keys_floats, keys_int64s, keys_strings)
     values = _given_once("values", values_tensor, values_floats, values_int64s, values_strings)
     plain = {"f": default_float, "s": default_string}.get(dtypes.kind(values.dtype), default_int64)
     default = ops.constant(plain, values.dtype) if default_tensor is None else ops.constant(default_tensor.reshape(()))
+    if node.version < 4:  # before ONNX ruled that the last of equal keys wins, ONNX Runtime took the first
+        keys, values = (ops.constant(part.require()[::-1].copy()) for part in (keys, values))
     return lookup(x, keys, values, default)
 
 
@@ -148,7 +152,7 @@ def cast_map(x: Value, *, cast_to: str, map_form: str, max_map: int) -> Value:
     check(dtype is not None and map_form in ("DENSE", "SPARSE"), f"there is no cast {cast_to!r} or form {map_form!r}")
     if map_form == "SPARSE" and STRING in (x.dtype, dtype):
         raise UnsupportedError("the sparse form is not supported for strings")
-    limits.check("nodes", max_map)
+    check(0 < max_map <= 1 << 20, f"max_map must be from 1 to {1 << 20}, not {max_map}")
     values = ops.map_values(x, dtype=x.dtype, keys=range(max_map) if map_form == "SPARSE" else None)[None]
     if x.dtype == STRING != dtype:
         return ops.parse_number(values, dtype=dtype, truncate=True)

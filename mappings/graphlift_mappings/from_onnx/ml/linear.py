@@ -122,9 +122,7 @@ def svm_classifier(
     if prob_a:
         chances = ops.clip(ops.sigmoid(-(margins * floats(prob_a) + floats(prob_b))), 1e-7, 1 - 1e-7)
         return label, transformed(_coupled(_pairwise(chances, count)), post_transform)
-    if count == 2 and post_transform != "NONE":
-        raise UnsupportedError(f"{post_transform} of this binary model's single score is not supported")
-    return label, both_classes(margins, False, "NONE") if count == 2 else transformed(margins, post_transform)
+    return label, both_classes(margins, False, post_transform) if count == 2 else transformed(margins, post_transform)
 
 
 def _pairwise(wins: Value, count: int) -> Value:

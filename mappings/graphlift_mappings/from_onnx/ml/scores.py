@@ -52,6 +52,7 @@ def transformed(scores: Value, transform: str) -> Value:
 
 def both_classes(score: Value, is_probability: bool, transform: str) -> Value:
     """The scores of two classes, from the one column that a binary model gives for the second."""
-    if transform != "NONE" and (is_probability or transform != "LOGISTIC"):
-        raise UnsupportedError(f"{transform} of this binary model's single score is not supported")
-    return transformed(ops.concat(1 - score if is_probability else -score, score, axis=1), transform)
+    if transform not in ("NONE", "LOGISTIC"):
+        raise UnsupportedError(f"{transform} of a binary model's single score is not supported")
+    first = 1 - score if is_probability and transform == "NONE" else -score
+    return transformed(ops.concat(first, score, axis=1), transform)

@@ -167,12 +167,21 @@ def tree_ensemble_classifier(
     tests = nodes_modes, nodes_featureids, _numbers(nodes_values, nodes_values_as_tensor)
     branches = nodes_truenodeids, nodes_falsenodeids, nodes_missing_value_tracks_true
     weights, base = _numbers(class_weights, class_weights_as_tensor), _numbers(base_values, base_values_as_tensor)
+    nodes = nodes_treeids, nodes_nodeids, *tests, *branches
+
+    def summed(weights: Array, width: int) -> Value:
+        return _scores_by_ids(x, nodes, (class_treeids, class_nodeids, class_ids, weights), width)
+
+    if labels.length(0) != 2 or set(class_ids) == {0, 1}:
+        scores = ranks = _raised(summed(weights, labels.length(0)), base)
+        # A class that no leaf names has the score 0, but cannot win.
+        if not base.size and (weights < 0).any():
+            ranks = ops.where(summed(np.ones_like(weights), labels.length(0)) > 0, scores, -np.inf)
+        return ops.gather(labels, ops.argmax(ranks, 1)), transformed(scores, post_transform)
     # Converters write a binary model as the second class's score alone, under the first one's id.
-    is_binary = labels.length(0) == 2 and set(class_ids) == {0}
-    nodes, votes = (nodes_treeids, nodes_nodeids, *tests, *branches), (class_treeids, class_nodeids, class_ids, weights)
-    scores = _raised(_scores_by_ids(x, nodes, votes, 1 if is_binary else labels.length(0)), base)
-    if not is_binary:
-        return ops.gather(labels, ops.argmax(scores, 1)), transformed(scores, post_transform)
+    if set(class_ids) != {0}:
+        raise UnsupportedError("a binary model with weights only for its second class is ambiguous")
+    scores = _raised(summed(weights, 1), base)
     is_probability = bool((weights >= 0).all())
     is_second = scores[:, 0] > (0.5 if is_probability else 0)
     return ops.gather(labels, is_second.astype(INT64)), both_classes(scores, is_probability, post_transform)
