@@ -85,6 +85,15 @@ def test_a_frozen_variable_takes_assignments_within_a_run_only():
     assert results == [[0, -1], [0, -1], [-1, -2]]
 
 
+def test_conditionals_that_an_optimiser_gave_one_pivot():
+    nodes = [X, placeholder("p", "DT_BOOL"), node("own", "Switch", "p", "p"), node("pivot", "Identity", "own:1")]
+    nodes.append(constant("two", "float_val: 2").replace(" attr", ' input: "^pivot" attr', 1))
+    for x, y in (("x", "m"), ("m", "y")):
+        nodes += [node(f"s{y}", "Switch", x, "p"), node(f"t{y}", "Mul", f"s{y}:1", "two")]
+        nodes.append(node(y, "Merge", f"s{y}", f"t{y}", N="i: 2"))
+    assert [run(binary(*nodes), x=3.0, p=p) for p in (True, False)] == [[12], [3]]
+
+
 def test_a_long_chain_needs_no_recursion():
     graph_def = GraphDef.FromString(binary(placeholder("n0")))
     for i in reversed(range(length := 3 * sys.getrecursionlimit())):

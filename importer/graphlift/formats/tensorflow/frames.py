@@ -6,7 +6,7 @@ and Exit shorten it. Each connected set of nodes inside a path becomes one node,
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -122,9 +122,23 @@ class _Paths:
         self.nodes[merge.name], self.of_node[merge.name] = merge, ()
         return merge.output(0)
 
+    def _may_stay_outside(self, node: Node, inside: Container[Node]) -> bool:
+        """A branch's pivots and constants. Optimisers share them among conditionals that run one after the other."""
+        path = self.of_node[node.name]
+        is_trivial = node.op in ("Identity", "Const") and len(path) == 1 and path[0][0].op != "While"
+        return is_trivial and not any(source in inside for source in self._sources(node))
+
+    def _sources(self, node: Node) -> Iterable[Node]:
+        """The nodes before `node` that lie inside a path."""
+        sources = (*map(self.source, node.inputs), *map(self.nodes.get, node.after))
+        return [source for source in sources if source and self.of_node[source.name]]
+
     def regions(self) -> Iterable[list[Node]]:
         """The connected sets of nodes that take something from inside a path, each in running order."""
-        leaders = {node: node for node in self.nodes.values() if any(self.incoming(node))}
+        leaders: dict[Node, Node] = {}
+        for node in self.nodes.values():
+            if any(self.incoming(node)) and not self._may_stay_outside(node, leaders):
+                leaders[node] = node
 
         def leader(node: Node) -> Node:
             while leaders[node] is not node:
@@ -133,8 +147,8 @@ class _Paths:
             return node
 
         for node in leaders:
-            for source in (*map(self.source, node.inputs), *map(self.nodes.get, node.after)):
-                if source and source in leaders and self.of_node[source.name]:
+            for source in self._sources(node):
+                if source in leaders:
                     leaders[leader(source)] = leader(node)
         regions: dict[Node, list[Node]] = {}
         for node in leaders:

@@ -59,7 +59,7 @@ class InitialState:
                 nodes = ChainMap({writer.name: replace(writer, after=[])}, self._nodes)
                 function = Function(nodes, self._fed, [], [writer.name])
                 needed = {name for node in function.plan.nodes for name in node.inputs if name in self._fed}
-                if needed.isdisjoint(self._saved) or self._checkpoint:
+                if self._checkpoint or self._saved.keys().isdisjoint(needed):
                     lowering.run(function, {name: self._feed(name) for name in needed})
                 else:
                     resource.state = ()  # what was saved of it is missing
