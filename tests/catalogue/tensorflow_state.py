@@ -44,6 +44,15 @@ def reads_between_assignments(tf, x):
     return reads[::-1]
 
 
+def identity_of_a_ref(tf, x):
+    """It shares the variable's memory, so it sees the assignment that follows it."""
+    ref = tf.raw_ops.Assign(ref=tf.raw_ops.VariableV2(shape=[2], dtype=x.dtype), value=x)
+    with tf.control_dependencies([before := tf.raw_ops.Identity(input=ref)]):
+        update = tf.raw_ops.AssignAdd(ref=ref, value=x * x)
+    with tf.control_dependencies([update]):
+        return -before
+
+
 def temporary(tf, x):
     ref = tf.raw_ops.TemporaryVariable(shape=[2], dtype=x.dtype, var_name="sum")
     ref = tf.raw_ops.AssignAdd(ref=tf.raw_ops.Assign(ref=ref, value=x), value=x * x)
@@ -91,6 +100,7 @@ CASES = [
     on_resource("AssignAddVariableOp", floats(2), floats(1)).fails("differ"),
     *(on_resource(op, floats(2, 3)) for op in ("VarIsInitializedOp", "VariableShape", "DisableCopyOnRead")),
     tf_graph(reads_between_assignments, floats(2), name="reads_between_assignments"),
+    tf_graph(identity_of_a_ref, floats(2), name="identity_of_a_ref"),
     tf_graph(temporary, floats(2), name="TemporaryVariable"),
     tf_graph(lambda tf: tf.raw_ops.VariableV2(shape=[2], dtype=tf.int32), name="unset").fails("weights are missing"),
     *(on_ref(f"Scatter{kind}", floats(3, 2), ROWS, floats(2, 2, low=0.5)) for kind in SCATTERS),
@@ -115,20 +125,24 @@ CASES = [
     table("HashTableV2", [("LookupTableImport", const([4, 4]), const([1, 2]))], KEYS, const(0)).fails("two values"),
     table("HashTableV2", [], KEYS, const(0)).fails("nothing fills the table"),
     table("MutableHashTableV2", [], KEYS, const(0.5)),
+    table("MutableHashTableV2", [("LookupTableInsert", KEYS, floats(3))], KEYS, floats()).refused("onnx", "tf"),
     *(
         table(
             op,
-            [("LookupTableImport", const([1, 2]), floats(2)), ("LookupTableInsert", KEYS, floats(3))],
+            [("LookupTableImport", const([1, 2]), floats(2)), ("LookupTableInsert", const(KEYS), floats(3))],
             KEYS - 1,
             floats(),
         )
         for op in ("MutableHashTable", "MutableHashTableV2", "AnonymousMutableHashTable")
     ),
     table(
-        "MutableHashTableV2", [("LookupTableInsert", KEYS, floats(3)), ("LookupTableRemove", KEYS[:1])], KEYS, floats()
+        "MutableHashTableV2",
+        [("LookupTableInsert", const(KEYS), floats(3)), ("LookupTableRemove", const([3]))],
+        KEYS,
+        floats(),
     ),
     *(
-        table(op, [("LookupTableInsert", KEYS, floats(3, 2))], KEYS - 2, floats(2), value_shape=[2])
+        table(op, [("LookupTableInsert", const(KEYS), floats(3, 2))], KEYS - 2, floats(2), value_shape=[2])
         for op in ("MutableHashTableOfTensors", "MutableHashTableOfTensorsV2", "AnonymousMutableHashTableOfTensors")
     ),
     *(from_file("InitializeTableFromTextFile", version).fails("'words.txt' cannot be found") for version in ("", "V2")),

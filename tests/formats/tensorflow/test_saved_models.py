@@ -167,8 +167,10 @@ def test_without_a_signature_there_is_nothing_to_run(tmp_path):
 def test_keras(name, tmp_path):
     model = keras.Sequential([keras.Input([2], name="x"), keras.layers.Dense(3, "relu"), keras.layers.Dropout(0.5)])
     model.save(tmp_path / name) if "." in name else model.export(tmp_path / name, verbose=False)
-    (result,) = graphlift.load(tmp_path / name).run({"x": X[None]}).values()
-    oracles.assert_same(result, model(X[None]).numpy())
+    graph = graphlift.load(tmp_path / name)
+    oracles.assert_same(list(graph.run({"x": X[None]}).values()), [model(X[None]).numpy()])
+    with pytest.raises(InputError, match=f"{name}.*no feed"):
+        graph.run({})
 
 
 @pytest.mark.parametrize("name", ["model.keras", "model.h5"])

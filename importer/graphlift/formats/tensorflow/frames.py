@@ -70,6 +70,9 @@ class _Paths:
     def source(self, tensor: str) -> Node | None:
         return None if tensor in self._cut else producer(self.nodes, tensor)
 
+    def root(self, tensor: str) -> str:
+        return forwarded_from(self.nodes, tensor, self._forwarded, self._cut)
+
     def comes_from(self, tensor: str, ops: Collection[str]) -> bool:
         return bool((node := self.source(tensor)) and node.op in ops)
 
@@ -81,7 +84,7 @@ class _Paths:
             return ()
         if node.op not in SWITCHES or self.is_loop_switch(node):
             return self.of_node[node.name]
-        predicate = forwarded_from(self.nodes, node.inputs[1], self._forwarded, self._cut)
+        predicate = self.root(node.inputs[1])
         kind = ("Case", predicate, node.attrs["num_outs"]) if node.op == "_SwitchN" else ("If", predicate, 2)
         if not (index := tensor.rpartition(":")[2]).isdecimal() or int(index) >= kind[2]:
             raise node.damaged(f"it has no output {tensor!r}")
@@ -179,6 +182,13 @@ class _Region:
         """Copies without the control edges from outside, which the region's node takes over."""
         return {node.name: replace(node, after=[name for name in node.after if name in self._inner]) for node in nodes}
 
+    def _unify(self, nodes: dict[str, Node], captured: Iterable[str]) -> None:
+        """Use one name for a tensor that comes in by several ways, so that Switches on it are still seen to match."""
+        first: dict[str, str] = {}
+        names = {tensor: first.setdefault(self._paths.root(tensor), tensor) for tensor in captured}
+        for node in nodes.values():
+            node.inputs = [names.get(tensor, tensor) for tensor in node.inputs]
+
     def _node(self, inputs: list[str], **functions: Function | tuple[Function, ...]) -> Node:
         after = [name for node in self._members for name in node.after if name not in self._inner]
         last = (self._ends or self._members)[-1]
@@ -204,6 +214,7 @@ class _Region:
 
     def _branch(self, index: int, inner: list[Node], captured: dict[str, None], merges: dict[Node, bool]) -> Function:
         nodes, results = self._own(inner), []
+        self._unify(nodes, captured)
         effects = list(nodes)
         for merge, is_numbered in merges.items():
             sides = [path[0][1] if (path := self._paths.of_tensor(tensor)) else None for tensor in merge.inputs]
@@ -241,6 +252,7 @@ class _Region:
         for source in map(paths.source, captured):
             if source and source.op in ENTERS and not source.attrs["is_constant"]:
                 raise _unstructured(source, "it is not constant, but starts no loop variable")
+        self._unify(nodes, captured)
         parameters = {**variables, **captured}
         test = Function(nodes, parameters, [tests[0].output(0)])
         body = Function(nodes, parameters, [*nexts, *captured])

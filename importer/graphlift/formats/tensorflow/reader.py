@@ -23,7 +23,9 @@ def read(source: Any, signature: str | None = None, tags: str | Sequence[str] | 
     file = model_file(Path(source)) if isinstance(source, str | os.PathLike) else None
     data = map_file(file) if file else memoryview(getattr(source, "SerializeToString", lambda: bytes(source))())
     if suffix := _KERAS_SUFFIXES.get(bytes(data[:4])):
-        return _read_keras(data, suffix, signature, tags)
+        exported = _read_keras(data, suffix, signature, tags)
+        exported.path = file  # for messages, which should not name a scratch folder
+        return exported
     return TensorFlowSource(open_container(data, file, tags), signature)
 
 
