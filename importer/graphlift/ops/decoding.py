@@ -48,7 +48,8 @@ def decode_image(
         pixels = frames if animated or (animated is None and image.format == "GIF") else frames[0]
     if dtype == FLOAT32:
         return pixels / np.float32(np.iinfo(pixels.dtype).max)
-    return pixels if pixels.dtype == dtype else pixels >> 8 if dtype == _UINT8 else pixels * np.uint16(0x101)
+    widening = np.uint16(0x101 if image.format == "PNG" else 0x100)
+    return pixels if pixels.dtype == dtype else pixels >> 8 if dtype == _UINT8 else pixels * widening
 
 
 def _check_file(contents: Value) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
 
-from graphlift.ir import Dims, Type, Value, dtypes
-from graphlift.ir.dtypes import FLOAT, FLOAT32, INT64, REAL
+from graphlift.ir import Dims, DType, Type, Value, dtypes
+from graphlift.ir.dtypes import FLOAT, FLOAT32, FLOAT64, INT64, REAL
 from graphlift.ir.types import merge_dims, merge_shapes
 from graphlift.ops.control_flow import while_loop
 from graphlift.ops.creation import arange, fill
@@ -27,6 +27,11 @@ Taps: TypeAlias = Sequence[tuple[Value, Value]]
 def dims_like(value: Value, pattern: Dims, role: str) -> Dims:
     """For rules: the dimensions of `value`, which must fit `pattern`."""
     return merge_shapes(value.shape, pattern, f"the shape of {role} and the one expected") or ()
+
+
+def float_for(images: Value) -> DType:
+    """The dtype that `images` are interpolated in."""
+    return FLOAT64 if images.dtype == FLOAT64 else FLOAT32
 
 
 def _pixels(images: Value, batch: Value, *places: Value) -> Value:
@@ -60,7 +65,7 @@ def _crossed(rows: Value, columns: Value) -> tuple[Value, Value]:
 def crop_and_resize(
     images: Value, boxes: Value, batch: Value, size: Value, *, mode: str = "linear", fill: float = 0.0
 ) -> Value:
-    """The `boxes` (y1, x1, y2, x2 in [0, 1]) of the NHWC `images[batch]`, each resampled to `size`, in float32."""
+    """The `boxes` (y1, x1, y2, x2 in [0, 1]) of the NHWC `images[batch]`, each resampled to `size`, as floats."""
     places, outside = [], []
     for axis in (0, 1):
         start, end = boxes[:, axis, None], boxes[:, axis + 2, None]
@@ -70,9 +75,9 @@ def crop_and_resize(
         outside.append((at < 0) | (at > last))
     batch, points = batch[:, None, None], _crossed(*places)
     if mode == "nearest":
-        crops = _pixels(images, batch, *map(round_half_up, points)).astype(FLOAT32)
+        crops = _pixels(images, batch, *map(round_half_up, points)).astype(float_for(images))
     else:
-        crops = reduce(operator.add, _terms(images.astype(FLOAT32), batch, *map(_linear_taps, points)))
+        crops = reduce(operator.add, _terms(images.astype(float_for(images)), batch, *map(_linear_taps, points)))
     return where(expand_dims(operator.or_(*_crossed(*outside)), [-1]), fill, crops)
 
 
@@ -82,7 +87,9 @@ def _(images: Value, boxes: Value, batch: Value, size: Value, *, mode: str, fill
     check(dtypes.kind(boxes.dtype) == "f", f"boxes must be floats, not {boxes.type}")
     dims_like(size, (2,), "size")
     (count,) = dims_like(batch, dims_like(boxes, (None, 4), "boxes")[:1], "batch")
-    return Type(FLOAT32, (count, *(as_shape(size) or (None, None)), dims_like(images, (None,) * 4, "images")[3]))
+    return Type(
+        float_for(images), (count, *(as_shape(size) or (None, None)), dims_like(images, (None,) * 4, "images")[3])
+    )
 
 
 def _reflected(index: Value, length: Value, align_corners: bool) -> Value:

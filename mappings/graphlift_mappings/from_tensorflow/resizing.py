@@ -96,7 +96,8 @@ def scale_and_translate_grad(
 def crop_and_resize(
     images: Value, boxes: Value, batch: Value, size: Value, *, method: str, extrapolation_value: float
 ) -> Value:
-    return ops.crop_and_resize(images, boxes, batch, size, mode=_CROP_MODES[method], fill=extrapolation_value)
+    crops = ops.crop_and_resize(images, boxes, batch, size, mode=_CROP_MODES[method], fill=extrapolation_value)
+    return crops.astype(FLOAT32)
 
 
 @tensorflow.op("CropAndResizeGradImage")
@@ -109,4 +110,5 @@ def crop_grad_image(grads: Value, boxes: Value, batch: Value, image_size: Value,
 
 @tensorflow.op("CropAndResizeGradBoxes")
 def crop_grad_boxes(grads: Value, images: Value, boxes: Value, batch: Value) -> Value:
-    return pull_back(lambda moved: ops.crop_and_resize(images, moved, batch, ops.shape(grads)[1:3]), boxes, grads)
+    images, size = images.astype(FLOAT32), ops.shape(grads)[1:3]
+    return pull_back(lambda moved: ops.crop_and_resize(images, moved, batch, size), boxes, grads)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
+import numpy as np
+
 from graphlift import ops
 from graphlift.errors import UnsupportedError
 from graphlift.ir import DType, Type, Value
@@ -42,14 +44,20 @@ def random(
         )
         key, counter = map(Value.of, seeded_stream(seed))
     elif key is None:
-        if distribution in ("uniform", "normal"):
+        if distribution in ("uniform", "normal") and to_onnx.runs("RandomUniformLike", FLOAT32):
             return _draw(distribution, shape, dtype, seed)
-        # ONNX has no op for the others, so they come from Philox with a random key.
-        words = (_draw("uniform", vector(2), FLOAT64, seed) * philox.WORD).astype(INT64)
-        key, counter = words, None
+        key = _random_seeds(seed)
     key, counter = philox.key_and_counter(key) if counter is None else (key, counter)
     samples = philox.sample(distribution, dtype, ops.reduce_prod(shape), key, counter, a, b)
     return ops.reshape(samples, shape).astype(dtype)
+
+
+def _random_seeds(seed: Seed) -> Value:
+    """For Philox, where ONNX has no op for a distribution. From opset 22 on, ONNX Runtime has only Dropout."""
+    if to_onnx.runs("RandomUniformLike", FLOAT32):
+        return (_draw("uniform", vector(2), FLOAT64, seed) * philox.WORD).astype(INT64)
+    _, bits = ops.dropout(ops.constant(np.ones((2, 32), FLOAT32)), 0.5, True, seed=seed)
+    return ops.reduce_sum(bits.astype(INT64) * (1 << np.arange(32)), [1])
 
 
 def _draw(distribution: str, shape: Value, dtype: DType, seed: Seed) -> Value:

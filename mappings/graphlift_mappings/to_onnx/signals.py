@@ -12,13 +12,15 @@ from graphlift.ir.dtypes import INT64
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_onnx
 from graphlift.ops.shapes import scalar
-from graphlift.ops.signals import dft_length, frame_length
+from graphlift.ops.signals import dft_length, fit_axis, frame_length
 
 
 @to_onnx.op(ops.dft, to="DFT")
 def dft(x: Value, length: Value | None, *, axis: int, inverse: bool, onesided: bool) -> Value:
     axis, attrs = normal_axis(axis, x.rank), dict[str, Any](inverse=int(inverse), onesided=int(onesided))
     count = None if length is None else dft_length(x, length, axis, inverse, onesided)
+    if count is not None and onesided and inverse:  # ONNX Runtime would read the frequencies beyond these too
+        x = fit_axis(x, axis, count // 2 + 1)
     # Opset 20 turned the axis into an input, and changed its default from 1 to -2.
     if axis == 1 == x.rank - 2:
         return to_onnx.node("DFT", x, count, since=17, **attrs)

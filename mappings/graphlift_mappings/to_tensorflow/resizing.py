@@ -8,7 +8,7 @@ import numpy as np
 
 from graphlift import ops
 from graphlift.ir import Type, Value
-from graphlift.ir.dtypes import FLOAT32, INT32
+from graphlift.ir.dtypes import FLOAT32, FLOAT64, INT32
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_tensorflow
 from graphlift.ops.resizing import picks_alike
@@ -87,7 +87,7 @@ def _stepping(
 
 @to_tensorflow.op(ops.crop_and_resize, to="CropAndResize")
 def crop_and_resize(images: Value, boxes: Value, batch: Value, size: Value, *, mode: str, fill: float) -> Any:
-    if boxes.dtype != FLOAT32:
+    if boxes.dtype != FLOAT32 or images.dtype == FLOAT64:
         return NotImplemented
     inputs = images.astype(FLOAT32), boxes, batch.astype(INT32), size.astype(INT32)
     method = "bilinear" if mode == "linear" else mode

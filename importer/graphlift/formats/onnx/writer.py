@@ -33,8 +33,12 @@ def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type 
     for name, value in graph.inputs.items():
         if value.shape is None and not value.type.nest:
             raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
-    lowered = to_onnx.lower(tidied(split_complex(_without_assertions(graph)), channels_last=False), opset)
-    opset = opset or max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
+    tidy = tidied(split_complex(_without_assertions(graph)), channels_last=False)
+    lowered = to_onnx.lower(tidy, opset)
+    if opset is None:
+        opset = max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
+        if opset > DEFAULT:  # the rows chose by ONNX Runtime's kernels at the default, and it has dropped some since
+            lowered = to_onnx.lower(tidy, opset)
     lowered = with_runnable_dtypes(lowered, OnnxKernels(opset))
 
     model = onnx.ModelProto(producer_name="graphlift", producer_version=graphlift.__version__)
