@@ -62,6 +62,10 @@ CASES = [
     onnx("Scatter", floats(2, 3), i64([[1, 0]]), floats(1, 2), opset=9),
     onnx("ScatterElements", floats(2, 3), i64([[-1, 2], [0, 1]]), floats(2, 2), axis=-1, reduction="add"),
     onnx("ScatterElements", ints(3), i64([1, 1]), ints(2), reduction="min"),
+    onnx("ScatterElements", i32([-2, 8]), i64([0, 0]), i32([-3, -3]), reduction="mean", opset=29).expect(i32([-3, 8])),
+    onnx("ScatterND", f32([1, 5]), const([[0], [0]]), f32([2, 6]), reduction="mean", opset=29).expect(f32([3, 5])),
+    built(lambda x: ops.gather(x, ops.arange(ops.shape(x)[0] - 1, -1, -1)), floats(3)).expect(lambda x: x[::-1]),
+    built(lambda x: ops.gather(x, ops.arange(0, ops.shape(x)[0] - 4, 1)), floats(3)).expect(lambda x: x[:0]),
     onnx("TensorScatter", floats(2, 4, 2), floats(2, 2, 2), i64([1, 3]), mode="circular", opset=24),
     onnx("TensorScatter", floats(1, 4, 2), floats(1, 2, 2), i64([3]), opset=24).fails("out of range"),
 ]

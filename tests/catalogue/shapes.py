@@ -34,7 +34,7 @@ CASES = [
     tf("ConjugateTranspose", x=floats(2, 3, dtype="c8"), perm=const([1, 0])).refused("onnx"),
     tf("BroadcastTo", input=floats(3, 1), shape=i32([2, 3, 4])),
     tf("BroadcastTo", input=bools(1), shape=const([0, 2])),
-    tf("BroadcastTo", input=floats(3, 2), shape=i32([3, 1])).fails("cannot broadcast"),
+    tf("BroadcastTo", input=floats(3, 2), shape=i32([3, 1])).fails("broadcast"),
     tf("BroadcastArgs", s0=i32([3, 1, 0]), s1=i32([4, 1])),
     tf("BroadcastArgs", s0=i32([3]), s1=i32([4])).fails("do not broadcast"),
     tf("BroadcastGradientArgs", s0=i32([1, 3, 1, 5]), s1=i32([2, 1])),

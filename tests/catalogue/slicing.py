@@ -67,6 +67,7 @@ CASES = [
     onnx("Pad", floats(2), paddings=[1, 0], value=1.0, opset=1).expect(lambda x: np.pad(x, (1, 0), constant_values=1)),
     onnx("Pad", floats(2, 3), pads=[0, 2, 3, 0], mode="edge", opset=2),
     onnx("Pad", floats(3, 4), i64([1, -1, -2, 2]), floats()),
+    onnx("Pad", ints(3), i64([-4, 2]), const(7, "i4")).expect(i32([7])),
     onnx("Pad", floats(2, 4), const([2, -1]), None, const([-1]), mode="reflect"),
     onnx("Pad", floats(2, 3), const([1, 0, 1, 1]), mode="wrap", opset=19),
     onnx("Pad", ints(2), const([3, 5]), mode="wrap", opset=19).expect(lambda x: np.pad(x, (3, 5), "wrap")),

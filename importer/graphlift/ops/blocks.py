@@ -62,7 +62,7 @@ def _block_sizes(x: Value, block: Value, widths: Value) -> tuple[Value, Value]:
     return provided(vector(block), block > 0, "the block sizes must be positive"), widths
 
 
-@composite(same="x", indices="block widths", raw=True)
+@composite(same="x", indices="block widths", moves=True)
 def space_to_batch(x: Value, block: Value, widths: Value) -> Value:
     """`x`, padded by `widths` along the axes after the first, with one image for each position in a `block`."""
     block, widths = _block_sizes(x, block, widths)
@@ -72,7 +72,7 @@ def space_to_batch(x: Value, block: Value, widths: Value) -> Value:
     return reshape(transpose(tiles, perm=_blocks_first(x, count)), vector(batch * reduce_prod(block), spatial, rest))
 
 
-@composite(same="x", indices="block crops", raw=True)
+@composite(same="x", indices="block crops", moves=True)
 def batch_to_space(x: Value, block: Value, crops: Value) -> Value:
     """The inverse of `space_to_batch`."""
     block, crops = _block_sizes(x, block, crops)

@@ -127,7 +127,7 @@ def _(start: Value, stop: Value, num: Value, *, dtype: DType) -> Type:
     return Type(dtype, (count,))
 
 
-@composite(same="on off", indices="indices depth", raw=True)
+@composite(same="on off", indices="indices depth", moves=True)
 def one_hot(indices: Value, depth: Value, on: Value, off: Value, *, axis: int = -1, wrap: bool = False) -> Value:
     """A new `axis` of length `depth`: `on` at each index, else `off`. With `wrap`, negative ones count from the end."""
     indices = indices.astype(dtypes.INT64)

@@ -21,7 +21,7 @@ def eye(rows: Any, columns: Any, dtype: DType, diagonal: int = 0) -> Value:
     return equal(count_to(columns), count_to(rows)[:, None] + diagonal).astype(dtype)
 
 
-@composite(same="x", indices="low high", raw=True)
+@composite(same="x", indices="low high", moves=True)
 def band(x: Value, low: Value | None = None, high: Value | None = None) -> Value:
     """`x` with zeros off the diagonals `low` to `high`. A bound that is left out is no bound."""
     numbers, zero = diagonal_numbers(x), dtypes.zeros((), x.dtype)

@@ -18,6 +18,7 @@ def guard(x: Array, condition: Array, *, message: str) -> Array:
 @guard.rule
 def _(x: Value, condition: Value, *, message: str) -> Type:
     check(condition.dtype == dtypes.BOOL, f"the condition must be bool, not {condition.type}")
+    check(condition.static is None or condition.static.all(), message)
     return x.type
 
 
@@ -27,7 +28,4 @@ guard.gradient(lambda g, y, x, condition, message: (g, None))
 
 def provided(x: Value, condition: Value, message: str) -> Value:
     """`x`, with `condition` checked now if it is known, and otherwise by a guard."""
-    if condition.static is None:
-        return guard(x, condition, message=message)
-    check(condition.static.all(), message)
-    return x
+    return x if condition.static is not None and condition.static.all() else guard(x, condition, message=message)

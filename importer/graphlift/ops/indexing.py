@@ -142,8 +142,12 @@ def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: str = "re
     rows = np.zeros(indices.shape[:-1], np.intp)
     for i, length in enumerate(x.shape[:depth]):
         rows = rows * length + _checked(indices[..., i], length, wrap) % max(length, 1)
-    table = x.reshape(math.prod(x.shape[:depth]), *x.shape[depth:])
-    return _scattered(table, rows.ravel(), updates.reshape(rows.size, *x.shape[depth:]), reduction).reshape(x.shape)
+    count, width = math.prod(x.shape[:depth]), math.prod(x.shape[depth:])
+    if reduction == "replace":
+        table = _scattered(x.reshape(count, width), rows.ravel(), updates.reshape(rows.size, width), reduction)
+    else:  # `ufunc.at` is fast only on vectors
+        table = _scattered(x.ravel(), (rows[..., None] * width + np.arange(width)).ravel(), updates.ravel(), reduction)
+    return table.reshape(x.shape)
 
 
 def _scattered(x: Array, places: Any, updates: Array, reduction: str) -> Array:

@@ -31,7 +31,7 @@ def nonzero(x: Array) -> Array:
 nonzero.rule(lambda x: Type(INT64, (None, None if x.shape is None else x.rank)))
 
 
-@composite(same="x", raw=True)
+@composite(same="x", moves=True)
 def compress(x: Value, mask: Value, *, axis: int = 0) -> Value:
     """The slices of `x` along `axis` where the vector `mask` holds."""
     check(mask.dtype == dtypes.BOOL and (mask.shape is None or mask.rank == 1), f"{mask.type} is not a bool vector")

@@ -253,8 +253,8 @@ def crop(x: Value, widths: Value) -> Value:
 def pad_by_gathering(x: Value, widths: Value, mode: str) -> Value:
     """A pad that repeats elements of `x`, for targets that lack the mode, or limit its widths."""
     x, widths = crop(x, widths), maximum(widths.astype(dtypes.INT64), 0)
-    for axis, pair in enumerate(widths):
-        if pair.entries() != (0, 0):
+    for axis in range(x.rank):
+        if (pair := widths[axis]).entries() != (0, 0):
             length = shape(x)[axis]
             index = arange(-pair[0], length + pair[1], 1)
             if mode in ("edge", "wrap"):

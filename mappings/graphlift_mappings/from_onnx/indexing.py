@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from graphlift import ops
-from graphlift.ir import Value
+from graphlift.ir import Value, dtypes
 from graphlift.ir.dtypes import INT64
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import onnx
-from graphlift.ops.creation import positions
+from graphlift.ops.creation import full_like, positions
 from graphlift.ops.definition import check
 
 _REDUCTIONS = {"none": "replace", "add": "add", "mul": "multiply", "max": "max", "min": "min"}
@@ -17,19 +20,26 @@ onnx.op("GatherND", to=ops.gather_nd)(lambda x, at, *, batch_dims=0: ops.gather_
 onnx.op("GatherElements", to=ops.gather_elements)(lambda x, at, *, axis=0: ops.gather_elements(x, at, axis=axis))
 
 
-def _reduction(name: str) -> str:
-    check(name in _REDUCTIONS, f"there is no reduction {name!r}")
-    return _REDUCTIONS[name]
+def _scattered(scatter: Callable[..., Value], x: Value, indices: Value, updates: Value, reduction: str) -> Value:
+    if reduction != "mean":
+        check(reduction in _REDUCTIONS, f"there is no reduction {reduction!r}")
+        return scatter(x, indices, updates, reduction=_REDUCTIONS[reduction])
+    kind = dtypes.kind(x.dtype)
+    check(kind in dtypes.REAL, f"{x.type} has no mean")
+    wide, more = x.astype(f"{kind}8"), updates.astype(f"{kind}8")
+    sums = scatter(wide, indices, more, reduction="add")
+    counts = scatter(full_like(wide, 1), indices, full_like(more, 1), reduction="add")
+    return (sums / counts if kind == "f" else sums // counts).astype(x.dtype)
 
 
 @onnx.op("ScatterND", to=ops.scatter_nd)
 def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
-    return ops.scatter_nd(x, indices, updates, reduction=_reduction(reduction))
+    return _scattered(ops.scatter_nd, x, indices, updates, reduction)
 
 
 @onnx.op("Scatter", "ScatterElements", to=ops.scatter_elements)
 def scatter_elements(x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: str = "none") -> Value:
-    return ops.scatter_elements(x, indices, updates, axis=axis, reduction=_reduction(reduction))
+    return _scattered(partial(ops.scatter_elements, axis=axis), x, indices, updates, reduction)
 
 
 @onnx.op("TensorScatter")

@@ -26,7 +26,12 @@ def arange(start: Value, stop: Value, step: Value) -> Value:
     if dtypes.kind(start.dtype) == "f":
         return arange_by_counting(start, stop, step)
     dtype = INT32 if start.dtype == INT32 else INT64
-    return node("Range", *(scalar(x).astype(dtype) for x in (start, stop, step))).astype(start.dtype)
+    first, last, stride = (scalar(x).astype(dtype) for x in (start, stop, step))
+    # ONNX Runtime turns a Gather by a Range into a Slice, where negative bounds mean something else.
+    if first.static is None or stride.static is None or first.static < 0 or stride.static < 0:
+        return (-node("Range", -first, -last, -stride)).astype(start.dtype)
+    is_length = isinstance((last.entries() or [None])[0], str)
+    return node("Range", first, last if is_length else ops.maximum(last, 0), stride).astype(start.dtype)
 
 
 @to_onnx.op(ops.one_hot, to="OneHot")

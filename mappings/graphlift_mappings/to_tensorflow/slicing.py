@@ -42,12 +42,14 @@ def reverse_sequence(x: Value, lengths: Value, *, time_axis: int, batch_axis: in
 def pad(x: Value, widths: Value, value: Value | None, *, mode: str) -> Value:
     if mode in ("edge", "wrap") or (mode != "constant" and x.rank > _MIRROR_PAD_RANKS):
         return pad_by_gathering(x, widths, mode)
-    x, widths = crop(x, widths), ops.maximum(index(widths), 0)
+    added = ops.maximum(index(widths), 0)
     if mode != "constant":
-        return node("MirrorPad", x, widths, mode=mode.upper())
-    if value is None and x.dtype != dtypes.STRING:
-        return node("Pad", x, widths)
-    return node("PadV2", x, widths, dtypes.zeros((), x.dtype) if value is None else scalar(value))
+        return node("MirrorPad", crop(x, widths), added, mode=mode.upper())
+    if value is not None or x.dtype == dtypes.STRING:
+        padded = node("PadV2", x, added, dtypes.zeros((), x.dtype) if value is None else scalar(value))
+    else:
+        padded = node("Pad", x, added)
+    return crop(padded, widths)  # last, since one side may crop what the other adds
 
 
 to_tensorflow.op(ops.tile, to="Tile")(lambda x, repeats: node("Tile", x, sizes_of(repeats)))
