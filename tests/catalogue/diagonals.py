@@ -29,7 +29,7 @@ CASES = [
     tf("MatrixDiagPartV3", input=floats(2, 2), k=k(2), padding_value=const(0.0)).fails("no diagonal 2"),
     tf("MatrixSetDiag", input=bools(2, 3, 2), diagonal=bools(2, 2)),
     tf("MatrixSetDiagV2", input=floats(3, 4), diagonal=floats(2), k=k(2)),
-    tf("MatrixSetDiagV3", input=floats(2, 3, 3), diagonal=const(floats(2, 4, 3)), k=k(-2, 1), align="RIGHT_RIGHT"),
+    tf("MatrixSetDiagV3", input=const(floats(2, 3, 3)), diagonal=floats(2, 4, 3), k=k(-2, 1), align="RIGHT_RIGHT"),
     tf("MatrixSetDiag", input=floats(3, 3), diagonal=floats(2)).fails("do not fit"),
     tf("MatrixBandPart", input=floats(2, 3, 4), num_lower=const(-1), num_upper=const(0)),
     tf("MatrixBandPart", input=floats(4, 4), num_lower=i32(1), num_upper=i32(-1)),

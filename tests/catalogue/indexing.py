@@ -14,6 +14,7 @@ def scattered(reduction):
 
 CASES = [
     tf("Gather", params=WORDS, indices=i32([[2, 0]])),
+    tf("Gather", params=np.stack([WORDS, WORDS[::-1]]), indices=i32([1, 0])),
     tf("GatherV2", params=floats(2, 4, 3), indices=i64([[3, 0], [3, 1]]), axis=const(-2)),
     tf("GatherV2", params=floats(2, 3, 4, 2), indices=i32([[3, 0, 0], [1, 2, 3]]), axis=const(2), batch_dims=-1),
     tf("GatherV2", params=floats(0, 2), indices=i32([]), axis=const(0)),
@@ -25,7 +26,7 @@ CASES = [
     ).unlike_tensorflow(),
     tf("GatherNd", params=floats(2, 3), indices=i32([[1, 3]])).fails("out of range"),
     tf("ScatterNd", indices=const(REPEATING), updates=floats(3, 2), shape=const([4, 2], "i4")),
-    tf("ScatterNd", indices=i32([[1, 0], [1, 0]]), updates=ints(2), shape=i32([2, 2])).static(),
+    tf("ScatterNd", indices=i32([[1, 0], [1, 0]]), updates=ints(2), shape=i32([2, 2])),
     tf("ScatterNd", indices=const(REPEATING), updates=bools(3), shape=const([3], "i4")),
     tf("ScatterNdNonAliasingAdd", input=floats(3), indices=const(REPEATING), updates=floats(3)),
     tf("TensorScatterUpdate", tensor=floats(3, 2), indices=i64([[2, 1], [0, 0]]), updates=floats(2)),
@@ -33,7 +34,7 @@ CASES = [
     tf("TensorScatterUpdate", tensor=floats(3), indices=i32([[3]]), updates=floats(1)).fails("out of range"),
     tf("TensorScatterAdd", tensor=floats(3, 2, dtype="f2"), indices=const(REPEATING), updates=floats(3, 2, dtype="f2")),
     tf("TensorScatterAdd", tensor=ints(2), indices=const(REPEATING), updates=ints(3), bad_indices_policy="IGNORE"),
-    tf("TensorScatterSub", tensor=floats(3), indices=REPEATING, updates=floats(3)).static(),
+    tf("TensorScatterSub", tensor=floats(3), indices=REPEATING, updates=floats(3)),
     tf("TensorScatterMax", tensor=floats(3, 2), indices=const(REPEATING), updates=floats(3, 2)),
     tf("TensorScatterMin", tensor=ints(3, 2), indices=const(REPEATING), updates=ints(3, 2)),
     built(scattered("multiply"), f32([1, 2, 3]), f32([0, 4, 5])).expect(f32([4, 2, 0])),

@@ -39,5 +39,6 @@ CASES = [
     tf("DenseBincount", input=i64([[1, 1], [3, 0]]), size=i64(3), weights=floats(2, 2)),
     tf("DenseBincount", input=i32([1, 1, 0]), size=i32(3), weights=i32([]), binary_output=True),
     tf("HistogramFixedWidth", values=f32([[-9, 0, 1.5], [2, 5, np.inf]]), value_range=f32([0, 5]), nbins=i32(5)),
+    tf("HistogramFixedWidth", values=np.arange(-9, 9) * 0.1, value_range=const([-0.1, 0.5], "f8"), nbins=i32(6)),
     tf("HistogramFixedWidth", values=ints(9), value_range=i32([-2, 5]), nbins=const(3, "i4"), dtype="int64"),
 ]

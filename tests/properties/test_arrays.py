@@ -123,7 +123,8 @@ def counted(draw):
     step, start = draw.choice([1, 2, 3, 7, -1, -3]), draw.between(-9, 9)
     stop = start + step * draw.between(0, 9) + draw.choice([0, 0, 1])
     return tf(
-        "Range", **{name: np.asarray(x * unit, dtype) for name, x in dict(start=start, limit=stop, delta=step).items()}
+        "Range",
+        **{name: np.asarray(x * unit, dtype) for name, x in zip(("start", "limit", "delta"), (start, stop, step))},
     )
 
 

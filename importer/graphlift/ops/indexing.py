@@ -14,7 +14,7 @@ from graphlift.ir.types import merge_shapes, normal_axis
 from graphlift.ops.creation import count_to, fill, positions, zeros_like
 from graphlift.ops.definition import Gradients, Op, check, composite, primitive
 from graphlift.ops.elementwise import divide, equal, where
-from graphlift.ops.reductions import reduce_prod, size
+from graphlift.ops.reductions import reduce_prod, reduce_sum, size
 from graphlift.ops.shapes import (
     broadcast,
     concat,
@@ -54,11 +54,16 @@ def _batch_grid(dims: tuple[int, ...], count: int) -> tuple[Array, ...]:
     return np.indices(dims[:count] + (1,) * (len(dims) - count), sparse=True)[:count]
 
 
+def flat_positions(x: Value) -> Value:
+    """The position of each element of `x` in `flat(x)`."""
+    return reshape(count_to(size(x)), shape(x))
+
+
 def through_positions(op: Op[Value]) -> Callable[..., Gradients]:
     """The gradient of any op that picks elements of its first input: do the same to their positions, and add there."""
 
     def gradient(g: Value, y: Value, x: Value, *others: Value | None, **attrs: Any) -> Gradients:
-        picked = op(reshape(count_to(size(x)), shape(x)), *others, **attrs)
+        picked = op(flat_positions(x), *others, **attrs)
         summed = scatter_elements(flat(zeros_like(x)), flat(picked), flat(g), reduction="add", wrap=False)
         return reshape(summed, shape(x)), *[None] * len(others)
 
@@ -214,13 +219,20 @@ def merge_leading(x: Value, count: Value | int) -> Value:
     return reshape(x, vector(reduce_prod(shape(x)[:count]), shape(x)[count:]))
 
 
+def strides_of(dims: Value) -> Value:
+    """For each axis of a shape, how many elements one step along it skips."""
+    axes = count_to(size(dims))
+    return reduce_prod(where(axes > expand_dims(axes, [1]), dims, 1), [1])
+
+
 def as_rows(x: Value, indices: Value, updates: Value, wrap: bool) -> tuple[Value, Value, Value]:
     """The inputs of a `scatter_nd` as a matrix, a vector of row numbers, and a matrix of as many rows."""
-    dims, depth = shape(x), indices.length(-1)
+    dims, depth = shape(x), shape(indices)[-1]
     indices = (unwrapped(indices, dims[:depth]) if wrap else indices).astype(dtypes.INT64)
-    rows = indices[..., 0] if depth else broadcast(np.int64(0), shape(indices)[:-1])
-    for axis in range(1, depth):
-        rows = rows * dims[axis] + indices[..., axis]
+    if depth.entries() == (0,):
+        rows = fill(shape(indices)[:-1], 0, dtype=dtypes.INT64)
+    else:
+        rows = indices if depth.entries() == (1,) else reduce_sum(indices * strides_of(dims[:depth]), [-1])
     width = reduce_prod(dims[depth:])
     return reshape(x, vector(reduce_prod(dims[:depth]), width)), flat(rows), reshape(updates, vector(size(rows), width))
 

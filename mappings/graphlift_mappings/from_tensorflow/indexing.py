@@ -9,7 +9,7 @@ from graphlift.ir.dtypes import INT64
 from graphlift.mapping import tensorflow
 from graphlift.ops.creation import count_to, full_like
 from graphlift.ops.guards import provided
-from graphlift.ops.indexing import merge_leading
+from graphlift.ops.indexing import merge_leading, strides_of
 from graphlift.ops.reductions import size
 from graphlift.ops.shapes import flat, rank_of, vector
 from graphlift_mappings.from_tensorflow.shapes import constant_axis
@@ -116,10 +116,10 @@ def invert_permutation(x: Value) -> Value:
 
 @tensorflow.op("UnravelIndex")
 def unravel_index(indices: Value, dims: Value) -> Value:
-    places, lengths, axes = indices.astype(INT64), vector(dims), count_to(size(dims))
+    places, lengths = indices.astype(INT64), vector(dims)
     lengths = provided(lengths, lengths > 0, "the dimensions must be positive")
     places = provided(places, (places >= 0) & (places < ops.reduce_prod(lengths)), "an index is out of range")
-    strides = ops.reduce_prod(ops.where(axes > axes[:, None], lengths, 1), [1])
+    strides = strides_of(lengths)
     if indices.rank:
         strides, lengths = strides[:, None], lengths[:, None]
     return (places // strides % lengths).astype(indices.dtype)

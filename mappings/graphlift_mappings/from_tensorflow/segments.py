@@ -125,5 +125,6 @@ def histogram(values: Value, limits: Value, count: Value, *, dtype: DType) -> Va
     low, high = ops.unstack(limits.astype(FLOAT64), count=2)
     values = provided(provided(values, ~ops.is_nan(values), "a value is NaN"), low < high, "the range must ascend")
     bins = count.astype(FLOAT64)
-    ids = ops.minimum((ops.maximum(values, low) - low) / ((high - low) / bins), bins - 1).astype(INT64)
+    width = high / bins - low / bins  # rounded as in TensorFlow, which decides the bin of a value on an edge
+    ids = ops.minimum((ops.clip(values, low, high) - low) / width, bins - 1).astype(INT64)
     return ops.segment_reduce(ops.fill(ops.shape(ids), 1, dtype=dtype), ids, count)

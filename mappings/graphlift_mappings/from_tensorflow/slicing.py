@@ -12,7 +12,7 @@ from graphlift.mapping import tensorflow
 from graphlift.ops.creation import count_to, zeros_like
 from graphlift.ops.definition import Op, check
 from graphlift.ops.guards import provided
-from graphlift.ops.reductions import size
+from graphlift.ops.indexing import flat_positions
 from graphlift.ops.shapes import flat, rank_of, vector
 from graphlift.ops.slicing import END, reverse
 
@@ -59,10 +59,6 @@ def _strided(name: str, function: Callable[..., Value], to: Op[Value] | None = N
         return function(first, tuple(key), *others)
 
 
-def _positions(x: Value) -> Value:
-    return ops.reshape(count_to(size(x)), ops.shape(x))
-
-
 def _written(x: Value, places: Value, updates: Value, reduction: str) -> Value:
     """`x` with `updates` at the `places` that count through all of its elements."""
     written = ops.scatter_nd(flat(x), flat(places)[:, None], flat(updates), reduction=reduction, wrap=False)
@@ -70,7 +66,7 @@ def _written(x: Value, places: Value, updates: Value, reduction: str) -> Value:
 
 
 def _updated(x: Value, key: Any, updates: Value) -> Value:
-    places = _positions(x)[key]
+    places = flat_positions(x)[key]
     return _written(x, places, ops.broadcast(updates, ops.shape(places)), "replace")
 
 
@@ -117,4 +113,4 @@ tensorflow.op("MirrorPad", to=ops.pad)(lambda x, widths, *, mode: ops.pad(x, wid
 @tensorflow.op("MirrorPadGrad")
 def mirror_pad_grad(g: Value, widths: Value, *, mode: str) -> Value:
     zeros = zeros_like(ops.pad(g, -widening(widths)))
-    return _written(zeros, ops.pad(_positions(zeros), widths, mode=mode.lower()), g, "add")
+    return _written(zeros, ops.pad(flat_positions(zeros), widths, mode=mode.lower()), g, "add")

@@ -9,9 +9,7 @@ from graphlift.ir import Value, dtypes
 from graphlift.ir.dtypes import BOOL, INT32, INT64
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_onnx
-from graphlift.ops.creation import count_to
-from graphlift.ops.indexing import as_rows, divided_at
-from graphlift.ops.reductions import size
+from graphlift.ops.indexing import as_rows, divided_at, flat_positions
 from graphlift.ops.shapes import flat, move_axis, vector
 
 node = to_onnx.node
@@ -32,10 +30,9 @@ def _index(indices: Value) -> Value:
 
 @to_onnx.op(ops.gather, to="Gather")
 def gather(x: Value, indices: Value, *, axis: int, batch_dims: int, wrap: bool) -> Value:
-    if x.dtype == dtypes.STRING and not batch_dims and normal_axis(axis, x.rank) < x.rank - 1:
+    if x.dtype == dtypes.STRING and (x.shape is None or normal_axis(axis, x.rank) < x.rank - 1):
         # ONNX Runtime copies only the first string of each slice.
-        places = ops.reshape(count_to(size(x)), ops.shape(x))
-        return ops.gather(flat(x), ops.gather(places, indices, axis=axis))
+        return node("Gather", flat(x), ops.gather(flat_positions(x), indices, axis=axis, batch_dims=batch_dims))
     if not batch_dims:
         return node("Gather", x, _index(indices), axis=axis)
     axis = normal_axis(axis, x.rank)

@@ -9,6 +9,7 @@ from graphlift.ir import Value, dtypes
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_onnx
 from graphlift.ops.creation import count_to
+from graphlift.ops.indexing import flat_positions
 from graphlift.ops.shapes import flat, scalar, vector
 from graphlift.ops.slicing import crop, may_start_before, pad_by_gathering, sliced_lengths
 
@@ -51,7 +52,7 @@ def pad(x: Value, widths: Value, value: Value | None, *, mode: str) -> Value:
     if widths.static is not None and not widths.static.any():
         return x
     if x.dtype == dtypes.STRING and mode == "constant":
-        positions = ops.pad(ops.reshape(count_to(ops.shape(flat(x))[0]), ops.shape(x)) + 1, widths)
+        positions = ops.pad(flat_positions(x) + 1, widths)
         return ops.gather(ops.concat(ops.constant([b""]) if value is None else flat(value), flat(x)), positions)
     if x.dtype == dtypes.STRING or mode == "symmetric" or (mode == "wrap" and not _wraps_once(x, widths)):
         return pad_by_gathering(x, widths, mode)
