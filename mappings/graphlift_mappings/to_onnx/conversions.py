@@ -20,7 +20,7 @@ _ARRIVALS = {
     "float4": 23,
     "int2": 25,
     "uint2": 25,
-    "float6": 28,
+    "float6_": 28,
 }
 
 
