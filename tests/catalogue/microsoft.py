@@ -62,9 +62,9 @@ def quantized_lstm(sides, lengths, each, **attributes):
     return microsoft("DynamicQuantizeLSTM", *inputs, outputs=3, hidden_size=3, **attributes).at_kink()
 
 
-def n_bits(bits, *others, width=40):
-    inputs = floats(2, width), const(codes(3, 3, 2 * bits)), const(scales(9)), *others
-    return microsoft("MatMulNBits", *inputs, K=width, N=3, bits=bits, block_size=16)
+def n_bits(bits, *others):
+    inputs = floats(2, 40), const(codes(3, 3, 2 * bits)), const(scales(9)), *others
+    return microsoft("MatMulNBits", *inputs, K=40, N=3, bits=bits, block_size=16)
 
 
 CASES = [
@@ -218,7 +218,7 @@ CASES = [
     n_bits(2, const(codes(3))),
     n_bits(8, const(codes(9)), None, const(floats(3))),
     n_bits(4, const(floats(9, low=5, high=9))),
-    n_bits(4, const(codes(6)), const(np.arange(48) // 16, "int32"), width=48),
+    n_bits(4, const(codes(6))),
     n_bits(4, None, const(ints(40, low=0, high=3))).fails("g_idx is not supported"),
     microsoft("GatherBlockQuantized", const(codes(4, 16)), ints(3, low=-4, high=4), scales(4, 2), block_size=16),
     microsoft(

@@ -45,6 +45,7 @@ def input_bounds(*shape):
 RESULT = const(0.4), const(100, "uint8")
 LARGEST = np.full((1, 1001), 255, "uint8")
 Q4_0 = np.concatenate([np.float16([0.5]).view("uint8"), np.arange(0xF0, 0x100, dtype="uint8")])
+Q4_0_VALUES = np.float32([*range(-8, 8), *[7] * 16]) / 2
 
 CASES = [
     onnx("QuantizeLinear", TIES, const(1.0), opset=10),
@@ -64,9 +65,10 @@ CASES = [
     onnx("DequantizeLinear", codes(2, 3, dtype="int8"), scales(2), codes(2, dtype="int8"), opset=13, axis=0),
     onnx("DequantizeLinear", ints(4), const(0.25, "float16"), opset=19),
     narrow_weights(ml_dtypes.int4, 21),
-    onnx("DequantizePacked", Q4_0, opset=29, format="gguf:q4_0", shape=[32])
-    .expect(np.float32([*range(-8, 8), *[7] * 16]) / 2)
-    .refused("onnx", "tf"),
+    onnx("DequantizePacked", Q4_0, opset=29, format="gguf:q4_0", shape=[32]).expect(Q4_0_VALUES).refused("onnx", "tf"),
+    onnx("DequantizePacked", const(np.tile(Q4_0, 600)), opset=29, format="gguf:q4_0", shape=[600, 32]).expect(
+        np.tile(Q4_0_VALUES, (600, 1))
+    ),
     onnx("DequantizePacked", Q4_0, opset=29, format="gguf:q4_0", shape=[64]).fails("payload"),
     onnx("DynamicQuantizeLinear", floats(3, 4), outputs=3).at_kink(),
     onnx("DynamicQuantizeLinear", np.zeros(2, "float32"), outputs=3).at_kink(),

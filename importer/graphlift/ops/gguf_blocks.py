@@ -11,7 +11,7 @@ from graphlift.errors import UnsupportedError
 from graphlift.ir import Array, Type, Value
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.ir.types import merge_shapes
-from graphlift.ops.definition import check, opaque
+from graphlift.ops.definition import check, constant, opaque
 
 
 def _codec(format: str) -> Any:
@@ -38,3 +38,9 @@ def _(x: Value, *, format: str, dims: tuple[int, ...]) -> Type:
     check(fits, f"the shape {list(dims)} does not have rows of whole blocks of {codec.block_size}")
     merge_shapes(x.shape, (math.prod(dims) // codec.block_size * codec.type_size,), "the payload's size and its due")
     return Type(FLOAT32, dims)
+
+
+def decoded_now(x: Value, *, format: str, dims: tuple[int, ...]) -> Value:
+    """For exports: no engine decodes these formats, so a file gets the floats."""
+    assert dequantize_gguf.compute
+    return constant(dequantize_gguf.compute(x.require("a GGUF payload"), format=format, dims=dims), FLOAT32)

@@ -76,7 +76,7 @@ def _unpacked(packed: Value, bits: int) -> Value:
         raise UnsupportedError(f"codes of {bits} bits are not supported")
     if bits == 8:
         return packed
-    codes = ops.shift_right(packed[..., None], np.arange(0, 8, bits, UINT8)) & (2**bits - 1)
+    codes = ops.shift_right(packed[..., None], np.arange(0, 8, bits, dtype=UINT8)) & (2**bits - 1)
     return ops.reshape(codes, vector(ops.shape(packed)[:-1], ops.shape(packed)[-1] * (8 // bits)))
 
 
@@ -95,7 +95,7 @@ def matmul_n_bits(
     b: Value,
     scales: Value,
     zeros: Value | None = None,
-    blocks: Value | None = None,
+    g_idx: Value | None = None,
     bias: Value | None = None,
     *,
     K: int,
@@ -104,9 +104,7 @@ def matmul_n_bits(
     bits: int = 4,
     weight_prepacked: int = 0,
 ) -> Value:
-    # ONNX Runtime has deprecated blocks that are not in order.
-    in_order = blocks is None or np.array_equal(blocks.require("g_idx")[:K], np.arange(K) // block_size)
-    refuse(weight_prepacked=weight_prepacked, g_idx=not in_order)
+    refuse(weight_prepacked=weight_prepacked, g_idx=g_idx)
     codes, scales = _unpacked(ops.reshape(b, [N, -1]), bits)[:, :K], ops.reshape(scales, [N, -1])
     zeros = _zero_points(zeros, scales, bits)
     weights = ops.dequantize(codes.astype(zeros.dtype), scales, zeros, dtype=a.dtype, block_size=block_size)

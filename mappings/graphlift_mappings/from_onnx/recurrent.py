@@ -62,7 +62,7 @@ def layer(
     layout: int = 0,
     linear_before_reset: int = 0,
     input_forget: int = 0,
-) -> list[Value]:
+) -> list[Value | None]:
     check(layout in (0, 1), f"there is no layout {layout}")
     merge_dims(r.shape[-1] if r.shape else None, hidden_size, "the width of R and hidden_size")
     direction = "forward" if direction == "foward" else direction  # GRU 1 misspells its default

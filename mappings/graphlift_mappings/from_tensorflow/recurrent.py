@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Value
@@ -94,7 +95,7 @@ def block_lstm(
 
     # Few graphs read the gates. Given the states, those of all steps follow at once.
     before = ops.concat(c, cs)[:-1], ops.concat(h, hs)[:-1]
-    options = {"forget_bias": forget_bias, "cell_clip": cell_clip}
+    options: dict[str, Any] = {"forget_bias": forget_bias, "cell_clip": cell_clip}
     i, _, f, o, new, squashed, _ = lstm_cell(x, *before, w, wci, wcf, wco, b, use_peephole=use_peephole, **options)
     return [ops.pad(y, unused) for y in (i, cs, f, o, new, squashed, hs)]
 

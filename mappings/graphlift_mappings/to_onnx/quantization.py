@@ -13,6 +13,7 @@ from graphlift.mapping import to_onnx
 from graphlift.mapping.export import asked_version
 from graphlift.mapping.onnx_kernels import DEFAULT, has_kernel, type_variables
 from graphlift.ops.convolution import window_of
+from graphlift.ops.gguf_blocks import decoded_now
 from graphlift.ops.quantization import is_per_tensor
 from graphlift.ops.shapes import scalar
 from graphlift_mappings.to_onnx.convolution import padded_attributes
@@ -20,6 +21,8 @@ from graphlift_mappings.to_onnx.convolution import padded_attributes
 # The first opset that has each type of code, where that is later than 13.
 _SINCE = {"float8": 19, "int16": 21, "uint16": 21, "int4": 21, "uint4": 21, "float4": 23, "int2": 25, "uint2": 25}
 _CODE_PAIRS = (("uint8", "uint8"), ("uint8", "int8"), ("int8", "int8"))
+
+to_onnx.op(ops.dequantize_gguf)(decoded_now)
 
 
 def _linear(op: str, x: Value, scale: Value, zero: Value | None, result: DType, since: int, **attrs: Any) -> Any:

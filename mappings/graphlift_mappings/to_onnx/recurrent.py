@@ -8,7 +8,6 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_onnx
-from graphlift.ops.cells import Activation
 from graphlift.ops.definition import Op, Values
 
 
@@ -17,7 +16,8 @@ def _layer(op: Op[Values], x: Value, w: Value, r: Value, bias: Any, lengths: Any
     size = r.dims[2]
     if x.dtype == dtypes.FLOAT64 or attrs.get("cell_clip") or not isinstance(size, int):
         return NotImplemented
-    activations: tuple[Activation, ...] = attrs["activations"]
+    activations = attrs["activations"]
+    flags: dict[str, Any] = {flag: 1 for flag in ("linear_before_reset", "input_forget") if attrs.get(flag)}
     inputs = x, w, r, bias, None if lengths is None else lengths.astype(dtypes.INT32), *others
     results = to_onnx.nodes(
         op.name.upper(),
@@ -29,7 +29,7 @@ def _layer(op: Op[Values], x: Value, w: Value, r: Value, bias: Any, lengths: Any
         activation_alpha=[alpha for activation in activations for alpha in activation[1:2]] or None,
         activation_beta=[beta for activation in activations for beta in activation[2:]] or None,
         clip=attrs["clip"] or None,
-        **{flag: 1 for flag in ("linear_before_reset", "input_forget") if attrs.get(flag)},
+        **flags,
     )
     if not attrs.get("keep_cells"):
         return results

@@ -7,6 +7,9 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_tensorflow
+from graphlift.ops.gguf_blocks import decoded_now
+
+to_tensorflow.op(ops.dequantize_gguf)(decoded_now)
 
 
 @to_tensorflow.op(ops.fake_quantize, to="FakeQuantWithMinMaxVars")
