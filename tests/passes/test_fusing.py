@@ -3,6 +3,7 @@ import pytest
 
 from graphlift import ops
 from graphlift.ir import Origin, coming_from
+from graphlift.ops.shapes import vector
 from graphlift.passes import fuse
 from tests.passes.graphs import assert_equivalent, graph_of, numbers, op_names, weights
 
@@ -159,5 +160,9 @@ def test_a_reshape_that_may_swap_unknown_lengths_stays():
 
 
 def test_a_reduction_keeps_the_axes_that_a_reshape_puts_back():
-    assert fused(lambda x: ops.reshape(ops.reduce_mean(x, [1, 2]), [-1, 1, 1, 4])) == ["reduce_mean"]
-    assert fused(lambda x: ops.reshape(ops.reduce_mean(x, [1, 2]), [-1, 4, 1, 1])) == ["reduce_mean", "reshape"]
+    def model(x, *dims):
+        means = ops.reduce_mean(x, [1, 2])
+        return ops.reshape(means, vector(ops.shape(means)[0], *dims))
+
+    assert fused(lambda x: model(x, 1, 1, 4)) == ["reduce_mean"]
+    assert fused(lambda x: model(x, 4, 1, 1)) == ["reduce_mean", "reshape"]

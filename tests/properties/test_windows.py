@@ -1,4 +1,4 @@
-"""Convolution and pooling with random shapes, dtypes and attributes, against the engines: run, exported, differentiated."""
+"""Convolution and pooling with random shapes, dtypes and attributes, run and exported, against the engines."""
 
 import numpy as np
 import pytest

@@ -10,6 +10,7 @@ from graphlift.errors import NotStaticError
 from graphlift.ir import Graph, Node, Scope, Type, Value, coming_from, trace
 from graphlift.ir.tracing import as_values
 from graphlift.ops.evaluation import expand
+from graphlift.ops.shapes import shape
 
 # Given an old node and its new inputs, returns the new outputs, or None to have the node re-emitted as it is.
 Visit: TypeAlias = Callable[[Node, list[Any]], Value | Sequence[Value] | None]
@@ -79,6 +80,11 @@ def graphs_in(graph: Graph) -> Iterator[Graph]:
 
 
 def sole_readers(graph: Graph) -> dict[Value, Node]:
-    """For each value of `graph` or a subgraph that is read once and is no output, the node that reads it."""
-    found = (item for part in graphs_in(graph) for item in part.readers().items())
-    return {value: readers[0] for value, readers in found if len(readers) == 1 and readers[0] and value.node}
+    """For each result in `graph` or a subgraph whose elements are read once, and not as an output, who reads them."""
+    sole = {}
+    for part in graphs_in(graph):
+        for value, nodes in part.readers().items():
+            readers = [node for node in nodes if node is None or node.op is not shape]
+            if value.node and len(readers) == 1 and readers[0]:
+                sole[value] = readers[0]
+    return sole

@@ -63,7 +63,7 @@ def average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
 
 
 def global_average_pool(x: Value, axes: list[int] | None) -> Value | None:
-    """The mean over `axes`, which are kept, if that is a pooling. ONNX Runtime then stays in its convolutions' layout."""
+    """The mean over `axes`, which are kept, if that is a pooling: ONNX Runtime pools in its convolutions' layout."""
     is_pooling = axes is not None and sorted(axes) == [2, 3] and x.rank == 4 and 0 not in x.dims and _is_single(x)
     return to_onnx.node("GlobalAveragePool", x) if is_pooling else None
 
