@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphlift import ops
+from graphlift._limits import limits
 from graphlift.errors import OpError, UnsupportedError
 from graphlift.ir import Array, Value, dtypes
 from graphlift.ir.dtypes import FLOAT32, INT64
@@ -68,6 +69,7 @@ class _Forest:
         rows = np.array(leaves, INT64)[order]
         slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
         dims = self.size, slots.max(initial=0) + 1
+        limits.check("tensor_bytes", 16 * dims[0] * int(dims[1]))
         target_table, weight_table = np.full(dims, width), np.zeros(dims, weights.dtype)
         target_table[rows, slots], weight_table[rows, slots] = np.array(targets)[order], weights[order]
         return target_table, weight_table
