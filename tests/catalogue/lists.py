@@ -1,5 +1,6 @@
 """Sequences, TensorLists, TensorArrays and optionals."""
 
+import dataclasses
 import inspect
 
 import numpy as np
@@ -74,6 +75,31 @@ def array_in_parts(tf, x):
         return *results, array.close()
 
 
+def in_version_2(case):
+    """The same graph with the TensorArray ops of TensorFlow 0.12, whose first flow is a constant."""
+
+    def make():
+        import tensorflow as tf
+
+        model = case.make()
+        graph = tf.compat.v1.GraphDef.FromString(model.source)
+        graph.versions.producer = 21
+        flows = {f"{node.name}:1" for node in graph.node if node.op == "TensorArrayV3"}
+        for node in graph.node:
+            node.input[:] = ["flow" if name in flows else name for name in node.input]
+            if node.op.startswith("TensorArray"):
+                node.op = node.op.replace("V3", "V2")
+                node.attr.pop("identical_element_shapes", None)
+            if node.op == "Enter" and node.attr["T"].type == tf.resource.as_datatype_enum:
+                node.attr["T"].type = tf.string.as_datatype_enum
+        zero = graph.node.add(name="flow", op="Const")
+        zero.attr["dtype"].type = tf.float32.as_datatype_enum
+        zero.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(0.0))
+        return dataclasses.replace(model, source=graph.SerializeToString())
+
+    return dataclasses.replace(case, name=f"{case.name}-V2", make=make)
+
+
 def optional(tf, x, flag):
     held = tf.cond(flag, lambda: tf.raw_ops.OptionalFromValue(components=[x]), tf.raw_ops.OptionalNone)
     has = tf.raw_ops.OptionalHasValue(optional=held)
@@ -104,6 +130,12 @@ MAYBE = text(
     y = If(has) <then_branch = c() => (float[N] v) { v = OptionalGetElement(held) },
         else_branch = d() => (float[N] v) { v = Neg(x) }>""",
 )
+
+# TensorFlow cannot differentiate these once they are read back from a GraphDef.
+ARRAYS = [
+    tf_graph(version_1(running_sums), floats(4, 3), name="TensorArray-loop").unlike_tensorflow(),
+    tf_graph(version_1(array_in_parts), floats(3, 2), name="TensorArray-parts").unlike_tensorflow(),
+]
 
 CASES = [
     *(onnx_model(EDITED, name="edited", x=floats(2, 3), y=floats(1, 3), at=np.array(at)) for at in (1, -3)),
@@ -157,9 +189,8 @@ CASES = [
     tf_graph(running_sums, floats(4, 3), name="scan"),
     tf_graph(gradient_of(running_sums), floats(4, 3), name="scan-gradient").refused("onnx"),
     tf_graph(gradient_of(twice_read), floats(2, 3), name="AddN-of-lists").refused("onnx"),
-    # TensorFlow cannot differentiate these two once they are read back from a GraphDef.
-    tf_graph(version_1(running_sums), floats(4, 3), name="TensorArray-loop").unlike_tensorflow(),
-    tf_graph(version_1(array_in_parts), floats(3, 2), name="TensorArray-parts").unlike_tensorflow(),
+    *ARRAYS,
+    *map(in_version_2, ARRAYS),
     tf_graph(
         version_1(lambda tf, x: tf.TensorArray(x.dtype, 2).write(0, x).write(0, x).stack()), floats(2), name="twice"
     ).fails("written to already"),
