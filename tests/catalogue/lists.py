@@ -177,7 +177,10 @@ CASES = [
     lists(
         lambda raw, x: raw.ElementShape(raw.FromTensor(x, [-1, 2]), np.int32), floats(1, 3, 2), name="ElementShape"
     ).refused("onnx"),
-    lists(lambda raw, x: raw.Gather(raw.Scatter(x, [3, 0], -1), [0, 1, 3, 3], -1), floats(2, 2), name="Scatter"),
+    # TensorFlow's gradient overwrites for an index that repeats, where it should add.
+    lists(
+        lambda raw, x: raw.Gather(raw.Scatter(x, [3, 0], -1), [0, 1, 3, 3], -1), floats(2, 2), name="Scatter"
+    ).unlike_tensorflow(),
     lists(
         lambda raw, x: raw.Stack(raw.ScatterIntoExistingList(raw.ScatterV2(x, [1, 0], [2], 3), -x, [3, 1]), -1),
         floats(2, 2),

@@ -29,6 +29,15 @@ NESTED = text(
         rows = Loop(two, yes) <body = c(int64 j, bool on) => (bool more, row) { more = Identity(on)
             k = Add(i, j)  f = Cast<to=1>(k)  row = Mul(x, f) }> }>""",
 )
+RAGGED = text(
+    "(float[2] x, int64 trips) => (int64[1] last, float[M] joined)",
+    """first = SequenceConstruct(x)  none = SequenceEmpty()  end = Constant<value_int=-1>()
+    h, more, parts = Loop(trips, , x, first, none)
+        <body = b(int64 i, bool go, float[K] a, seq(float[]) s, seq(float[]) t)
+        => (bool again, float[L] d, seq(float[]) u, seq(float[]) v) {
+        again = Identity(go)  d = Concat<axis=0>(a, a)  u = SequenceInsert(s, d)  v = SequenceInsert(t, d) }>
+    item = SequenceAt(more, end)  last = Shape(item)  joined = ConcatFromSequence<axis=0>(parts)""",
+)
 SCAN = text(
     "(float[N] h, float[N, T] a, float[T, N] b) => (float[N] last, float[N, T] y, float[T, N] z)",
     """last, y, z = Scan(h, a, b) <num_scan_inputs=2, scan_input_axes=[-1, 0], scan_input_directions=[1, 0],
@@ -56,6 +65,9 @@ CASES = [
     *(onnx_model(BRANCH, name="If", x=floats(2), flag=np.array(flag)) for flag in (True, False)),
     *(onnx_model(COUNTED, name="Loop", x=floats(2), w=floats(2), trips=np.array(n)) for n in (3, 0)),
     *(onnx_model(UNTIL, name="Loop-while", x=floats(2), start=np.array(flag)) for flag in (True, False)),
+    onnx_model(RAGGED, name="Loop-ragged", x=floats(2), trips=np.array(2)).expect(
+        lambda x, _: (np.array([8]), np.tile(x, 6))
+    ),
     onnx_model(NESTED, name="Loop-nested", x=floats(3)),
     onnx_model(SCAN, name="Scan", h=floats(2), a=floats(2, 3), b=floats(3, 2)),
     onnx_model(SCAN, name="Scan", h=floats(2), a=floats(2, 3), b=floats(4, 2)).fails("out of range"),

@@ -30,12 +30,9 @@ def _stacked(items: Value, count: Value, declared: Type | None, axis: int = 0) -
     hint = declared.shape if declared else None
     dims = merge_shapes(items.shape, hint) if compatible(items.shape, hint) else items.shape
     stand_in = [dim if isinstance(dim, int) else 0 for dim in dims or ()]
-    if items.type.element.is_static:
-        stacked = ops.list_stack(items, stand_in, axis=axis)
-    else:
-        stand_in.insert(axis % (len(stand_in) + 1), 0)
-        empty = dtypes.zeros(tuple(stand_in), items.dtype)
-        (stacked,) = ops.cond(count > 0, lambda: ops.list_stack(items, axis=axis), lambda: empty)
+    stand_in.insert(axis % (len(stand_in) + 1), 0)
+    empty = dtypes.zeros(tuple(stand_in), items.dtype)
+    (stacked,) = ops.cond(count > 0, lambda: ops.list_stack(items, axis=axis), lambda: empty)
     if count.static is None or stacked.shape is None:
         return stacked
     known = [max(count.static.item(), 0) if i == axis % stacked.rank else None for i in range(stacked.rank)]

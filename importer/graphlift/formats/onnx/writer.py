@@ -16,8 +16,10 @@ from graphlift.errors import InputError, NotStaticError, UnsupportedError
 from graphlift.formats.casting import with_runnable_dtypes
 from graphlift.formats.lowering import Names, tidied
 from graphlift.formats.onnx.kernels import ML_OPSET, OnnxKernels
+from graphlift.formats.onnx.scan_outputs import is_node, scan_outputs
 from graphlift.formats.onnx.weights import Weights, tensor_proto
 from graphlift.ir import Graph, Node, Type, Value, dtypes
+from graphlift.ir.tracing import by_position
 from graphlift.mapping import to_onnx
 from graphlift.mapping.export import FOREIGN
 from graphlift.mapping.onnx_kernels import DEFAULT, OLDEST
@@ -122,6 +124,7 @@ class _Emitter:
 
     def _emit(self, graph: Graph, arguments: Sequence[str], proto: onnx.GraphProto) -> list[str]:
         known = dict(zip(graph.inputs.values(), arguments, strict=True))
+        readers = graph.readers()
 
         def name_of(value: Value | None) -> str:
             return "" if value is None else known[value] if value in known else self._constant(value)
@@ -137,9 +140,8 @@ class _Emitter:
                 attrs = {key: self._branch(branch, inputs[1:], label) for key, branch in branches.items()}
                 inputs = inputs[:1]
             elif node.op is WHILE:
-                (first_pass,) = self._emit(node.attrs["condition"], inputs, proto)
-                attrs = {"body": self._loop_body(node, inputs[len(outputs) :], label)}
-                inputs = ["", first_pass, *inputs[: len(outputs)]]
+                self._loop(node, inputs, outputs, scan_outputs(node, readers), proto, label)
+                continue
             else:
                 attrs = node.attrs["attrs"]
             if outputs:  # without any, it only held checks that could not be kept
@@ -173,14 +175,53 @@ class _Emitter:
         types = [value.type.with_shape(None) for value in graph.outputs.values()]
         return self._finished(proto, self._emit(graph, outer, proto), types)
 
-    def _loop_body(self, node: Node, outer: Sequence[str], label: str) -> onnx.GraphProto:
-        proto, flag = onnx.GraphProto(name=label), Type(dtypes.BOOL, ())
-        types = [_vague(value.type) for value in node.outputs]
+    def _loop(
+        self,
+        node: Node,
+        inputs: list[str],
+        outputs: list[str],
+        scanned: Mapping[int, Value],
+        proto: onnx.GraphProto,
+        label: str,
+    ) -> None:
+        (first_pass,) = self._emit(node.attrs["condition"], inputs, proto)
+        carried = [i for i in range(len(outputs)) if i not in scanned]
+        start = [self._shapeless(node.operands[i], inputs[i], proto, label) for i in carried]
+        stacked = {i: self._tensors.fresh(f"{label}/Loop") for i in scanned}
+        body = self._loop_body(node, inputs, carried, scanned, label)
+        results = [*(outputs[i] for i in carried), *stacked.values()]
+        if results:  # without any, it only held checks that could not be kept
+            self._add(proto, "Loop", ["", first_pass, *start], results, label, {"body": body})
+        for i, name in stacked.items():
+            self._add(proto, "SplitToSequence", [name], [outputs[i]], label, {"keepdims": 0})
+
+    def _shapeless(self, start: Value, name: str, proto: onnx.GraphProto, label: str) -> str:
+        """ONNX infers that a Loop keeps the shape of a sequence's items. One of an odd rank makes it forget them."""
+        if start.type.nest != ("list",) or is_node(start.node, "SequenceEmpty"):
+            return name
+        odd = self._constant(Value.of(dtypes.zeros((0,) * 9, start.dtype)))
+        longer, same = (self._tensors.fresh(f"{label}/start") for _ in range(2))
+        self._add(proto, "SequenceInsert", [name, odd], [longer], label)
+        self._add(proto, "SequenceErase", [longer], [same], label)
+        return same
+
+    def _loop_body(
+        self, node: Node, inputs: Sequence[str], carried: Sequence[int], scanned: Mapping[int, Value], label: str
+    ) -> onnx.GraphProto:
+        proto, flag, body = onnx.GraphProto(name=label), Type(dtypes.BOOL, ()), node.attrs["body"]
+        types = [_vague(node.outputs[i].type) for i in carried]
         for type in (Type(dtypes.INT64, ()), flag, *types):
             proto.input.append(_value_info(self._tensors.fresh(f"{label}/state"), type))
-        state = self._emit(node.attrs["body"], [*(entry.name for entry in proto.input[2:]), *outer], proto)
-        again = self._emit(node.attrs["condition"], [*state, *outer], proto)
-        return self._finished(proto, again + state, [flag.with_shape(None), *types])
+
+        def arguments(state: Sequence[str]) -> list[str]:
+            return list((dict(enumerate(inputs)) | dict(zip(carried, state))).values())
+
+        wanted = by_position([*(body.outputs[str(i)] for i in carried), *scanned.values()])
+        state = [entry.name for entry in proto.input[2:]]
+        results = self._emit(Graph(body.inputs, wanted, body.effects), arguments(state), proto)
+        again = self._emit(node.attrs["condition"], arguments(results), proto)
+        types += [_vague(item.type) for item in scanned.values()]
+        return self._finished(proto, again + results, [flag.with_shape(None), *types])
 
     def _finished(self, proto: onnx.GraphProto, results: Sequence[str], types: Sequence[Type]) -> onnx.GraphProto:
         """Each output of a subgraph must be a tensor of its own that a node in it makes."""
