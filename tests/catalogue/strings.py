@@ -65,6 +65,18 @@ def features(tf):
     }
 
 
+def looked_up_in_a_loop(tf, keys):
+    table = tf.raw_ops.HashTableV2(key_dtype=tf.string, value_dtype=tf.float32)
+    with tf.control_dependencies(
+        [tf.raw_ops.LookupTableImportV2(table_handle=table, keys=["a", "b"], values=[1.0, 2.0])]
+    ):
+        return tf.map_fn(
+            lambda key: tf.raw_ops.LookupTableFindV2(table_handle=table, keys=key, default_value=-1.0),
+            tf.identity(keys),
+            fn_output_signature=tf.float32,
+        )
+
+
 def tf_idf(x, **attributes):
     pool = {"pool_int64s": [2, 3, 5, 4, 5, 6, 7, 8, 6, 7, 5, 6, 7], "ngram_counts": [0, 4, 10]}
     pool = {"pool_strings": list("abcabbc"), "ngram_counts": [0, 3]} if x.dtype == object else pool
@@ -89,7 +101,7 @@ CASES = [
     tf("AsString", input=ints(2, 3, dtype="int64")),
     tf("AsString", input=np.array([True, False])),
     tf("AsString", input=ints(3), width=4, fill="0").refused("onnx"),
-    tf("AsString", input=np.array([1.5, -1e10, np.nan, np.inf], "f4")).refused("onnx"),
+    tf("AsString", input=np.array([1.5, -1e10, np.nan, -np.nan, np.inf], "f4"), width=7, fill="0").refused("onnx"),
     tf("AsString", input=floats(3, dtype="f8"), precision=2, scientific=True, width=12).refused("onnx"),
     tf("AsString", input=floats(3, dtype="f2"), shortest=True).refused("onnx"),
     tf("StringToNumber", string_tensor=text("1.5", " -2e3", "inf", ".5")),
@@ -106,6 +118,10 @@ CASES = [
     tf("ReduceJoin", inputs=GRID, reduction_indices=const([1], "int32"), separator=", "),
     tf("ReduceJoin", inputs=GRID, reduction_indices=const([0, -1], "int32"), separator="-", keep_dims=True),
     tf("ReduceJoin", inputs=GRID[:, :0], reduction_indices=const(1, "int32")),
+    tf(
+        "UnsortedSegmentJoin", inputs=WORDS, segment_ids=np.array([2, 0, 2, 2, 0]), num_segments=const(4), separator="|"
+    ),
+    tf("UnsortedSegmentJoin", inputs=GRID, segment_ids=np.array([1, 1]), num_segments=np.int32(2), separator="|"),
     grams(ngram_widths=[1, 2], pad_width=0),
     grams(ngram_widths=[3], pad_width=-1),
     grams(ngram_widths=[5], pad_width=1, preserve_short_sequences=True),
@@ -179,6 +195,7 @@ CASES = [
     built(position_in, np.array([np.nan, -0.0, 2]), np.array([0, np.nan, 1])).expect(np.array([1, 0, -1])),
     built(lambda x: position_in(x, np.array([7, -1, 7], "int32")), np.int32(7)).expect(np.int64(2)),
     tf("GatherV2", params=GRID, indices=np.array([1, 1, 0]), axis=const(0)),
+    tf_graph(looked_up_in_a_loop, text("b", "c", "a"), name="table-in-loop"),
     onnx("StringConcat", GRID, text("x", "", "é"), opset=20),
     onnx("RegexFullMatch", WORDS, pattern=r"[\w, ]*", opset=20),
     onnx("StringSplit", WORDS, delimiter=",", maxsplit=2, outputs=2, opset=20),

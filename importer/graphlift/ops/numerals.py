@@ -57,7 +57,14 @@ def format_number(x: Array, *, notation: str = "f", precision: int = 6, width: i
     """Numbers as C prints them with `%<flag><width>.<precision><notation>`, or integers with `%<flag><width>d`."""
     conversion = f".{precision}{notation}" if x.dtype.kind == "f" else "d"
     finite, other = (f"%{flags}{width or ''}{conversion}".encode() for flags in (flag, flag.strip("0")))
-    return each(lambda number: (finite if math.isfinite(number) else other) % number, x)  # C pads inf with spaces
+
+    def spell(number: float) -> bytes:
+        if math.isfinite(number):
+            return finite % number
+        # Unlike Python, C pads these only with spaces, and gives NaN a sign.
+        return (other % math.copysign(math.inf, number)).replace(b"inf", b"nan" if math.isnan(number) else b"inf")
+
+    return each(spell, x)
 
 
 @format_number.rule

@@ -18,6 +18,7 @@ from graphlift.ops.elementwise import equal, maximum, minimum
 from graphlift.ops.guards import provided
 from graphlift.ops.indexing import scatter_nd
 from graphlift.ops.shapes import broadcast, concat, expand_dims, flat, scalar, shape, stack, vector
+from graphlift.ops.sorting import top_k
 
 _SET_OPERATIONS = {"a-b": operator.sub, "b-a": lambda a, b: b - a, "intersection": operator.and_, "union": operator.or_}
 
@@ -63,6 +64,11 @@ def coordinates_of(offsets: Value, dense_shape: Value) -> Value:
     if dense_shape.shape == (1,):
         return offsets[:, None]
     return offsets[:, None] // maximum(strides_of(dense_shape), 1) % maximum(dense_shape, 1)
+
+
+def ascending(keys: Value) -> Value:
+    """The stable order that sorts a vector."""
+    return top_k(keys, shape(keys)[0], largest=False)[1]
 
 
 def count_each(ids: Value, count: Any) -> Value:

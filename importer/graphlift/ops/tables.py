@@ -53,7 +53,7 @@ def last_positions(table: Array) -> tuple[Array, Array]:
     return distinct, len(table) - 1 - from_the_end
 
 
-def position_in(keys: Any, table: Any) -> Value:
+def position_in(keys: Value, table: Any) -> Value:
     """The last position of each key in the vector `table`, or -1. A constant table is sorted now, not on each run."""
     known = as_value(table).static
     return find_keys(keys, table, None if known is None else np.argsort(known, kind="stable"))

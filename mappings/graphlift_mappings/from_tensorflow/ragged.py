@@ -14,7 +14,7 @@ from graphlift.ops.definition import Values, check
 from graphlift.ops.guards import provided
 from graphlift.ops.ragged import lengths_of, rows_and_columns, splits_of
 from graphlift.ops.shapes import flat, scalar, vector
-from graphlift.ops.sparse import count_each, tally, to_dense
+from graphlift.ops.sparse import ascending, count_each, tally, to_dense
 
 
 @tensorflow.op("RaggedRange")
@@ -98,6 +98,19 @@ def ragged_tensor_to_tensor(
 
 def _wish_or(wish: Value, least: Value) -> Value:
     return ops.cond(wish < 0, lambda: least, lambda: wish)[0]
+
+
+@tensorflow.op("UnsortedSegmentJoin")
+def unsorted_segment_join(x: Value, ids: Value, count: Value, *, separator: str) -> Value:
+    """How a ragged tensor's rows of strings are joined."""
+    inner, ids = ops.shape(x)[ids.rank :], flat(ids).astype(INT64)
+    pieces = ops.gather(ops.reshape(x, vector(ops.shape(ids), inner)), ascending(ids))
+    coordinates, outer = _coordinates([splits_of(count_each(ids, count))])
+    padded = to_dense(coordinates, pieces, vector(outer, inner), "")
+    separators = to_dense(coordinates, ops.broadcast(separator, ops.shape(pieces)), vector(outer, inner), "")
+    # TensorFlow adds no separator until the result holds some text.
+    follows_text = ops.cumsum((~ops.equal(padded, "")).astype(INT64), 1, exclusive=True) > 0
+    return ops.reduce_join(ops.where(follows_text, separators + padded, padded), [1])
 
 
 @tensorflow.op("RaggedBincount")

@@ -11,7 +11,7 @@ from graphlift.ops.definition import Values, check
 from graphlift.ops.guards import provided
 from graphlift.ops.ragged import rows_and_columns, splits_of
 from graphlift.ops.shapes import flat, vector
-from graphlift.ops.sparse import coordinates_of, count_each, offsets_of, strides_of, tally, to_dense
+from graphlift.ops.sparse import ascending, coordinates_of, count_each, offsets_of, strides_of, tally, to_dense
 
 
 @tensorflow.op("SparseToDense")
@@ -43,14 +43,9 @@ def _product(dims: Value) -> Value:
     return strides_of(vector(1, dims))[0]
 
 
-def _ascending(keys: Value) -> Value:
-    """The stable order that sorts a vector."""
-    return ops.top_k(keys, ops.shape(keys)[0], largest=False)[1]
-
-
 @tensorflow.op("SparseReorder")
 def sparse_reorder(coordinates: Value, values: Value, dense_shape: Value) -> Values:
-    order = _ascending(offsets_of(coordinates, _with_rank(dense_shape, coordinates)))
+    order = ascending(offsets_of(coordinates, _with_rank(dense_shape, coordinates)))
     return ops.gather(coordinates, order), ops.gather(values, order)
 
 
@@ -68,7 +63,7 @@ def sparse_fill_empty_rows(coordinates: Value, values: Value, dense_shape: Value
     added = ops.nonzero(is_empty)
     zeros = ops.broadcast(0, vector(ops.shape(added)[0], ops.shape(coordinates)[1] - 1))
     filled = ops.concat(coordinates, ops.concat(added, zeros, axis=1))
-    order = _ascending(filled[:, 0])
+    order = ascending(filled[:, 0])
     places = ops.scatter_nd(order, order[:, None], count_to(ops.shape(order)[0]))[: ops.shape(values)[0]]
     values = ops.concat(values, ops.broadcast(default, ops.shape(added)[:1]))
     return ops.gather(filled, order), ops.gather(values, order), is_empty, places

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from graphlift.ops.shapes import flat
 from graphlift.ops.tables import last_positions
 from graphlift.ops.trees import ABOVE, BELOW, EQUAL, MISSING, levels
 
-node = partial(to_onnx.node, domain="ai.onnx.ml")
+node: Callable[..., Value] = partial(to_onnx.node, domain="ai.onnx.ml")
 
 
 @to_onnx.op(ops.find_keys, to="LabelEncoder")

@@ -108,7 +108,12 @@ def ngrams(
     keep_short: bool,
 ) -> Values:
     padding = {"left_pad": pads[0], "right_pad": pads[1], "pad_width": pad_width}
-    options = {"ngram_widths": widths, "separator": separator, "preserve_short_sequences": keep_short, **padding}
+    options: dict[str, Any] = {
+        "ngram_widths": widths,
+        "separator": separator,
+        "preserve_short_sequences": keep_short,
+        **padding,
+    }
     return nodes("StringNGrams", words, splits.astype(INT64), like=[_WORDS, _SPLITS], **options)
 
 

@@ -138,7 +138,8 @@ def label_encoder(
 
 @ml("ZipMap", to=ops.zip_map)
 def zip_map(x: Value, *, classlabels_int64s: Sequence[int] = (), classlabels_strings: Sequence[str] = ()) -> Value:
-    return ops.zip_map(x, keys=classlabels_strings or classlabels_int64s)
+    maps: Value = ops.zip_map(x, keys=classlabels_strings or classlabels_int64s)
+    return maps
 
 
 @ml("DictVectorizer", to=ops.map_values)

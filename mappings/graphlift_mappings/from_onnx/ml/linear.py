@@ -59,7 +59,7 @@ def _similarities(x: Value, vectors: Array, kernel: str, parameters: Sequence[fl
     if kernel == "RBF":
         # Expanding the square needs no [rows, vectors, features] tensor, but cancels too much for float32.
         x, vectors = x.astype(FLOAT64), vectors.astype(FLOAT64)
-        distances = ops.reduce_sum(x * x, [1], keepdims=True) + x @ (-2 * vectors.T) + (vectors**2).sum(1)
+        distances: Value = ops.reduce_sum(x * x, [1], keepdims=True) + x @ (-2 * vectors.T) + (vectors**2).sum(1)
         return ops.exp(-gamma * distances.astype(FLOAT32))
     products = x @ vectors.T
     if kernel == "LINEAR":

@@ -16,7 +16,8 @@ from graphlift.ops.definition import Values, check
 from graphlift.ops.trees import levels
 from graphlift_mappings.from_onnx.ml.scores import both_classes, class_labels, feature_rows, ml, transformed
 
-Integers, Floats = Sequence[int], Sequence[float]
+Integers = Sequence[int]
+Floats = Sequence[float]
 
 # Whether each test holds for a feature that is below the threshold, equal to it, above it, or NaN.
 _TESTS = {
@@ -229,7 +230,7 @@ def tree_ensemble(
     check(max(modes, default=0) <= _MEMBER, f"there is no test {max(modes, default=0)}")
     for node, (mode, feature, threshold, yes, no, missing) in enumerate(zip(*columns)):
         if mode == _MEMBER:  # a chain of tests for equality, which the set's closing NaN starts
-            check(len(listed := next(sets, ())), "a test for membership has no set")
+            check(len(listed := next(sets, np.empty(0))), "a test for membership has no set")
             threshold, *others = listed[::-1].tolist()
             for member in others:
                 forest.branch(forest.size, "BRANCH_EQ", feature, member, yes, no, missing)
