@@ -125,7 +125,7 @@ CASES = [
     table("HashTableV2", [("LookupTableImport", const([4, 4]), const([1, 2]))], KEYS, const(0)).fails("two values"),
     table("HashTableV2", [], KEYS, const(0)).fails("nothing fills the table"),
     table("MutableHashTableV2", [], KEYS, const(0.5)),
-    table("MutableHashTableV2", [("LookupTableInsert", KEYS, floats(3))], KEYS, floats()).refused("onnx", "tf"),
+    table("MutableHashTableV2", [("LookupTableInsert", KEYS, floats(3))], KEYS, floats()),
     *(
         table(
             op,
