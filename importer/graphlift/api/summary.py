@@ -8,7 +8,7 @@ from typing import Any
 
 from graphlift.api.costs import costs_by_op
 from graphlift.api.cut import Cut, Shapes
-from graphlift.errors import GraphliftError, LimitError, OpError, UnsupportedError, in_file
+from graphlift.errors import GraphliftError, InputError, LimitError, OpError, UnsupportedError, in_file
 from graphlift.formats.source import Source
 from graphlift.ir import Graph, Type, dtypes
 
@@ -30,7 +30,7 @@ def summarize(
         summary["inputs"], summary["outputs"] = _typed(cut.inputs), _typed(cut.outputs)
         try:
             graph = cut.graph
-        except (UnsupportedError, LimitError) as error:
+        except (UnsupportedError, LimitError, InputError) as error:
             return summary | {"problem": ": ".join(filter(None, [error.node, error.cause]))}
         summary["outputs"] = _typed({name: value.type for name, value in graph.outputs.items()})
         summary["costs"] = {op: asdict(cost) for op, cost in costs_by_op(_for_one_sample(cut)).items()}

@@ -5,6 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import graphlift
+from graphlift.api.summary import summarize
 from graphlift.formats.opening import open_source
 from tests.formats.tensorflow.graphs import binary, constant, node, placeholder
 
@@ -33,7 +34,9 @@ def test_training_and_saver_nodes_are_left_out(use_resource):
         features, labels = tf.placeholder(tf.float32, [None, 4], "x"), tf.placeholder(tf.float32, [None, 3], "labels")
         classifier(features, labels, use_resource)
     assert way_in(graph.as_graph_def()) == (["x", "keep_prob"], ["scores"])
-    assert open_source(graph.as_graph_def()).describe().weights < 30
+    summary = summarize(open_source(graph.as_graph_def()), None, None, {}, with_tensors=False)
+    assert (list(summary["outputs"]), summary["unsupported"]) == (["scores"], {})
+    assert "weights are missing" in summary["problem"]
 
 
 def from_queue():

@@ -93,10 +93,10 @@ class Checkpoint:
         limits.check("tensor_bytes", math.prod(shape) * dtype.itemsize)
         whole, filled = np.empty(shape, dtype), np.zeros(shape, bool)
         for spans, part in parts.items():
-            where = (*(slice(None) if length < 0 else slice(start, start + length) for start, length in spans), ...)
+            where = tuple(slice(None) if length < 0 else slice(start, start + length) for start, length in spans)
             if (
                 len(spans) != len(shape)
-                or (part.dtype, part.shape) != (dtype, whole[where].shape)
+                or (part.dtype, part.shape) != (dtype, np.shape(whole[where]))
                 or filled[where].any()
             ):
                 raise ModelError("its slices do not fit together")

@@ -79,7 +79,7 @@ class Container:
 
 def _tensors(infos: Any) -> dict[str, str]:
     """A sparse or ragged tensor is passed as its components."""
-    found = {}
+    found: dict[str, str] = {}
     for key, info in sorted(infos.items()):
         if info.HasField("coo_sparse"):
             parts = ("indices", "values", "dense_shape")
@@ -141,7 +141,7 @@ def _parse_binary(data: memoryview) -> Any:
     def parsed(kind: Any) -> Any:
         return wire.parse(kind, data, [_TO_GRAPH_DEF[kind] + path for path in _CONTENTS])
 
-    if data[:1] == b"\x08":  # Only a SavedModel starts with a number.
+    if bytes(data[:1]) == b"\x08":  # Only a SavedModel starts with a number.
         return parsed(SavedModel)
     # The three share their first field numbers, so the one whose graph has named nodes is it.
     try:

@@ -94,7 +94,7 @@ class InitialState:
     @cached_property
     def _saved(self) -> dict[str, tuple[bytes, bytes]]:
         """The checkpoint key, and the part of that tensor, behind each output of a RestoreV2."""
-        saved = {}
+        saved: dict[str, tuple[bytes, bytes]] = {}
         for node in self._restoring:
             if node.op == "RestoreV2":
                 sources = [producer(self._nodes, forwarded_from(self._nodes, name, {})) for name in node.inputs[1:]]
