@@ -25,7 +25,7 @@ def _rule(x: Value, axis: Value, **_: Any) -> Type:
     return x.type
 
 
-def _reduction(name: str, ufunc: np.ufunc, kinds: str, gradient: Callable[..., Value]) -> Op[Value]:
+def _scan(name: str, ufunc: np.ufunc, kinds: str, gradient: Callable[..., Value]) -> Op[Value]:
     def kernel(x: Array, axis: Array, *, exclusive: bool = False, reverse: bool = False) -> Array:
         result = np.empty_like(x)
         terms, totals = (np.moveaxis(a, axis.item(), 0)[:: -1 if reverse else 1] for a in (x, result))
@@ -64,6 +64,6 @@ def _log_sum_exp_gradient(g: Value, y: Value, x: Value, axis: Value, *, exclusiv
     return spread(maximum(g, 0)) - spread(maximum(-g, 0))
 
 
-cumsum = _reduction("cumsum", np.add, NUMBER, _sum_gradient)
-cumprod = _reduction("cumprod", np.multiply, NUMBER, _product_gradient)
-cum_log_sum_exp = _reduction("cum_log_sum_exp", np.logaddexp, FLOAT, _log_sum_exp_gradient)
+cumsum = _scan("cumsum", np.add, NUMBER, _sum_gradient)
+cumprod = _scan("cumprod", np.multiply, NUMBER, _product_gradient)
+cum_log_sum_exp = _scan("cum_log_sum_exp", np.logaddexp, FLOAT, _log_sum_exp_gradient)

@@ -24,9 +24,11 @@ def _position_rule(x: Value, axis: Value, *, keepdims: bool, last: bool) -> Type
     return reduced_type(x, axis, keepdims=keepdims).with_dtype(INT64)
 
 
-def _reduction(name: str, find: Callable[..., Any]) -> Op[Value]:
+def _position(name: str, find: Callable[..., Any], worst: float) -> Op[Value]:
     def kernel(x: Array, axis: Array, *, keepdims: bool = False, last: bool = False) -> Any:
         along = normal_axis(axis.item(), x.ndim)
+        if x.dtype.kind == "f" and (is_nan := np.isnan(x)).any():  # NumPy would pick it
+            x = np.where(is_nan, worst, x)
         if last:
             return x.shape[along] - 1 - find(np.flip(x, along), along, keepdims=keepdims)
         return find(x, along, keepdims=keepdims)
@@ -36,9 +38,9 @@ def _reduction(name: str, find: Callable[..., Any]) -> Op[Value]:
     return op
 
 
-# The position along `axis`, as int64; with `last`, that of the last among equals.
-argmax = _reduction("argmax", np.argmax)
-argmin = _reduction("argmin", np.argmin)
+# The position along `axis`, as int64; with `last`, that of the last among equals. NaN never wins.
+argmax = _position("argmax", np.argmax, -np.inf)
+argmin = _position("argmin", np.argmin, np.inf)
 
 
 def _least(keys: Array, count: int) -> Array:

@@ -88,12 +88,17 @@ def _at_poles(x: Array) -> Any:
 
 
 def _digamma(x: Array) -> Any:
-    return np.where(_at_poles(x), np.nan, _scipy("digamma")(x))
+    return np.where(x == 0, -np.inf, _scipy("digamma")(x))
+
+
+def _zeta(x: Array, q: Array) -> Any:
+    has_no_limit = _at_poles(q) & (x % 2 != 0) & (x != 1)  # the two sides of such a pole disagree
+    return np.where(has_no_limit, np.nan, _scipy("zeta")(x, q))
 
 
 def _polygamma(n: Array, x: Array) -> Any:
     order = n.astype(np.float64)
-    derivative = (-1) ** (order + 1) * _scipy("gamma")(order + 1) * _scipy("zeta")(order + 1, x)
+    derivative = (-1) ** (order + 1) * _scipy("gamma")(order + 1) * _zeta(order + 1, x)
     return np.where(n == 0, _digamma(x), np.where((n > 0) & (n == np.floor(n)), derivative, np.nan))
 
 
@@ -106,7 +111,8 @@ def _igammac(a: Array, x: Array) -> Any:
 
 
 def _betainc(a: Array, b: Array, x: Array) -> Any:
-    return np.where((a > 0) & (b > 0), _scipy("betainc")(a, b, x), np.nan)
+    inside = np.where(a * b == 0, a == 0, _scipy("betainc")(a, b, x))
+    return np.where((a >= 0) & (b >= 0) & (a + b > 0) & (x >= 0) & (x <= 1), inside, np.nan)
 
 
 def _log_power(log_base: Value, exponent: Value) -> Value:
@@ -131,9 +137,7 @@ lgamma = unary(
 )
 digamma = unary("digamma", _digamma, FLOAT, lambda g, y, x: g * polygamma(1, x))
 polygamma = elementwise("polygamma", _polygamma, FLOAT, lambda g, y, n, x: (None, g * polygamma(n + 1, x)))
-zeta = elementwise(
-    "zeta", lambda x, q: _scipy("zeta")(x, q), FLOAT, lambda g, y, x, q: (NotImplemented, -g * x * zeta(x + 1, q))
-)
+zeta = elementwise("zeta", _zeta, FLOAT, lambda g, y, x, q: (NotImplemented, -g * x * zeta(x + 1, q)))
 # The regularised incomplete gamma functions, lower and upper, and the regularised incomplete beta function.
 igamma = elementwise("igamma", _igamma, FLOAT, lambda g, y, a, x: (NotImplemented, g * _gamma_density(a, x)))
 igammac = elementwise("igammac", _igammac, FLOAT, lambda g, y, a, x: (NotImplemented, -g * _gamma_density(a, x)))

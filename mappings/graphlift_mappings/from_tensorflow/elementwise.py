@@ -10,8 +10,9 @@ from graphlift.ir.types import compatible, merge_shapes
 from graphlift.mapping import tensorflow
 from graphlift.ops.definition import check
 from graphlift.ops.elementwise import truncate
+from graphlift.ops.guards import provided
 from graphlift.ops.optionals import sum_of
-from graphlift.ops.shapes import flat, vector
+from graphlift.ops.shapes import vector
 
 tensorflow.same(Add=ops.add, AddV2=ops.add, Sub=ops.subtract, Mul=ops.multiply)
 tensorflow.same(Div=ops.divide, RealDiv=ops.divide, DivNoNan=ops.divide_no_nan, FloorDiv=ops.floor_divide)
@@ -54,7 +55,7 @@ def squared_difference(x: Value, y: Value) -> Value:
 @tensorflow.op("Pow", to=ops.power)
 def power(x: Value, y: Value) -> Value:
     if dtypes.kind(y.dtype) == "i":
-        y = ops.guard(y, y >= 0, message="integers cannot be raised to negative powers")
+        y = provided(y, y >= 0, "integers cannot be raised to negative powers")
     return x**y
 
 
@@ -110,13 +111,3 @@ def _shift_count(y: Value) -> Value:
 
 tensorflow.op("LeftShift", to=ops.shift_left)(lambda x, y: ops.shift_left(x, _shift_count(y)))
 tensorflow.op("RightShift", to=ops.shift_right)(lambda x, y: ops.shift_right(x, _shift_count(y)))
-
-
-@tensorflow.op("BroadcastGradientArgs")
-def repeated_axes(first: Value, second: Value) -> list[Value]:
-    """For each of two shapes, the axes of their broadcast where it has length 1; none if the shapes are equal."""
-    lengths = [ops.shape(dims) for dims in (first, second)]
-    missing = [ops.maximum(*lengths) - length for length in lengths]
-    padded = [ops.concat(ops.fill(n, 1, dtype=first.dtype), dims) for n, dims in zip(missing, (first, second))]
-    differ = ~ops.reduce_min(ops.equal(*padded)) | ~ops.equal(*lengths)
-    return [flat(ops.nonzero(ops.equal(dims, 1) & differ)).astype(first.dtype) for dims in padded]

@@ -8,6 +8,7 @@ from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_onnx
 from graphlift.ops.definition import Op
+from graphlift.ops.elementwise import widened
 
 node = to_onnx.node
 
@@ -21,17 +22,21 @@ def _is_single(x: Value) -> bool:
     return dtypes.widened(x.dtype) == dtypes.FLOAT32
 
 
-def _activation(op: Op[Value], name: str, since: int = 0) -> None:
+def _activation(op: Op[Value], name: str, since: int = 0, overflows: bool = False) -> None:
+    """If it `overflows`, ONNX Runtime takes an exponential of float16 inputs in float16."""
+
     @to_onnx.op(op, to=name)
     def activation(x: Value, **attrs: float) -> Any:
         floats: dict[str, Any] = {name: float(attr) for name, attr in attrs.items()}
-        return node(name, x, since=since, **floats) if _is_single(x) and to_onnx.allows(since) else NotImplemented
+        if not (_is_single(x) and to_onnx.allows(since)):
+            return NotImplemented
+        return node(name, widened(x) if overflows else x, since=since, **floats).astype(x.dtype)
 
 
 _activation(ops.leaky_relu, "LeakyRelu")
 _activation(ops.elu, "Elu")
 _activation(ops.selu, "Selu")
-_activation(ops.softplus, "Softplus")
+_activation(ops.softplus, "Softplus", overflows=True)
 _activation(ops.softsign, "Softsign")
 _activation(ops.hard_sigmoid, "HardSigmoid")
 _activation(ops.hard_swish, "HardSwish", since=14)

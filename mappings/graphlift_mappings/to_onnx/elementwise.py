@@ -18,13 +18,14 @@ from graphlift.ops.elementwise import widened
 node = to_onnx.node
 
 to_onnx.same(Sub=ops.subtract, Mul=ops.multiply, Div=ops.divide, Max=ops.maximum, Min=ops.minimum)
-to_onnx.same(Abs=ops.absolute, Sign=ops.sign, Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint)
+to_onnx.same(Abs=ops.absolute, Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint)
 to_onnx.same(Sqrt=ops.sqrt, Exp=ops.exp, Log=ops.log, Sin=ops.sin, Cos=ops.cos, Tanh=ops.tanh)
 to_onnx.same(Less=ops.less, LessOrEqual=ops.less_equal)
 
 to_onnx.op(ops.stop_gradient)(lambda x: x)
 to_onnx.op(ops.rsqrt)(lambda x: node("Reciprocal", ops.sqrt(x), like=x))
 to_onnx.op(ops.negative, to="Neg")(lambda x: 0 - x if x.dtype.kind == "u" else node("Neg", x, like=x))
+to_onnx.op(ops.sign, to="Sign")(lambda x: node("Sign", widened(x)).astype(x.dtype))  # for float16, NaN would give 0
 to_onnx.op(ops.is_nan, to="IsNaN")(lambda x: node("IsNaN", widened(x), like=Type(BOOL)))
 to_onnx.op(ops.is_inf, to="IsInf")(lambda x: node("IsInf", widened(x), like=Type(BOOL)))
 

@@ -55,8 +55,7 @@ _in_float64(ops.erfinv)(lambda x: ops.sign(x) * _erf_root(abs(x), 1 - abs(x)))
 
 @_in_float64(ops.ndtri)
 def _(p: Value) -> Value:
-    root = _erf_root(abs(2 * p - 1), 2 * ops.minimum(p, 1 - p))
-    return ops.where(p < 0, -inf, ops.where(p > 1, inf, math.sqrt(2) * ops.sign(p - 0.5) * root))
+    return math.sqrt(2) * ops.sign(p - 0.5) * _erf_root(abs(2 * p - 1), 2 * ops.minimum(p, 1 - p))
 
 
 def _is_pole(x: Value) -> Value:
@@ -83,7 +82,9 @@ def _(x: Value) -> Value:
     far, steps, angle = _shifted(x)
     series = polynomial(1 / (far * far), [b / n for n, b in reversed(_BERNOULLI.items())]) / (far * far)
     found = ops.log(far) - 0.5 / far - series - ops.reduce_sum(1 / steps, [-1])
-    return ops.where(_is_pole(x), nan, ops.where(x < 0, found - pi / ops.tan(angle), found))
+    return ops.where(
+        _is_pole(x), ops.where(x < 0, nan, full_like(x, -inf)), ops.where(x < 0, found - pi / ops.tan(angle), found)
+    )
 
 
 @_in_float64(ops.zeta)
@@ -100,7 +101,8 @@ def _(x: Value, q: Value) -> Value:
     for n, bernoulli in _BERNOULLI.items():
         rest, factor = rest + bernoulli / math.factorial(n) * factor, factor * (x + n - 1) * (x + n) / (far * far)
     total = total + ops.where(ops.equal(far**-x, 0), 0, far**-x * rest)
-    return ops.where(x < 1, nan, ops.where(ops.equal(x, 1) | _is_pole(q), inf, total))
+    total = ops.where(_is_pole(q), ops.where(ops.equal(x % 2, 0), inf, full_like(x, nan)), total)
+    return ops.where(x < 1, nan, ops.where(ops.equal(x, 1), inf, total))
 
 
 @_in_float64(ops.polygamma)
@@ -156,4 +158,5 @@ def _(a: Value, b: Value, x: Value) -> Value:
         return ops.where(ops.equal(n % 2, 0), m * (q - m), -(p + m) * (p + q + m)) * y / ((p + n - 1) * (p + n)), 1
 
     part = front / p / _continued_fraction(full_like(front, 1), terms)
-    return ops.where((a > 0) & (b > 0), ops.where(is_mirrored, 1 - part, part), nan)
+    inside = ops.where(ops.equal(a * b, 0), ops.equal(a, 0).astype(FLOAT64), ops.where(is_mirrored, 1 - part, part))
+    return ops.where((a >= 0) & (b >= 0) & (a + b > 0) & (x >= 0) & (x <= 1), inside, nan)
