@@ -53,8 +53,8 @@ CASES = [
         for opset in (11, 13)
     ),
     onnx("Dropout", floats(4), const(0.5), outputs=2),
-    onnx("Dropout", floats(4), const(0.0), np.bool_(True), outputs=2, seed=1),
-    onnx("Dropout", floats(4), const(0.5), np.bool_(False), outputs=2),
+    onnx("Dropout", floats(4), const(0.0), np.bool_(True), outputs=2, seed=1).at_kink(),
+    onnx("Dropout", floats(4), const(0.5), np.bool_(False), outputs=2).at_kink(),
     onnx("Dropout", floats(4), ratio=0.9, opset=10),
     onnx("Dropout", floats(4), ratio=0.9, opset=7),
     onnx("Dropout", floats(4), is_test=1, opset=6, outputs=2).expect(lambda x: (x, np.ones_like(x))),

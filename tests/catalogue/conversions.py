@@ -55,7 +55,7 @@ CASES = [
     tf("Complex", real=floats(2, 1), imag=np.float32([1, np.inf])).refused("onnx"),
     *(tf(op, input=complexes(3)).refused("onnx") for op in ["Real", "Imag", "Angle", "Conj"]),
     tf("ComplexAbs", x=complexes(3)).refused("onnx"),
-    tf_graph(through_complex, floats(3), floats(3), name="complex").refused("onnx"),
+    tf_graph(through_complex, floats(3), floats(3), name="complex"),
     tf_graph(complex_determinant, floats(2, 2), floats(2, 2), name="complex").refused("onnx").unlike_tensorflow(),
     onnx("Cast", floats(3), to=np.dtype("float64")),
     onnx("Cast", floats(3), to="INT32", opset=1).expect(lambda x: x.astype("int32")),

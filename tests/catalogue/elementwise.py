@@ -5,6 +5,9 @@ from tests.catalogue.case import bools, built, const, floats, ints, onnx, tf
 
 EDGES = np.float32([0, 1, -1, 0.5, -2.5, np.inf, -np.inf, np.nan])
 DIVIDENDS, DIVISORS = np.int64([7, -7, 7, -7, 6, 2**62 + 1]), np.int64([2, 2, -2, -2, -3, -7])
+ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide, "Pow": np.power}
+COMPARISONS = {"Equal": np.equal, "Less": np.less, "Greater": np.greater}
+LOGIC = {"And": np.logical_and, "Or": np.logical_or, "Xor": np.logical_xor}
 
 
 def positive(*shape, dtype="float32"):
@@ -60,9 +63,11 @@ CASES = [
     *(tf(op, x=ints(4, dtype="int16"), y=ints(4, dtype="int16")) for op in ["BitwiseAnd", "BitwiseOr", "BitwiseXor"]),
     *(tf(op, x=bools(2, 3), y=bools(3)) for op in ["LogicalAnd", "LogicalOr"]),
     *(tf(op, x=np.int8([-77, 77, -3, 5]), y=np.int8([2, 3, 20, -1])) for op in ["LeftShift", "RightShift"]),
-    *(tf(op, x=np.float32([0, 0, 2]), y=np.float32([0, -1, 3])).at_kink() for op in ["Xdivy", "Xlogy", "Xlog1py"]),
+    *(tf(op, x=const([0.0, 0, 2]), y=const([0.0, -1, 3])) for op in ["Xdivy", "Xlogy", "Xlog1py"]),
+    *(tf(op, x=np.float32([0, 2]), y=positive(2)) for op in ["Xlogy", "Xlog1py"]),
     tf("DivNoNan", x=floats(3), y=np.float32([0, 2, -1])).at_kink(),
-    tf("MulNoNan", x=np.float32([np.inf, np.nan, 2]), y=np.float32([0, 0, 3])),
+    tf("MulNoNan", x=np.float32([np.inf, np.nan, 2]), y=const([0.0, 0, 3])),
+    tf("MulNoNan", x=floats(2), y=np.float32([0, 3])),
     tf("Add", x=np.array([b"a", b"bc"], object), y=np.array([b"d"], object)),
     tf("Mul", x=floats(0, 3, dtype="float16"), y=floats(3, dtype="float16")),
     tf("Add", x=floats(2), y=floats(3)).fails("do not broadcast"),
@@ -99,16 +104,9 @@ CASES = [
     *(onnx(op, ints(2, 3), ints(3)) for op in ["Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"]),
     *(onnx(op, ints(3), ints(3)) for op in ["BitwiseAnd", "BitwiseOr", "BitwiseXor"]),
     *(onnx(op, bools(2, 3), bools(3)) for op in ["And", "Or", "Xor"]),
-    *(
-        old_binary(op, function, positive(2, 2), floats(2))
-        for op, function in dict(
-            Add=np.add, Sub=np.subtract, Mul=np.multiply, Div=np.divide, Pow=np.power, Less=np.less, Greater=np.greater
-        ).items()
-    ),
-    *(
-        old_binary(op, function, bools(2, 2), np.array([True, False]))
-        for op, function in dict(And=np.logical_and, Or=np.logical_or, Xor=np.logical_xor, Equal=np.equal).items()
-    ),
+    *(old_binary(op, function, positive(2, 2), floats(2)) for op, function in ARITHMETIC.items()),
+    *(old_binary(op, function, ints(2, 2), ints(2)) for op, function in COMPARISONS.items()),
+    *(old_binary(op, function, bools(2, 2), np.array([True, False])) for op, function in LOGIC.items()),
     onnx("Add", floats(2, 3), const(floats(3)), opset=6).fails("broadcast is not set"),
     onnx("Not", bools(3)),
     onnx("BitwiseNot", ints(3)),

@@ -12,7 +12,8 @@ def retired_top_k():
 
     graph = GraphDef()
     graph.node.add(name="x", op="Placeholder").attr["dtype"].type = 1
-    graph.node.add(name="top", op="TopK", input=["x"]).attr["k"].i = 2
+    top = graph.node.add(name="top", op="TopK", input=["x"])
+    top.attr["T"].type, top.attr["k"].i = 1, 2
     return Model("tensorflow", graph.SerializeToString(), {"x": TIES}, ["top", "top:1"])
 
 
@@ -28,6 +29,8 @@ CASES = [
     tf("Sum", input=floats(2, 3), axis=const([], "int32")),
     tf("Sum", input=floats(2, 3), axis=np.int32([2])).fails("out of range"),
     tf("Mean", input=np.int32([[-3, -4], [3, 4]]), axis=const(1)),
+    tf("Sum", input=np.int64([[2**62 + 1, 2], [2**63 - 1, 5]]), axis=const(1)),
+    tf("Sum", input=np.int32([2**31 - 1, 5]), axis=const(0)),
     tf("Max", input=TIES, axis=const(1)).at_kink(),
     tf("Prod", input=TIES, axis=const(1)),
     tf("Cumsum", x=floats(2, 3), axis=np.int32(-1), exclusive=True, reverse=True),

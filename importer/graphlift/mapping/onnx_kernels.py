@@ -17,6 +17,7 @@ from graphlift.mapping.export import ExportTable, asked_version
 DATA = Path(__file__).with_name("onnx_kernels.tsv")
 OLDEST, DEFAULT = 13, 18
 
+_SPELLINGS = {"float32": "float", "float64": "double", "float8_e8m0fnu": "float8e8m0"}
 _CONTAINERS = {"list": "seq", "optional": "optional"}
 
 
@@ -44,7 +45,7 @@ def type_variables(op: str, opset: int, inputs: int, outputs: int) -> list[str]:
 
 
 def _spelled(type: Type) -> str:
-    text = {"float32": "float", "float64": "double"}.get(name := dtypes.name(type.dtype), name.replace("_", ""))
+    text = _SPELLINGS.get(name := dtypes.name(type.dtype), name.replace("_", ""))
     for container in reversed(type.nest):
         text = f"{_CONTAINERS[container]}({text})"
     return text

@@ -13,7 +13,17 @@ from graphlift.ir.tracing import as_values
 from graphlift.passes.rewriting import emit, replay, rewrite
 
 # Other ops that see narrow dtypes as they are depend on them: bit casts, quantisation.
-_INDIFFERENT = (ops.cast, ops.fill, ops.where, ops.shape, ops.guard, ops.compress, ops.pad, ops.segment_reduce)
+_INDIFFERENT = (
+    ops.cast,
+    ops.fill,
+    ops.where,
+    ops.shape,
+    ops.guard,
+    ops.compress,
+    ops.pad,
+    ops.segment_reduce,
+    ops.band,
+)
 
 
 def doubled(dtype: DType) -> DType:

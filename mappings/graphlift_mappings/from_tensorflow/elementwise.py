@@ -34,16 +34,16 @@ tensorflow.op("IsFinite")(lambda x: ~(ops.is_nan(x) | ops.is_inf(x)))
 tensorflow.op("Square")(lambda x: x * x)
 tensorflow.op("Reciprocal", "Inv")(lambda x: ops.divide(1, x))
 tensorflow.op("Round", to=ops.rint)(lambda x: ops.rint(x) if dtypes.kind(x.dtype) == "f" else x)
-tensorflow.op("MulNoNan")(lambda x, y: ops.where(ops.equal(y, 0), 0, x * y))
-tensorflow.op("Xdivy")(lambda x, y: ops.where(ops.equal(x, 0), 0, x / _unless_zero(x, y, 1)))
-tensorflow.op("Xlogy")(lambda x, y: x * ops.log(_unless_zero(x, y, 1)))
-tensorflow.op("Xlog1py")(lambda x, y: x * ops.log1p(_unless_zero(x, y, 0)))
+tensorflow.op("MulNoNan")(lambda x, y: ops.where(_spoils(y, x), 0, x) * y)
+tensorflow.op("Xdivy")(lambda x, y: ops.where(ops.equal(x, 0), 0, x / ops.where(ops.equal(x, 0), 1, y)))
+tensorflow.op("Xlogy")(lambda x, y: x * ops.log(ops.where(_spoils(x, ops.log(y)), 1, y)))
+tensorflow.op("Xlog1py")(lambda x, y: x * ops.log1p(ops.where(_spoils(x, ops.log1p(y)), 0, y)))
 tensorflow.op("ApproximateEqual")(lambda x, y, *, tolerance=1e-5: abs(x - y) < tolerance)
 
 
-def _unless_zero(x: Value, y: Value, harmless: int) -> Value:
-    """`y`, replaced where `x` is 0 so that neither the result nor its gradient is NaN there."""
-    return ops.where(ops.equal(x, 0), harmless, y)
+def _spoils(zero: Value, factor: Value) -> Value:
+    """Where `factor` would make NaN of a zero. Replacing it only there keeps the gradient elsewhere."""
+    return ops.equal(zero, 0) & ~(abs(factor) < float("inf"))
 
 
 @tensorflow.op("SquaredDifference")

@@ -6,6 +6,7 @@ from graphlift import ops
 from graphlift.ir import DType, Value, dtypes
 from graphlift.mapping import tensorflow
 from graphlift.ops.definition import Op, Values
+from graphlift.ops.elementwise import widened
 
 
 def _reduction(name: str, op: Op[Value]) -> None:
@@ -23,8 +24,9 @@ _reduction("All", ops.reduce_min)
 
 @tensorflow.op("EuclideanNorm")
 def euclidean_norm(x: Value, axes: Value, *, keep_dims: bool = False) -> Value:
-    size = abs(x).astype(dtypes.FLOAT64 if x.dtype.kind in "iu" else dtypes.widened(dtypes.real_part(x.dtype)))
-    return ops.sqrt(ops.reduce_sum(size * size, axes, keepdims=keep_dims)).astype(x.dtype)
+    sizes = abs(x) if x.dtype.kind == "c" else widened(x)
+    total = ops.reduce_sum(sizes * sizes, axes, keepdims=keep_dims)
+    return ops.sqrt(total.astype(dtypes.FLOAT64) if x.dtype.kind in "iu" else total).astype(x.dtype)
 
 
 def _scan(name: str, op: Op[Value]) -> None:

@@ -7,7 +7,7 @@ singular matrix gives infinities or NaN.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from graphlift import ops
@@ -17,6 +17,7 @@ from graphlift.mapping import to_onnx
 from graphlift.ops.creation import count_to, positions
 from graphlift.ops.definition import Op, Values
 from graphlift.ops.diagonals import eye
+from graphlift.ops.lists import repeat
 from graphlift.ops.matrices import diagonal_of, on_diagonal
 from graphlift.ops.products import transposed
 from graphlift.ops.shapes import vector
@@ -39,11 +40,6 @@ def _in_float64(op: Op[Any]) -> Callable[[Callable[..., Any]], None]:
             ]
 
     return declare
-
-
-def _repeat(count: Value, step: Callable[..., Sequence[Value]], *state: Value) -> Values:
-    """`step(k, *state)` for each k below `count`."""
-    return ops.while_loop(lambda k, *_: k < count, lambda k, *state: [k + 1, *step(k, *state)], [0, *state])[1:]
 
 
 def _row(a: Value, k: Value) -> Value:
@@ -79,7 +75,7 @@ def _eliminate(a: Value) -> Values:
 
     batch = ops.shape(a)[:-2]
     order, sign = ops.broadcast(rows, vector(batch, ops.shape(rows))), ops.fill(vector(batch, 1, 1), 1, dtype=a.dtype)
-    factors, order, sign = _repeat(ops.shape(a)[-1], step, a, order, sign)
+    factors, order, sign = repeat(ops.shape(a)[-1], step, [a, order, sign])
     return factors, order, sign[..., 0, 0]
 
 
@@ -118,7 +114,7 @@ def _(a: Value, b: Value, *, lower: bool) -> Values:
         found = _row(x, k) / _row(column, k)
         return [ops.where(rows > k if lower else rows < k, x - column * found, ops.where(ops.equal(rows, k), found, x))]
 
-    return _repeat(size, step, _for_batch_of(a, b))
+    return repeat(size, step, [_for_batch_of(a, b)])
 
 
 @_in_float64(ops.solve)
@@ -137,7 +133,7 @@ def _(a: Value) -> Value:
         column = column / ops.sqrt(_row(column, k))
         return [ops.where(columns > k, a - column * transposed(column), ops.where(ops.equal(columns, k), column, a))]
 
-    (factor,) = _repeat(ops.shape(a)[-1], step, a)
+    (factor,) = repeat(ops.shape(a)[-1], step, [a])
     is_definite = ops.reduce_min(diagonal_of(factor) > 0, [-1])[..., None, None]
     return ops.band(ops.where(is_definite, factor, math.nan), None, 0)
 
@@ -158,7 +154,7 @@ def _(a: Value, *, full: bool) -> Values:
         scaled = ops.where(ops.equal(along(tail, tail), 0), 0, 2 * normal / along(normal, normal))
         return [x - scaled * along(normal, x) for x in (q_t, r)]
 
-    q_t, r = _repeat(least, step, _identity(a, height), a)
+    q_t, r = repeat(least, step, [_identity(a, height), a])
     q_t, r = (x if full else x[..., :least, :] for x in (q_t, r))
     return transposed(q_t), ops.band(r, 0)
 

@@ -62,12 +62,6 @@ def average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
     return _pool("AveragePool", x, window, since, False, **attrs) if _is_single(x) else NotImplemented
 
 
-def global_average_pool(x: Value, axes: list[int] | None) -> Value | None:
-    """The mean over `axes`, which are kept, if that is a pooling: ONNX Runtime pools in its convolutions' layout."""
-    is_pooling = axes is not None and sorted(axes) == [2, 3] and x.rank == 4 and 0 not in x.dims and _is_single(x)
-    return to_onnx.node("GlobalAveragePool", x) if is_pooling else None
-
-
 @to_onnx.op(ops.lp_pool, to="LpPool")
 def lp_pool(x: Value, *, p: float, **geometry: Any) -> Any:
     window = Window(**geometry)

@@ -7,43 +7,80 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlift import ops
-from graphlift.ir import Type, Value
-from graphlift.ir.dtypes import BOOL, INT32, INT64
+from graphlift.ir import Type, Value, dtypes
+from graphlift.ir.dtypes import BOOL, FLOAT32, INT32, INT64, INTEGER
 from graphlift.mapping import to_onnx
 from graphlift.ops.creation import positions
 from graphlift.ops.definition import Op, Values
 from graphlift.ops.elementwise import widened
+from graphlift.ops.reductions import size
 from graphlift.ops.shapes import flat, static_axes, vector
 
 node = to_onnx.node
 
 
-def _reduction(op: Op[Value], name: str, axes_input_since: int = 18, pool: str = "") -> None:
+def _known(x: Value, axes: Value | None) -> list[int] | None:
+    """The axes, if they are known, counted from the front: ONNX Runtime ignores negative axes of an empty tensor."""
+    found = None if x.shape is None else range(x.rank) if axes is None else static_axes(axes, x.rank)
+    return None if found is None else sorted(set(found))
+
+
+def _reduce(name: str, x: Value, axes: Value | None, keepdims: bool) -> Value:
+    since = 13 if name == "ReduceSum" else 18  # when the axes became an input
+    if axes is None:
+        return node(name, x, keepdims=int(keepdims))
+    if axes.type.size == 0:
+        return x
+    axes = vector(_known(x, axes) or axes)
+    if not to_onnx.allows(since):
+        return node(name, x, axes=axes.require("axes").tolist(), keepdims=int(keepdims))
+    noop = 1 if axes.type.size is None else None
+    return node(name, x, axes, keepdims=int(keepdims), noop_with_empty_axes=noop, since=since)
+
+
+def _is_pooling(x: Value, axes: Value | None, keepdims: bool) -> bool:
+    """As a global pooling, a reduction lets ONNX Runtime stay in the layout of its convolutions."""
+    is_spatial = x.shape is not None and x.rank > 2 and _known(x, axes) == list(range(2, x.rank))
+    return keepdims and is_spatial and 0 not in x.dims and dtypes.widened(x.dtype) == FLOAT32
+
+
+@to_onnx.op(ops.reduce_sum, to="ReduceSum")
+def reduce_sum(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
+    """ONNX Runtime sums integers in float64 and saturates, so it is given 32 bits at a time."""
+    if dtypes.kind(x.dtype) not in INTEGER:
+        return _reduce("ReduceSum", x, axes, keepdims)
+    words = x.astype(INT64)
+    if x.dtype.itemsize < 8:
+        return _reduce("ReduceSum", words, axes, keepdims).astype(x.dtype)
+    high = ops.divide(words, 2**32)
+    high_sum, low_sum = (_reduce("ReduceSum", part, axes, keepdims) for part in (high, words - high * 2**32))
+    return (high_sum * 2**32 + low_sum).astype(x.dtype)
+
+
+@to_onnx.op(ops.reduce_mean, to="ReduceMean")
+def reduce_mean(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
+    if _is_pooling(x, axes, keepdims):
+        return node("GlobalAveragePool", x)
+    is_float, known = dtypes.kind(x.dtype) == "f", _known(x, axes)
+    if is_float and known is not None and all(isinstance(x.dims[axis], int) and x.dims[axis] for axis in known):
+        return _reduce("ReduceMean", x, axes, keepdims)
+    # ONNX Runtime's mean of nothing is 0 rather than NaN.
+    sums = ops.reduce_sum(widened(x) if is_float else x.astype(f"{dtypes.kind(x.dtype)}8"), axes, keepdims=keepdims)
+    count = size(x) if axes is None else ops.reduce_prod(ops.gather(ops.shape(x), vector(known or axes)))
+    return ops.divide(sums, (count if is_float else ops.maximum(count, 1)).astype(sums.dtype)).astype(x.dtype)
+
+
+def _extreme(op: Op[Value], name: str, pool: str | None = None) -> None:
     @to_onnx.op(op, to=name)
-    def reduce(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
-        if axes is not None and axes.type.size == 0:
-            return x
+    def extreme(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
         if x.dtype == BOOL:
             return op(x.astype(INT32), axes, keepdims=keepdims) > 0
-        if axes is None:
-            return node(name, x, keepdims=int(keepdims))
-        # ONNX Runtime ignores negative axes of an empty tensor.
-        known = None if x.shape is None else static_axes(axes, x.rank)
-        is_spatial = known is not None and x.rank > 2 and set(known) == set(range(2, x.rank))
-        if pool and keepdims and is_spatial and to_onnx.runs(pool, x.dtype) and 0 not in x.dims:
-            return node(pool, x)
-        axes = vector(axes if known is None else sorted(set(known)))
-        if not to_onnx.allows(axes_input_since):
-            return node(name, x, axes=axes.require("axes").tolist(), keepdims=int(keepdims))
-        noop = 1 if axes.type.size is None else None
-        return node(name, x, axes, keepdims=int(keepdims), noop_with_empty_axes=noop, since=axes_input_since)
+        return node(pool, x) if pool and _is_pooling(x, axes, keepdims) else _reduce(name, x, axes, keepdims)
 
 
-_reduction(ops.reduce_sum, "ReduceSum", axes_input_since=13)
-_reduction(ops.reduce_mean, "ReduceMean", pool="GlobalAveragePool")
-_reduction(ops.reduce_prod, "ReduceProd")
-_reduction(ops.reduce_max, "ReduceMax", pool="GlobalMaxPool")
-_reduction(ops.reduce_min, "ReduceMin")
+_extreme(ops.reduce_max, "ReduceMax", "GlobalMaxPool")
+_extreme(ops.reduce_min, "ReduceMin")
+to_onnx.op(ops.reduce_prod, to="ReduceProd")(lambda x, axes, *, keepdims: _reduce("ReduceProd", x, axes, keepdims))
 
 
 @to_onnx.op(ops.cumsum, to="CumSum")

@@ -12,7 +12,7 @@ from graphlift.ops.definition import Op
 
 node, same = to_tensorflow.node, to_tensorflow.same
 
-same(Sub=ops.subtract, Mul=ops.multiply, Pow=ops.power, FloorDiv=ops.floor_divide, FloorMod=ops.floor_mod)
+same(Sub=ops.subtract, Mul=ops.multiply, FloorDiv=ops.floor_divide, FloorMod=ops.floor_mod)
 same(Maximum=ops.maximum, Minimum=ops.minimum, Neg=ops.negative, Sign=ops.sign, DivNoNan=ops.divide_no_nan)
 same(Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint, Sqrt=ops.sqrt, Rsqrt=ops.rsqrt, TruncateMod=ops.truncate_mod)
 same(Exp=ops.exp, Expm1=ops.expm1, Log=ops.log, Log1p=ops.log1p)
@@ -25,6 +25,14 @@ same(SelectV2=ops.where, StopGradient=ops.stop_gradient)
 
 to_tensorflow.op(ops.add, to="AddV2")(lambda x, y: node("Add" if x.dtype == STRING else "AddV2", x, y))
 to_tensorflow.op(ops.divide, to="RealDiv")(lambda x, y: node("Div" if x.dtype.kind in "iu" else "RealDiv", x, y))
+
+
+@to_tensorflow.op(ops.power, to="Pow")
+def power(x: Value, y: Value) -> Value:
+    """TensorFlow refuses negative powers of integers."""
+    if dtypes.kind(x.dtype) != "i" or (y.static is not None and (y.static >= 0).all()):
+        return node("Pow", x, y)
+    return ops.where((y < 0) & ~ops.equal(abs(x), 1), 0, node("Pow", x, abs(y)))
 
 
 @to_tensorflow.op(ops.absolute, to="Abs")
