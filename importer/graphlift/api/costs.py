@@ -82,7 +82,7 @@ def _flops(node: Node) -> int:
         return 2 * (wide.type.size or 0) * sizes[1] // channels if isinstance(channels, int) and channels else 0
     if node.op is ops.matmul and (shape := node.operands[0].shape):
         return 2 * result * shape[-1] if isinstance(shape[-1], int) else 0
-    if node.op.traits.moves or node.op.traits.containers or node.op is ops.cast:
+    if not result or node.op.traits.moves or node.op.traits.containers or node.op in (ops.cast, ops.shape):
         return 0
     return result * math.prod(node.attrs["size"]) if "size" in node.attrs else max([result, *sizes[:1]])
 

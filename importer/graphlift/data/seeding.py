@@ -19,7 +19,7 @@ from graphlift.ir import Array, Type, dtypes
 
 _LENGTHS = (16, 32, 64, 128, 224, 512, 8, 4, 3, 2, 1, 1024, 16000)
 _RANKS = (2, 4, 3, 1, 0, 5)
-_MOST_ELEMENTS = 1 << 24  # in a tensor whose size was open
+_MOST_ELEMENTS = 1 << 21  # in a tensor whose size was open
 _MOST_TRIES = 150
 _WORDS = (b"the", b"quick brown", b"Fox", b"jumps over", b"42", b"lazy dog")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from graphlift import ops
 from graphlift.ir import Graph, Node, Value, dtypes
 from graphlift.ops.control_flow import COND, WHILE
 
+_KEEPING = (ops.cast, ops.add, ops.subtract, ops.where, ops.maximum)
 _PIXEL_SCALE = 100  # an input that is first divided by more than this is taken for pixels
 
 
@@ -20,7 +22,7 @@ class Uses:
     rows: int | None = None  # of the smallest table that it indexes
     is_pixels: bool = False
     values: list[Any] = field(default_factory=list)  # that it is compared with or looked up among
-    sizes: list[int] = field(default_factory=list)  # of the weights that it first meets
+    sizes: list[int] = field(default_factory=list)  # of the weights that it first meets, or that it is reshaped to
 
 
 def uses_of(graph: Graph) -> dict[str, Uses]:
@@ -49,7 +51,7 @@ def _passed_on(node: Node, position: int) -> Iterator[Value]:
     if node.op in (COND, WHILE):
         offset = position - (node.op is COND)
         yield from (list(graph.inputs.values())[offset] for graph in node.subgraphs if offset >= 0)
-    elif node.op in (ops.cast, ops.add, ops.subtract, ops.where, ops.maximum) or node.op.traits.containers or (node.op.traits.moves and node.op.is_data(position)):
+    elif node.op in _KEEPING or node.op.traits.containers or (node.op.traits.moves and node.op.is_data(position)):
         yield from node.outputs
 
 
@@ -66,6 +68,9 @@ def _note(uses: Uses, node: Node, position: int) -> None:
     elif node.op in (ops.multiply, ops.divide) and known and known[0].size <= 4 and dtypes.kind(known[0].dtype) == "f":
         factor = float(np.abs(known[0]).max())
         uses.is_pixels |= factor > _PIXEL_SCALE if node.op is ops.divide else 0 < factor < 1 / _PIXEL_SCALE
+    elif node.op is ops.reshape and position == 0:
+        uses.sizes.insert(0, math.prod(dim for dim in others[0].entries() or () if isinstance(dim, int) and dim > 0))
     if isinstance(rows, int) and rows:
         uses.rows = min(rows, uses.rows or rows)
-    uses.sizes += [dim for x in others for dim in x.shape or () if isinstance(dim, int) and 1 < dim <= 4096]
+    weights = [x for x in others if dtypes.kind(x.dtype) == "f"]
+    uses.sizes += [dim for x in weights for dim in x.shape or () if isinstance(dim, int) and 1 < dim <= 4096]

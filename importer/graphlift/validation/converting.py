@@ -41,6 +41,7 @@ def convert_and_verify(
     """Returns the written names and the report. `nchw` lists inputs and outputs. A file that differs is discarded."""
     format, report = format_for(target), None
     with in_file(graph._cut.source.path):
+        graph = _ranked(graph, verification.data) if verification and verification.data else graph
         chosen = _among(graph, nchw[0], "inputs") + _among(graph, nchw[1], "outputs")
         layouts: dict[str, tuple[int, ...]] = dict.fromkeys(chosen, _NCHW)
         try:
@@ -58,6 +59,15 @@ def convert_and_verify(
             error.file = target if error.file and ".graphlift-" in error.file else error.file
             raise
     return names, report
+
+
+def _ranked(graph: Graph, data: Any) -> Graph:
+    """Where the model leaves the rank of an input open, the first sample settles it."""
+    feeds, cut = named_feeds(graph, next(read_samples(data))), graph._cut
+    ranks = {
+        name: (None,) * feeds[name].ndim for name, type in cut.inputs.items() if type.shape is None and not type.nest
+    }
+    return Graph(cut.specialized(ranks, {})) if ranks else graph
 
 
 def _among(graph: Graph, names: Sequence[str], side: str) -> list[str]:

@@ -27,7 +27,7 @@ _REFEREED = 10  # faults, after which further ones are taken at face value
 
 
 class Diagnosis:
-    """The candidate's graph, as graphlift imports it, gives the order of the tensors and runs the nodes in isolation."""
+    """graphlift's import of the candidate gives the order of the tensors, and runs the nodes in isolation."""
 
     def __init__(self, sides: Sides, feeds: Mapping[str, Any]) -> None:
         self._sides, self._feeds = sides, sides.candidate_feeds(feeds)
@@ -120,7 +120,7 @@ class Diagnosis:
         observed_run(self._graph, self._arrays, observe)
 
     def _align(self, name: str, got: Any) -> Difference | None:
-        """Bring the reference's tensor into the layout of `got`, and compare them. None if they are not alike at all."""
+        """Bring the reference's tensor into the layout of `got`, and compare them. None if they are unalike."""
         if isinstance(got, GraphliftError):
             return Difference.total(f"it fails: {got.cause}")
         choices = [want := dtypes.as_array(self._want[name])]
@@ -159,7 +159,7 @@ class Diagnosis:
         return Segment(self._values[name], self._known)
 
     def _mispaired(self) -> set[str]:
-        """Converters reuse names for other numbers. Such a tensor differs, yet the next agrees until it is put right."""
+        """Converters reuse names for other numbers. Such a tensor differs, yet the next agrees until it is replaced."""
         differing = {n for n, check in self.checks.items() if check.cumulative and not check.cumulative.passes}
         upset = [name for name in self._wrong if name not in differing] if self._sides.names else []
         before = {value for name in upset for value in self._segment(name).inputs}
@@ -170,7 +170,7 @@ class Diagnosis:
         for node in self._graph.nodes:
             if not self._tainted.isdisjoint(node.operands):
                 self._tainted.update(node.outputs)
-            for value, name in ((value, name) for value in node.outputs for name in names.get(value, ())):
+            for value, name in ((output, name) for output in node.outputs for name in names.get(output, ())):
                 check = self.checks[name]
                 agrees = bool(check.cumulative and check.cumulative.passes)
                 if name in self._wrong:

@@ -64,7 +64,8 @@ class Engine(ABC):
                 raise EngineError(f"{self.name} cannot run it: {' '.join(message.split()):.400}") from error
 
     def __str__(self) -> str:
-        return f"{self.path.name} in {self.name}" if self.path else self.name
+        path = self.path.absolute().parent if self.path and self.path.stem == "saved_model" else self.path
+        return f"{path.name} in {self.name}" if path else self.name
 
 
 class Graphlift(Engine):

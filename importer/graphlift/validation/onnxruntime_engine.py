@@ -22,7 +22,8 @@ class OnnxRuntime(Engine):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        assert isinstance(source := graph._cut.source, OnnxSource)
+        source = graph._cut.source
+        assert isinstance(source, OnnxSource)
         self._source = source
         self._sessions: dict[tuple[str, ...] | None, Any] = {}
 

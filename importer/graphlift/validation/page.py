@@ -81,7 +81,8 @@ def _row(position: int, check: Check) -> str:
     errors = "".join(_number(difference.needed_rtol if difference else None) for difference in differences)
     note = "; ".join(filter(None, [check.difference.problem if check.difference else "", check.note]))
     return (
-        f'<tr id="tensor-{position}" class="{check.status}"><td class="number" data-key="{position}">{position + 1}</td>'
+        f'<tr id="tensor-{position}" class="{check.status}">'
+        f'<td class="number" data-key="{position}">{position + 1}</td>'
         f"<td><code>{_text(check.name)}</code></td><td>{_text(check.op)}</td><td>{check.status}</td>{errors}"
         f"{_number(check.difference.largest if check.difference else None)}<td>{_text(note)}</td></tr>\n"
     )

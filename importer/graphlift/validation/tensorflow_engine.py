@@ -41,7 +41,8 @@ class TensorFlow(Engine):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        assert isinstance(source := graph._cut.source, TensorFlowSource)
+        source = graph._cut.source
+        assert isinstance(source, TensorFlowSource)
         self._source, self._container = source, source.container
         self._inputs = {name: source.input_tensor(source.canonical(name)) for name in graph.inputs}
         self._outputs = {name: source.output_tensor(source.canonical(name)) for name in graph.outputs}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from graphlift.data.seeding import seeded_samples
 from graphlift.errors import InputError, in_file
 from graphlift.formats.opening import open_source
 from graphlift.formats.source import Source
+from graphlift.ir.types import compatible
 from graphlift.validation.checking import Checker
 from graphlift.validation.engines import EngineError, Graphlift, Recorded, best_engine, own_engine
 from graphlift.validation.pairing import Names
@@ -41,7 +42,7 @@ def validate(
     """Compare a model in graphlift with its own engine or, given `converted`, the two files each in its own engine.
 
     `expected` results stand in for the source's engine. `feeds` is a dict, a list of dicts, or paths as for `--data`;
-    without it, inputs are made from `seed`. `names` maps the source's names to the converted model's, where they differ.
+    without it, inputs are made from `seed`. `names` maps the source's names to the converted model's.
     """
     if not all(tolerance is None or tolerance >= 0 for tolerance in (rtol, atol)):
         raise InputError("a tolerance must be zero or more")
@@ -67,7 +68,7 @@ def validate(
         sides = _sides(graph, other, pairing, bool(first and first.expected), notes)
         checker = Checker(replace(sides, rtol=rtol, atol=atol))
         checker.report.warnings += dict.fromkeys(notes)
-        chosen: Iterable[Sample] = itertools.chain([first], samples or ()) if first else seeded_samples(graph, seed)
+        chosen = itertools.chain([first], samples or ()) if first else seeded_samples(_fitting_both(sides), seed)
         for sample in chosen:
             checker.check(sample.label, named_feeds(graph, sample), _recorded(graph, sample))
     return checker.finish()
@@ -92,6 +93,16 @@ def _reference_graph(
         inputs = inputs or list(filter(None, map(names.in_source, interface.inputs))) or None
         outputs = outputs or list(filter(None, map(names.in_source, interface.outputs))) or None
     return Graph(Cut.of(source, inputs, outputs, shapes))
+
+
+def _fitting_both(sides: Sides) -> Graph:
+    """The reference, with the sizes that a conversion has pinned."""
+    graph, shapes = sides.reference.graph, {}
+    for new, old in sides.inputs.items() if sides.names else ():
+        if (pinned := sides.candidate.graph.inputs[new].shape) is not None:
+            layouts = [pinned, (*pinned[:1], *pinned[2:], *pinned[1:2]), (*pinned[:1], *pinned[-1:], *pinned[1:-1])]
+            shapes[old] = next((dims for dims in layouts if compatible(dims, graph.inputs[old].shape)), None)
+    return Graph(graph._cut.specialized(shapes, {})) if shapes else graph
 
 
 def _dropped_outputs(graph: Graph) -> list[str]:
