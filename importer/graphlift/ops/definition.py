@@ -13,6 +13,7 @@ from graphlift.errors import GraphliftError, OpError
 from graphlift.ir import Array, DType, Graph, Node, Scope, Type, Value, dtypes
 from graphlift.ir.tracing import as_values, by_position, current_origin, current_scope
 from graphlift.ops import evaluation, knowledge
+from graphlift.ops.list_storage import Items
 
 Values: TypeAlias = tuple[Value, ...]
 # One entry for each input. None is a true zero; a missing or NotImplemented entry makes `grad` refuse.
@@ -221,7 +222,7 @@ class primitive(Traits):
     """Define an op by its NumPy kernel. It needs a rule, and a gradient where it has one."""
 
     @overload
-    def __call__(self, kernel: Callable[..., Array]) -> Op[Value]: ...
+    def __call__(self, kernel: Callable[..., Array | Items | None]) -> Op[Value]: ...
     @overload
     def __call__(self, kernel: Callable[..., Sequence[Any]]) -> Op[Values]: ...
     def __call__(self, kernel: Callable[..., Any]) -> Op[Any]:

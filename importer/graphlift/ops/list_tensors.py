@@ -23,6 +23,7 @@ from graphlift.ops.lists import (
     promised,
     repeat,
     tabulate,
+    with_item,
     zeros_for_hole,
 )
 from graphlift.ops.shapes import shape, vector
@@ -43,7 +44,7 @@ def _tensor_type(items: Value, element_shape: Value | None) -> Type:
 
 
 @primitive(same="x", indices="element_shape", moves=True)
-def list_unstack(x: Array, element_shape: Array | None = None, *, axis: int = 0) -> Any:
+def list_unstack(x: Array, element_shape: Array | None = None, *, axis: int = 0) -> Items:
     """The slices of `x` along `axis`, as a list."""
     rows = np.moveaxis(x, axis, 0)
     merge_shapes(dims := promised(element_shape), rows.shape[1:], _SHAPES)
@@ -68,7 +69,10 @@ def _(g: Value, y: Value, x: Value, element_shape: Value | None, *, axis: int) -
 @primitive(indices="element_shape", containers=True)
 def list_stack(items: Any, element_shape: Array | None = None, *, axis: int = 0) -> Array:
     """The items side by side along a new `axis`. Without `element_shape`, there must be one at least."""
-    items = Items.of(items)
+    return _stacked(Items.of(items), element_shape, axis)
+
+
+def _stacked(items: Items, element_shape: Array | None, axis: int) -> Array:
     check(len(items) or element_shape is not None, "the list is empty")
     like = zeros_for_hole(merge_shapes(items.shape, promised(element_shape), _SHAPES), items, items.dtype)
     limits.check("tensor_bytes", len(items) * like.nbytes)
@@ -92,7 +96,7 @@ list_stack.gradient(lambda g, y, items, element_shape, axis: (list_unstack(g, ax
 
 
 @primitive(same="x", indices="sizes element_shape", moves=True)
-def list_split(x: Array, sizes: Array, element_shape: Array | None = None, *, axis: int = 0) -> Any:
+def list_split(x: Array, sizes: Array, element_shape: Array | None = None, *, axis: int = 0) -> Items:
     """`x` cut along `axis` into a list of parts of these `sizes`."""
     check((sizes >= 0).all(), f"cannot split into {show(sizes.tolist()):.80}")
     merge_dims(x.shape[axis], int(sizes.sum()), "the length and the sum of the sizes")
@@ -173,10 +177,10 @@ def _(items: Value, indices: Value, element_shape: Value) -> Type:
 
 
 @list_gather.kernel
-def _(items: Any, indices: Array, element_shape: Array) -> Any:
+def _(items: Any, indices: Array, element_shape: Array) -> Array:
     items = Items.of(items)
     chosen = Items.of((items[index] for index in indices.tolist()), items.dtype, items.shape)
-    return list_stack.compute(chosen, element_shape)  # type: ignore[misc]
+    return _stacked(chosen, element_shape, 0)
 
 
 @composite(indices="indices", containers=True, raw=True)
@@ -191,8 +195,9 @@ def list_scatter(items: Value, indices: Value, x: Value, *, grow: bool = False, 
 
 
 @list_scatter.kernel
-def _(items: Any, indices: Array, x: Array, *, grow: bool, once: bool) -> Any:
+def _(items: Any, indices: Array, x: Array, *, grow: bool, once: bool) -> Items:
     merge_shapes(indices.shape, x.shape[:1], "the numbers of indices and of slices")
-    for i in range(len(x)):
-        items = list_set.compute(items, indices[i], x[i, ...], grow=grow, once=once)  # type: ignore[misc]
-    return items
+    stored = Items.of(items)
+    for i, place in enumerate(indices.tolist()):
+        stored = with_item(stored, place, x[i, ...], grow, once)
+    return stored

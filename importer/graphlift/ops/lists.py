@@ -27,8 +27,7 @@ _SHAPES = "the list's element shape and an item's"
 
 def item_type(items: Value, element_shape: Value | None = None) -> Type:
     """For rules: the type of what is read from a list."""
-    check(items.type.nest[:1] == ("list",), f"needs a list, not {items.type}")
-    item = items.type.element
+    item = _about(items, items.type.element)
     if element_shape is None or element_shape.shape == () or item.nest:
         return item
     if element_shape.shape is None or (entries := element_shape.entries()) is None:
@@ -38,6 +37,12 @@ def item_type(items: Value, element_shape: Value | None = None) -> Type:
     return item.with_shape(old if new == -1 else new for old, new in zip(known, entries))
 
 
+def _about(items: Value, result: Type) -> Type:
+    """For rules: `result`, provided that `items` is a list."""
+    check(items.type.nest[:1] == ("list",), f"needs a list, not {items.type}")
+    return result
+
+
 def promised(element_shape: Array | None) -> Shape:
     """For kernels: the shape that an `element_shape` spells."""
     if element_shape is None or not element_shape.ndim:
@@ -45,7 +50,7 @@ def promised(element_shape: Array | None) -> Shape:
     return tuple([None if dim < 0 else dim for dim in element_shape.tolist()])
 
 
-def zeros_for_hole(wanted: Shape, others: Iterable[Any], dtype: DType) -> Array:
+def zeros_for_hole(wanted: Shape, others: Iterable[Any], dtype: DType | None) -> Array:
     """For kernels. The `others` are looked at only if `wanted` leaves something open."""
     if wanted is None or None in wanted:
         for other in others:
@@ -55,16 +60,16 @@ def zeros_for_hole(wanted: Shape, others: Iterable[Any], dtype: DType) -> Array:
     return np.broadcast_to(dtypes.zeros((), dtype), wanted)  # type: ignore[arg-type]
 
 
-def _count(length: Array) -> int:
-    check((count := int(length.item())) >= 0, f"a list cannot have the length {count}")
+def _count(count: int) -> int:
+    check(count >= 0, f"a list cannot have the length {count}")
     limits.check("tensor_bytes", 8 * count)
     return count
 
 
 @primitive(indices="length element_shape")
-def list_reserve(length: Array, element_shape: Array | None = None, *, dtype: DType, nested: bool = False) -> Any:
+def list_reserve(length: Array, element_shape: Array | None = None, *, dtype: DType, nested: bool = False) -> Items:
     """A list of `length` holes for tensors of `dtype` or, if `nested`, for lists or optionals of any kind."""
-    return Items(_count(length), dtype, None if nested else promised(element_shape))
+    return Items(_count(length.item()), dtype, None if nested else promised(element_shape))
 
 
 @list_reserve.rule
@@ -84,7 +89,7 @@ def list_length(items: Any) -> Array:
     return np.array(len(items))
 
 
-list_length.rule(lambda items: item_type(items) and Type(dtypes.INT64, ()))
+list_length.rule(lambda items: _about(items, Type(dtypes.INT64, ())))
 list_length.gradient(zero_gradient)
 
 
@@ -95,7 +100,7 @@ def list_element_shape(items: Any) -> Array:
     return np.array(-1 if dims is None else [-1 if dim is None else dim for dim in dims])
 
 
-list_element_shape.rule(lambda items: item_type(items) and Type(dtypes.INT64))
+list_element_shape.rule(lambda items: _about(items, Type(dtypes.INT64)))
 list_element_shape.gradient(zero_gradient)
 
 
@@ -118,7 +123,9 @@ def _(items: Value, index: Value, element_shape: Value | None) -> Type:
     return item_type(items, element_shape)
 
 
-list_get.gradient(lambda g, y, items, index, _: (list_set(holes_like(items), index, g), None, None))
+@list_get.gradient
+def _(g: Value, y: Value, items: Value, index: Value, element_shape: Value | None) -> Gradients:
+    return list_set(holes_like(items), index, g), None, None
 
 
 def _checked(items: Items, item: Any) -> Any:
@@ -136,11 +143,14 @@ def _holding(items: Value, item: Value) -> Type:
 
 
 @primitive(indices="index", containers=True)
-def list_set(items: Any, index: Array, item: Any, *, grow: bool = False, once: bool = False) -> Any:
+def list_set(items: Any, index: Array, item: Any, *, grow: bool = False, once: bool = False) -> Items:
     """The list with `item` at `index`. It may `grow` to reach that far. With `once`, only a hole may be set."""
-    items, place = Items.of(items), index.item()
+    return with_item(Items.of(items), index.item(), item, grow, once)
+
+
+def with_item(items: Items, place: int, item: Any, grow: bool, once: bool) -> Items:
     if grow and place >= len(items):
-        items = items.resized(_count(index + np.int64(1)))
+        items = items.resized(_count(place + 1))
     if once and items[place] is not None:
         raise RunError(f"index {place} of the list has been written to already")
     return items.with_item(place, _checked(items, item))
@@ -165,46 +175,55 @@ def _get_like(items: Value, index: Value, like: Value) -> Value:
 
 
 @primitive(containers=True)
-def list_push(items: Any, item: Any) -> Any:
+def list_push(items: Any, item: Any) -> Items:
     """The list with `item` added at its end."""
-    items = Items.of(items)
-    return items.pushed(_checked(items, item))
+    stored = Items.of(items)
+    return stored.pushed(_checked(stored, item))
 
 
 list_push.rule(_holding)
-list_push.gradient(lambda g, y, items, item: (list_resize(g, end := list_length(items)), _get_like(g, end, item)))
+
+
+@list_push.gradient
+def _(g: Value, y: Value, items: Value, item: Value) -> Gradients:
+    end = list_length(items)
+    return list_resize(g, end), _get_like(g, end, item)
 
 
 @primitive(indices="length", containers=True)
-def list_resize(items: Any, length: Array) -> Any:
+def list_resize(items: Any, length: Array) -> Items:
     """The list cut to `length`, or extended to it with holes."""
-    return Items.of(items).resized(_count(length))
+    return Items.of(items).resized(_count(length.item()))
 
 
 @list_resize.rule
 def _(items: Value, length: Value) -> Type:
     check_scalar(length, "the length")
-    return item_type(items) and items.type
+    return _about(items, items.type)
 
 
 list_resize.gradient(lambda g, y, items, length: (list_resize(g, list_length(items)), None))
 
 
 @primitive(containers=True)
-def list_add(a: Any, b: Any) -> Any:
+def list_add(a: Any, b: Any) -> Items:
     """The sums of two lists' items, which must match in number and shape. It takes no time for holes."""
+    return _add_lists(a, b)
+
+
+def _add_lists(a: Any, b: Any) -> Items:
     check(len(a) == len(b), f"cannot add lists of {len(a)} and {len(b)} items")
     return Items.of(a).combined(Items.of(b), _add_items)
 
 
 def _add_items(a: Any, b: Any) -> Any:
     if not isinstance(a, np.ndarray):
-        return list_add.compute(a, b)  # type: ignore[misc]
+        return _add_lists(a, b)
     merge_shapes(a.shape, b.shape, "the shapes of two items that are added")
     return np.asarray(a + b)
 
 
-list_add.rule(lambda a, b: item_type(a) and item_type(b) and join(a.type, b.type))
+list_add.rule(lambda a, b: _about(a, join(a.type, _about(b, b.type))))
 list_add.gradient(lambda g, y, a, b: (g, g))
 
 
@@ -243,19 +262,19 @@ def _extended(front: Value, items: Value, start: Value) -> Value:
     return repeat(list_length(items) - start, lambda i, new: [list_push(new, list_get(items, start + i))], [front])[0]
 
 
-list_insert.rule(lambda items, index, item: check_scalar(index, "the index") or _holding(items, item))
-list_erase.rule(list_resize.infer)
+list_insert.rule(lambda items, index, item: _holding(items, item))
+list_erase.rule(lambda items, index: _about(items, items.type))
 
 
 @list_insert.kernel
-def _(items: Any, index: Array, item: Any) -> Any:
+def _(items: Any, index: Array, item: Any) -> Items:
     check_index(place := index.item(), len(items) + 1)
     rest = [items[i] for i in range(place, len(items))]
     return _pushing(Items.of(items).resized(place), [item, *rest])
 
 
 @list_erase.kernel
-def _(items: Any, index: Array) -> Any:
+def _(items: Any, index: Array) -> Items:
     check_index(place := index.item(), len(items))
     return _pushing(Items.of(items).resized(place), [items[i] for i in range(place + 1, len(items))])
 

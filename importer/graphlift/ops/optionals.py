@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from graphlift.errors import RunError
@@ -11,6 +9,7 @@ from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ops.control_flow import cond
 from graphlift.ops.creation import zeros_like
 from graphlift.ops.definition import check, opaque, primitive, zero_gradient
+from graphlift.ops.list_storage import Items
 from graphlift.ops.lists import holes_like, list_add
 
 
@@ -20,7 +19,7 @@ def _content(optional: Value) -> Type:
 
 
 @primitive(containers=True)
-def optional_of(content: Any) -> Any:
+def optional_of(content: Array | Items) -> Array | Items:
     """An optional that holds `content`."""
     return content
 
@@ -32,26 +31,30 @@ def _(content: Value) -> Type:
 
 
 @opaque(containers=True)
-def optional_none(*, content: Type) -> Any:
+def optional_none(*, content: Type) -> None:
     """An empty optional, of the kind that would hold `content`."""
-    return None
 
 
 optional_none.rule(lambda content: Type(content.dtype, content.shape, ("optional", *content.nest), blank=True))
 
 
 @primitive(containers=True)
-def optional_has(optional: Any) -> Array:
+def optional_has(optional: Array | Items | None) -> Array:
     """Whether an optional holds something."""
     return np.array(optional is not None)
 
 
-optional_has.rule(lambda optional: _content(optional) and Type(dtypes.BOOL, ()))
+@optional_has.rule
+def _(optional: Value) -> Type:
+    _content(optional)
+    return Type(dtypes.BOOL, ())
+
+
 optional_has.gradient(zero_gradient)
 
 
 @primitive(containers=True)
-def optional_get(optional: Any) -> Any:
+def optional_get(optional: Array | Items | None) -> Array | Items:
     """What an optional holds. It must not be empty."""
     if optional is None:
         raise RunError("the optional is empty")

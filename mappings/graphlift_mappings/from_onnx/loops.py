@@ -19,7 +19,7 @@ from graphlift_mappings.from_onnx.lists import is_optional
 def _collectors(body: Subgraph, skipped: int, first_pass: Callable[[], Sequence[Value]]) -> list[Value]:
     """An empty list for each output of `body` after the `skipped`. It is tried out if it does not declare dtypes."""
     check(len(body.outputs) >= skipped, f"its body must have at least {skipped} outputs, not {len(body.outputs)}")
-    types = body.outputs[skipped:]
+    types: Sequence[Type | None] = body.outputs[skipped:]
     if None in types:
         types = [value.type for value in trace(first_pass)[0][0].outputs.values()][skipped:]
     return [empty_list(type.dtype) for type in types if type]

@@ -36,7 +36,7 @@ def create(
     items = ops.list_reserve(size, element_shape_of(element_shape), dtype=dtype)
     element = Type(dtype, element_shape)
     array = TensorArray(node.name, dynamic_size, element, identical_element_shapes, known_state=(items,))
-    return [array, ops.constant(0.0)][: node.outputs]
+    return [array] if node.outputs == 1 else [array, ops.constant(0.0)]
 
 
 @tensorflow.op(*_names("Size"))

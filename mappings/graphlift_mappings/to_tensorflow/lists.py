@@ -89,7 +89,9 @@ def list_concat(items: Value, element_shape: Value | None, hole_sizes: Value | N
     if axis:
 
         def turned(i: Value) -> Value:
-            dims = element_shape if hole_sizes is None else with_entry(element_shape, axis, ops.gather(hole_sizes, i))
+            dims = element_shape
+            if dims is not None and hole_sizes is not None:
+                dims = with_entry(dims, axis, ops.gather(hole_sizes, i))
             return move_axis(ops.list_get(items, i, dims), axis, 0)
 
         joined, sizes = ops.list_concat(tabulate(ops.list_length(items), turned, items.dtype))

@@ -16,6 +16,7 @@ from graphlift.formats.onnx.bodies import Body
 from graphlift.formats.onnx.building import Frame
 from graphlift.formats.onnx.library import Library, opsets_of
 from graphlift.formats.onnx.parsing import parse_model
+from graphlift.formats.onnx.schema import Proto
 from graphlift.formats.onnx.tensors import Storage, decode_type, stored_bytes, tensor_type
 from graphlift.formats.source import Description, Interface, Source
 from graphlift.ir import Scope, Type, Value
@@ -109,7 +110,7 @@ class OnnxSource(Source):
 
     def describe(self) -> Description:
         model, library = self._model, self._library
-        ops, unsupported, tensors = Counter[str](), {}, []
+        ops, unsupported, tensors = Counter[str](), {}, list[Proto]()
         functions = [(function, opsets_of(function.proto, library.opsets)) for function in library.functions.values()]
         for root, opsets in [(self._body, library.opsets), *functions]:
             for body in root.walk():

@@ -167,7 +167,7 @@ class _Emitter:
         if domain := attrs.pop("domain", ""):
             node.domain, self.opsets[domain] = domain, ML_OPSET
         for name, attr in sorted(attrs.items()):
-            kind = onnx.defs.get_schema(op, self.opsets[domain], domain).attributes[name].type
+            kind: Any = onnx.defs.get_schema(op, self.opsets[domain], domain).attributes[name].type
             node.attribute.append(_attribute(name, attr, int(kind)))
 
     def _branch(self, graph: Graph, outer: Sequence[str], label: str) -> onnx.GraphProto:
