@@ -63,6 +63,10 @@ def gradient_of(function):
     return lambda tf, x: tf.gradients(tf.square(function(tf, x)), x)
 
 
+def nested_sums(tf, x):
+    return tf.map_fn(lambda rows: running_sums(tf, rows), x)
+
+
 def twice_read(tf, x):
     array = tf.TensorArray(x.dtype, 2).unstack(x)
     return array.read(0) * array.read(1)
@@ -191,6 +195,7 @@ CASES = [
     lists(lambda raw, x: raw.Concat(with_holes(raw, x)), floats(3, 2), name="Concat"),
     tf_graph(running_sums, floats(4, 3), name="scan"),
     tf_graph(gradient_of(running_sums), floats(4, 3), name="scan-gradient").refused("onnx"),
+    tf_graph(gradient_of(nested_sums), floats(2, 3, 2), name="lists-of-lists").refused("onnx").no_gradient(),
     tf_graph(gradient_of(twice_read), floats(2, 3), name="AddN-of-lists").refused("onnx"),
     *ARRAYS,
     *map(in_version_2, ARRAYS),

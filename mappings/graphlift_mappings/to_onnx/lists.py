@@ -24,12 +24,19 @@ def _index(x: Value) -> Value:
     return scalar(x).astype(dtypes.INT64)
 
 
+def _check_flat(*values: Value) -> None:
+    if any(len(value.type.nest) > 1 for value in values):
+        raise UnsupportedError("an ONNX sequence holds only tensors")
+
+
 def _sequence(op: str, *inputs: Value, of: DType, **attrs: object) -> Value:
+    _check_flat(*inputs)
     return to_onnx.node(op, *inputs, like=Type(of, None, ("list",)), since=0, **attrs)
 
 
 def _at(items: Value, index: Value) -> Value:
     """Of any shape, since it may be a hole."""
+    _check_flat(items)
     return to_onnx.node("SequenceAt", items, _index(index))
 
 
@@ -68,8 +75,7 @@ def _typed(x: Value, like: Value) -> Value:
 
 @to_onnx.op(ops.list_reserve, to="SequenceEmpty")
 def list_reserve(length: Value, element_shape: Value | None, *, dtype: DType, nested: bool) -> Value:
-    if nested:
-        raise UnsupportedError("an ONNX sequence holds only tensors")
+    _check_flat(ops.list_reserve(length, dtype=dtype, nested=nested))
     if length.static is not None and not length.static.item():
         return _sequence("SequenceEmpty", of=dtype, dtype=dtype)
     dims = mark = vector(0, _MARK)
