@@ -14,6 +14,7 @@ CASES = [
     tf("Unique", x=i32([])),
     tf("UniqueWithCounts", x=WORDS, out_idx="int64"),
     tf("UniqueV2", x=ROWS.T, axis=const([-1])),
+    tf("UniqueV2", x=ROWS[:, :0], axis=const([0])),
     tf("UniqueWithCountsV2", x=ints(9, low=0, high=3), axis=const([], "i4")),
     tf("ListDiff", x=i32([4, 1, 4, 2, 7]), y=i32([7, 1, 1, 9])),
     tf("ListDiff", x=WORDS, y=WORDS[1:2], out_idx="int64"),

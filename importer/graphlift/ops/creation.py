@@ -69,7 +69,8 @@ def positions(x: Value, axis: int) -> Value:
 @primitive(same="start stop step", kinds=REAL)
 def arange(start: Array, stop: Array, step: Array) -> Array:
     """start, start + step, … up to but without `stop`."""
-    return start.reshape(()) + np.arange(_count(start, stop, step)).astype(start.dtype) * step.reshape(())
+    counted: Array = np.arange(_count(start, stop, step)).astype(start.dtype)
+    return np.asarray(start.reshape(()) + counted * step.reshape(()))
 
 
 def _count(start: Array, stop: Array, step: Array) -> int:

@@ -49,6 +49,11 @@ def _checked(indices: Array, length: int, wrap: bool) -> Array:
     return indices.astype(np.intp, copy=False)
 
 
+def part(x: Array, *index: Any) -> Array:
+    """`x[index]`, as an array even where it is one element."""
+    return np.asarray(x[(*index, ...)])
+
+
 def _batch_grid(dims: tuple[int, ...], count: int) -> tuple[Array, ...]:
     """The coordinates along the first `count` of `dims`, each in a shape that broadcasts against them all."""
     return np.indices(dims[:count] + (1,) * (len(dims) - count), sparse=True)[:count]
@@ -75,13 +80,13 @@ def gather(x: Array, indices: Array, *, axis: int = 0, batch_dims: int = 0, wrap
     """The slices of `x` at `indices` along `axis`. The first `batch_dims` axes of both pair up."""
     indices, axis = _checked(indices, x.shape[axis], wrap), axis % x.ndim
     if batch_dims:
-        picked = np.moveaxis(x, axis, batch_dims)[(*_batch_grid(indices.shape, batch_dims), indices)]
+        picked = part(np.moveaxis(x, axis, batch_dims), *_batch_grid(indices.shape, batch_dims), indices)
         passed = range(indices.ndim, indices.ndim + axis - batch_dims)
         return np.moveaxis(picked, passed, range(batch_dims, axis))
     # np.take is the faster, but first copies all of an `x` that is not contiguous.
-    return (
-        np.take(x, indices, axis) if x.flags.c_contiguous and indices.ndim else x[(*[slice(None)] * axis, indices, ...)]
-    )
+    if x.flags.c_contiguous and indices.ndim:
+        return np.take(x, indices, axis)
+    return part(x, *[slice(None)] * axis, indices)
 
 
 @gather.rule
@@ -110,7 +115,7 @@ def gather_nd(x: Array, indices: Array, *, batch_dims: int = 0, wrap: bool = Tru
     """The slices of `x` at the coordinates that the last axis of `indices` holds, after `batch_dims` paired axes."""
     columns = [_checked(indices[..., i], x.shape[batch_dims + i], wrap) for i in range(indices.shape[-1])]
     anchor = np.zeros(indices.shape[:-1], np.intp)  # gives the result its shape even if there are no coordinates
-    return x[None][(anchor, *_batch_grid(anchor.shape, batch_dims), *columns, ...)]
+    return part(x[None], anchor, *_batch_grid(anchor.shape, batch_dims), *columns)
 
 
 @gather_nd.rule
@@ -252,7 +257,7 @@ def _element_coordinates(indices: Value, axis: int) -> Value:
 
 
 def _element_places(x: Array, indices: Array, axis: int, wrap: bool) -> tuple[Array, ...]:
-    places = list(np.indices(indices.shape, sparse=True))
+    places: list[Array] = list(np.indices(indices.shape, sparse=True))
     places[axis] = _checked(indices, x.shape[axis], wrap)
     return tuple(places)
 

@@ -66,7 +66,7 @@ def _(x: Value, *, axis: int, sort: bool) -> list[Type]:
 
 @unique.gradient
 def _(g: Values, y: Values, x: Value, *, axis: int, sort: bool) -> Gradients:
-    return through_positions(gather)(g[0], y[0], x, y[1], axis=axis)[:1]  # type: ignore[index]
+    return through_positions(gather)(g[0], y[0], x, y[1], axis=axis)[:1]
 
 
 def as_matrix(x: Value, axis: int) -> Value:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlift._limits import limits
 from graphlift.errors import OpError
 from graphlift.ir import Array, Dim, Dims, DType, Shape, Type, Value, dtypes
 from graphlift.ir.types import broadcast_shapes, compatible, merge_dims, merge_shapes, normal_axis, product, show, total
@@ -52,7 +53,7 @@ ensure_shape.gradient(lambda g, y, x, dims: g)
 def reshape(x: Array, target: Array, *, copy_zeros: bool = False) -> Array:
     """`x` in the shape `target`, where one -1 is inferred. With `copy_zeros`, a 0 keeps that dimension of `x`."""
     dims = target.ravel().tolist()
-    return x.reshape(_reshaped(x.shape, dims, copy_zeros) if 0 in dims else dims)  # type: ignore[arg-type]
+    return x.reshape(_reshaped(x.shape, dims, copy_zeros) if 0 in dims else dims)
 
 
 @reshape.rule
@@ -210,9 +211,6 @@ def _(*parts: Value, axis: int) -> Type:
     return Type(parts[0].dtype, tuple(dims))
 
 
-concat.gradient(lambda g, y, *parts, axis: split(g, vector(*(shape(part)[axis] for part in parts)), axis=axis))
-
-
 @primitive(same="x", indices="sizes", moves=True)
 def split(x: Array, sizes: Array, *, axis: int = 0) -> Sequence[Array]:
     """`x` cut along `axis` into parts of these `sizes`."""
@@ -221,7 +219,7 @@ def split(x: Array, sizes: Array, *, axis: int = 0) -> Sequence[Array]:
 
 @split.rule
 def _(x: Value, sizes: Value, *, axis: int) -> list[Type]:
-    count = sizes.length(0)
+    limits.check("nodes", count := sizes.length(0))
     known = sizes.partial if sizes.static is None else sizes.static
     lengths: Dims = (None,) * count if known is None else tuple(known.tolist())
     check(count and not any(isinstance(n, int) and n < 0 for n in lengths), f"cannot split into {show(lengths)}")
@@ -232,6 +230,7 @@ def _(x: Value, sizes: Value, *, axis: int) -> list[Type]:
     return [x.type.with_shape((*x.shape[:axis], length, *x.shape[axis + 1 :])) for length in lengths]
 
 
+concat.gradient(lambda g, y, *parts, axis: split(g, vector(*(shape(part)[axis] for part in parts)), axis=axis))
 split.gradient(lambda g, y, x, sizes, axis: (concat(*g, axis=axis), None))
 
 
@@ -247,7 +246,7 @@ stack.kernel(lambda *parts, axis: np.stack(parts, axis))
 @composite(same="x", moves=True)
 def unstack(x: Value, *, count: int, axis: int = 0) -> Values:
     """The `count` slices of `x` along `axis`."""
-    return tuple(squeeze(part, [axis]) for part in split(x, [1] * count, axis=axis))
+    return tuple(squeeze(part, [axis]) for part in split(x, np.broadcast_to(np.int64(1), count), axis=axis))
 
 
 def vector(*entries: Any) -> Value:

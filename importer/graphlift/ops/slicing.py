@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from graphlift.ops.creation import arange, count_to
 from graphlift.ops.definition import Gradients, check, composite, primitive
 from graphlift.ops.elementwise import clip, maximum, minimum, where
 from graphlift.ops.guards import provided
-from graphlift.ops.indexing import gather, scatter_nd, through_positions
+from graphlift.ops.indexing import gather, part, scatter_nd, through_positions
 from graphlift.ops.reductions import reduce_sum
 from graphlift.ops.shapes import (
     as_shape,
@@ -40,7 +41,7 @@ def strided_slice(x: Array, starts: Array, ends: Array, axes: Array | None = Non
     index = [slice(None)] * x.ndim
     for i, axis in enumerate(range(len(starts)) if axes is None else axes):
         index[axis] = slice(int(starts[i]), int(ends[i]), 1 if steps is None else int(steps[i]))
-    return x[(*index, ...)]
+    return part(x, *index)
 
 
 @strided_slice.rule
@@ -114,7 +115,7 @@ def slice_at(x: Value, starts: Value, sizes: Value) -> Value:
 @slice_at.kernel
 def _(x: Array, starts: Array, sizes: Array) -> Array:
     lengths = map(_block_length, x.shape, starts.tolist(), sizes.tolist())
-    return x[(*(slice(start, start + length) for start, length in zip(starts.tolist(), lengths)), ...)]
+    return part(x, *(slice(start, start + length) for start, length in zip(starts.tolist(), lengths)))
 
 
 @slice_at.rule
@@ -165,7 +166,7 @@ def getitem(x: Value, key: Any) -> Value:
     check(sum(item is ... for item in key) <= 1, "an index may hold only one ellipsis")
     split = next((i for i, item in enumerate(key) if item is ...), len(key))
     # Items after the ellipsis count from the end, so the rank is not needed.
-    sides = [(key[:split], lambda i: i), (key[:split:-1], lambda i: -1 - i)]
+    sides: list[tuple[Any, Callable[[int], int]]] = [(key[:split], lambda i: i), (key[:split:-1], lambda i: -1 - i)]
     placed = [(at(i), item) for items, at in sides for i, item in enumerate(x for x in items if x is not None)]
     check(x.shape is None or len(placed) <= x.rank, f"{len(placed)} indices are too many for {x.type}")
     cuts = [(*_bounds(item), axis) for axis, item in placed if isinstance(item, slice)]
@@ -206,12 +207,12 @@ def pad(x: Array, widths: Array, value: Array | None = None, *, mode: str = "con
     `mode` is constant (`value`, by default zero), edge, wrap, or one of reflect and symmetric, which mirror only once.
     """
     pairs = widths.tolist()
-    kept = x[(*(slice(max(-a, 0), max(n + min(b, 0), 0)) for n, (a, b) in zip(x.shape, pairs)), ...)]
+    kept = part(x, *(slice(max(-a, 0), max(n + min(b, 0), 0)) for n, (a, b) in zip(x.shape, pairs)))
     if mode != "constant" and x.ndim:
         return np.pad(kept, np.maximum(pairs, 0), mode)  # type: ignore[call-overload,no-any-return]
     padded = np.empty([a + n + b for n, (a, b) in zip(x.shape, pairs)], x.dtype)
     padded[...] = dtypes.zeros((), x.dtype) if value is None else value.reshape(())
-    padded[(*(slice(max(a, 0), max(a, 0) + n) for n, (a, _) in zip(kept.shape, pairs)), ...)] = kept
+    part(padded, *(slice(max(a, 0), max(a, 0) + n) for n, (a, _) in zip(kept.shape, pairs)))[...] = kept
     return padded
 
 

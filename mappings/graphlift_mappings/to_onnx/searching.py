@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from graphlift import ops
 from graphlift.ir import Type, Value, dtypes
 from graphlift.ir.dtypes import FLOAT64, INT64
@@ -27,12 +29,15 @@ to_onnx.op(ops.compress, to="Compress")(lambda x, mask, axis: node("Compress", x
 
 @to_onnx.op(ops.unique, to="Unique")
 def unique(x: Value, *, axis: int, sort: bool) -> Values:
-    is_float = dtypes.kind(x.dtype) == "f"
-    keys = _told_apart(as_matrix(x, axis)) if is_float else x
-    along = 0 if is_float else None if x.shape is not None and x.rank == 1 else axis
+    keys, along = x, axis
+    if dtypes.kind(x.dtype) == "f":
+        keys, along = _told_apart(as_matrix(x, axis)), 0
+    elif x.rank > 1 and not x.type.size:  # ONNX Runtime aborts on empty slices
+        keys, along = ops.pad(as_matrix(x, axis), [[0, 0], [0, 1]]), 0
     like = [Type(keys.dtype), *[Type(INT64, (None,))] * 3]
-    distinct, first, places, counts = to_onnx.nodes("Unique", keys, axis=along, sorted=int(sort), like=like)
-    return ops.gather(x, first, axis=axis) if is_float else distinct, first, places, counts
+    options: dict[str, Any] = {"axis": along if keys.rank > 1 else None, "sorted": int(sort)}
+    distinct, first, places, counts = to_onnx.nodes("Unique", keys, like=like, **options)
+    return distinct if keys is x else ops.gather(x, first, axis=axis), first, places, counts
 
 
 def _told_apart(rows: Value) -> Value:
