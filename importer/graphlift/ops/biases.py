@@ -34,7 +34,6 @@ def _(value: Value, bias: Value, *, axis: int) -> Type:
 
 
 bias_add.kernel(lambda value, bias, axis: value + bias.reshape(-1, *[1] * (value.ndim - 1 - axis % value.ndim)))
-bias_add.gradient(lambda g, y, value, bias, axis: (g, bias_add_grad(g, axis=axis)))
 
 
 @composite(same="gradient", kinds=NUMBER)
@@ -45,6 +44,9 @@ def bias_add_grad(gradient: Value, *, axis: int = -1) -> Value:
         return reduce_sum(gradient, [other for other in range(gradient.rank) if other != kept])
     rank = size(shape(gradient))
     return reduce_sum(gradient, (arange(1, rank, 1) + axis) % rank)
+
+
+bias_add.gradient(lambda g, y, value, bias, axis: (g, bias_add_grad(g, axis=axis)))
 
 
 @composite(same="x", kinds=INEXACT, indices="axes")

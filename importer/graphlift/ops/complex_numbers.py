@@ -9,7 +9,7 @@ import numpy as np
 
 from graphlift.ir import Array, DType, Value, dtypes
 from graphlift.ir.dtypes import FLOAT, INEXACT
-from graphlift.ops.definition import check, composite
+from graphlift.ops.definition import Op, check, composite
 from graphlift.ops.elementwise import binary, unary
 from graphlift.ops.trigonometry import atan2
 
@@ -26,8 +26,8 @@ def _joined(x: Array, y: Array) -> Array:
 
 
 make_complex = binary("make_complex", _joined, FLOAT, lambda g, z, x, y: (real(g), -imag(g)), _made_of)
-real = unary("real", np.real, "c", lambda g, y, x: make_complex(g, 0), dtypes.real_part)
-imag = unary("imag", np.imag, "c", lambda g, y, x: make_complex(0, -g), dtypes.real_part)
+real: Op[Value] = unary("real", np.real, "c", lambda g, y, x: make_complex(g, 0), dtypes.real_part)
+imag: Op[Value] = unary("imag", np.imag, "c", lambda g, y, x: make_complex(0, -g), dtypes.real_part)
 
 
 @composite(same="x", kinds=INEXACT, pointwise=True)

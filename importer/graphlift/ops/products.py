@@ -16,8 +16,8 @@ from graphlift.ops.shapes import expand_dims, move_axis, reshape, shape, squeeze
 def matmul(a: Array, b: Array) -> Array:
     """The matrix product, as `np.matmul`: leading axes broadcast, and a vector counts as a row or a column."""
     if a.ndim > 2 and b.ndim == 2 and a.size:  # one large product rather than a batch of small ones
-        return (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])  # type: ignore[no-any-return]
-    return a @ b  # type: ignore[no-any-return]
+        return (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
+    return a @ b
 
 
 @matmul.rule

@@ -59,7 +59,7 @@ def _extreme(ufunc: np.ufunc, side: int) -> Callable[..., Any]:
 def _sum(x: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
     # NumPy sums pairwise only along the innermost axis. Along others, a long float32 sum drifts and then stalls.
     drifts = x.dtype == np.float32 and math.prod(x.shape[i] for i in axis) > _LONG_SUM
-    return np.add.reduce(x, axis, np.float64 if drifts else None, keepdims=keepdims)
+    return np.sum(x, axis, np.float64 if drifts else None, keepdims=keepdims)
 
 
 def _mean(x: Array, **options: Any) -> Any:

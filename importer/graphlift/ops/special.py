@@ -11,7 +11,7 @@ import numpy as np
 
 from graphlift.ir import Array, DType, Value
 from graphlift.ir.dtypes import FLOAT
-from graphlift.ops.definition import Gradients
+from graphlift.ops.definition import Gradients, Op
 from graphlift.ops.elementwise import elementwise, equal, exp, log, log1p, unary, where
 
 # A minimax fit of atanh(erf(x)) / x as a polynomial in x², highest power first, for x² up to `_ERF_FLAT`.
@@ -63,8 +63,8 @@ def _erfc_fit(dtype: DType) -> list[float]:
     """`erfc(x) exp(x²) (x + 3)` as a polynomial in `1 / (x + 3)`, up to where erfc underflows."""
     degree, last = (9, 10) if dtype == np.float32 else (20, 26)
 
-    def scaled(points: Array) -> list[float]:
-        return [math.erfc(x) * math.exp(x * x) * (x + 3) for x in 1 / points - 3]
+    def scaled(points: Array) -> Array:
+        return np.array([math.erfc(x) * math.exp(x * x) * (x + 3) for x in 1 / points - 3])
 
     fit = np.polynomial.Chebyshev.interpolate(scaled, degree, [1 / (last + 3), 1 / 3])
     return fit.convert([0, 1 / 3], np.polynomial.Polynomial).coef[::-1].tolist()  # type: ignore[no-any-return]
@@ -135,9 +135,9 @@ ndtri = unary("ndtri", _scipy("ndtri"), FLOAT, lambda g, y, x: g * math.sqrt(2 *
 lgamma = unary(
     "lgamma", lambda x: _scipy("gammaln")(np.where(np.isinf(x), np.inf, x)), FLOAT, lambda g, y, x: g * digamma(x)
 )
-digamma = unary("digamma", _digamma, FLOAT, lambda g, y, x: g * polygamma(1, x))
-polygamma = elementwise("polygamma", _polygamma, FLOAT, lambda g, y, n, x: (None, g * polygamma(n + 1, x)))
-zeta = elementwise("zeta", _zeta, FLOAT, lambda g, y, x, q: (NotImplemented, -g * x * zeta(x + 1, q)))
+digamma: Op[Value] = unary("digamma", _digamma, FLOAT, lambda g, y, x: g * polygamma(1, x))
+polygamma: Op[Value] = elementwise("polygamma", _polygamma, FLOAT, lambda g, y, n, x: (None, g * polygamma(n + 1, x)))
+zeta: Op[Value] = elementwise("zeta", _zeta, FLOAT, lambda g, y, x, q: (NotImplemented, -g * x * zeta(x + 1, q)))
 # The regularised incomplete gamma functions, lower and upper, and the regularised incomplete beta function.
 igamma = elementwise("igamma", _igamma, FLOAT, lambda g, y, a, x: (NotImplemented, g * _gamma_density(a, x)))
 igammac = elementwise("igammac", _igammac, FLOAT, lambda g, y, a, x: (NotImplemented, -g * _gamma_density(a, x)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphlift.ir import Value
 from graphlift.ir.dtypes import FLOAT, INEXACT
-from graphlift.ops.definition import Gradients
+from graphlift.ops.definition import Gradients, Op
 from graphlift.ops.elementwise import binary, rsqrt, unary
 
 
@@ -21,7 +21,7 @@ acos = unary("acos", np.arccos, INEXACT, lambda g, y, x: -g * rsqrt(1 - x * x))
 atan = unary("atan", np.arctan, INEXACT, lambda g, y, x: g / (1 + x * x))
 atan2 = binary("atan2", np.arctan2, FLOAT, _atan2_gradient)
 sinh = unary("sinh", np.sinh, INEXACT, lambda g, y, x: g * cosh(x))
-cosh = unary("cosh", np.cosh, INEXACT, lambda g, y, x: g * sinh(x))
+cosh: Op[Value] = unary("cosh", np.cosh, INEXACT, lambda g, y, x: g * sinh(x))
 asinh = unary("asinh", np.arcsinh, INEXACT, lambda g, y, x: g / cosh(y))
 acosh = unary("acosh", np.arccosh, INEXACT, lambda g, y, x: g / sinh(y))
 atanh = unary("atanh", np.arctanh, INEXACT, lambda g, y, x: g / (1 - x * x))
