@@ -39,7 +39,7 @@ def test_inspect_counts_parameters_and_flops(command):
     assert summary["tensors"]["conv2/MaxPool:0"]["type"] == "float32[?, 4, 4, 16]"
 
 
-def test_unsupported_ops_are_listed_all_at_once_with_control_characters_spelled_out(command):
+def test_unsupported_ops_are_listed_at_once_and_control_characters_spelled_out(command):
     model = onnx_text("(float[2] x) => (float[2] y)", "a = Frob(x) b = Frob(a) y = Nicate(b)")
     model.graph.node[2].name = "\x1b[2Jname"
     onnx.save(model, "odd.onnx")

@@ -2,7 +2,6 @@ import json
 import sys
 from pathlib import Path
 
-import numpy as np
 import onnx
 import pytest
 
@@ -55,8 +54,9 @@ def test_validate_exits_1_on_a_changed_weight(command):
 
 
 def test_tf2onnx_habits(command, shapes, pictures):
-    flags = "--inputs image:0[1,16,16,1] --outputs conv1/Relu:0,logits:0 --inputs-as-nchw image --outputs-as-nchw conv1/Relu"
-    assert command(f"convert fixtures/shapes.pb out.onnx {flags} --opset 13").code == 0
+    cut = "--inputs image:0[1,16,16,1] --outputs conv1/Relu:0,logits:0"
+    layouts = "--inputs-as-nchw image --outputs-as-nchw conv1/Relu"
+    assert command(f"convert fixtures/shapes.pb out.onnx {cut} {layouts} --opset 13").code == 0
     model = onnx.load("out.onnx")
     assert model.opset_import[0].version == 13 and "Transpose" not in {node.op_type for node in model.graph.node}
     graph = graphlift.load(model)
@@ -94,8 +94,8 @@ def test_names_that_tensorflow_cannot_spell_are_reported_and_recorded(command):
 
 def test_a_model_may_be_converted_onto_itself(command, shapes, pictures):
     command("convert fixtures/shapes.pb out.onnx --no-verify")
-    assert command("convert out.onnx out.onnx --outputs logits").code == 0
-    assert np.array_equal(graphlift.load("out.onnx")(pictures).argmax(1), shapes(pictures).argmax(1))
+    assert command("convert out.onnx out.onnx --outputs features").code == 0
+    oracles.assert_same(graphlift.load("out.onnx")(pictures), shapes.run({"image": pictures}, "features")["features"])
 
 
 def test_a_file_that_could_not_be_run_is_not_called_verified(command):

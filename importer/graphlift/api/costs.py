@@ -16,6 +16,8 @@ from graphlift.ops.evaluation import Runnable
 from graphlift.passes import inline
 from graphlift.runtime import Executor
 
+_CONVOLUTIONS = (ops.conv, ops.conv_transpose)
+
 
 @dataclass
 class Cost:
@@ -46,9 +48,7 @@ def costs_by_op(graph: ir.Graph) -> dict[str, Cost]:
         cost.parameter_bytes += sum(x.type.nbytes or 0 for x in weights)
         cost.output_bytes += sum(x.type.nbytes or 0 for x in node.outputs if x in named and x not in fixed)
         cost.is_partial |= bool(node.subgraphs) or not all(x.type.is_static for x in node.outputs)
-    expanded = inline(
-        graph, lambda node: not (node.op.traits.pointwise or node.op.traits.moves or "size" in node.attrs)
-    )
+    expanded = inline(graph, lambda node: not _is_counted_whole(node))
     fixed = _fixed_values(expanded)
     for node in expanded.walk():
         cost_of(node).flops += 0 if fixed.issuperset(node.outputs) else _flops(node)
@@ -74,9 +74,13 @@ def _fixed_values(graph: ir.Graph) -> set[Value]:
     return fixed
 
 
+def _is_counted_whole(node: Node) -> bool:
+    return node.op in _CONVOLUTIONS or node.op.traits.pointwise or node.op.traits.moves or "size" in node.attrs
+
+
 def _flops(node: Node) -> int:
     sizes, result = [x.type.size or 0 for x in node.operands], sum(x.type.size or 0 for x in node.outputs)
-    if node.op in (ops.conv, ops.conv_transpose) and sizes[1] and result:
+    if node.op in _CONVOLUTIONS and sizes[1] and result:
         wide = node.outputs[0] if node.op is ops.conv else node.operands[0]
         channels = wide.dims[-1 if node.attrs["channels_last"] else 1]
         return 2 * (wide.type.size or 0) * sizes[1] // channels if isinstance(channels, int) and channels else 0

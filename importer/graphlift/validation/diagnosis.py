@@ -16,7 +16,7 @@ from graphlift.ir import Type, Value, dtypes
 from graphlift.validation import referee
 from graphlift.validation.ambiguity import has_choice, other_answer
 from graphlift.validation.comparison import Difference, Tolerance, compare, default_rtol
-from graphlift.validation.engines import EngineError, Graphlift
+from graphlift.validation.engines import EngineError, Graphlift, best_engine
 from graphlift.validation.observing import Segment, observed_run
 from graphlift.validation.pairing import other_layouts
 from graphlift.validation.report import Check
@@ -254,7 +254,8 @@ class Diagnosis:
         named = {value: name for name, value in self._graph.inputs.items()}
         named |= {value: names[-1] for value, names in self._names_by_value().items()}
         feeds = {named[value]: self._given[value] for value in self._segment(name).inputs}
-        written = self._sides.candidate.extract({n: Type(x.dtype, x.shape) for n, x in feeds.items()}, name, folder)
+        engine = best_engine(self._sides.candidate.graph, [])  # which can copy the file's own nodes
+        written = engine.extract({n: Type(x.dtype, x.shape) for n, x in feeds.items()}, name, folder)
         for file, arrays in ("inputs.npz", feeds), ("expected.npz", {name: self._want[name]}):
             save_arrays({written[key]: x for key, x in arrays.items()}, folder / file)
 
