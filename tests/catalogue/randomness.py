@@ -7,6 +7,7 @@ from tests.catalogue.case import const, floats, onnx, tf, tf_graph
 SEEDS, SHAPE = np.array([5, -7], "i4"), const([3, 3], "i4")
 KEYED = {"key": const([2**63 + 9], "u8"), "counter": const([2**64 - 2, 3], "u8"), "alg": const(1, "i4")}
 CERTAIN = np.array([[-np.inf, 0, -np.inf], [-np.inf, -np.inf, 3]], "f4")
+NARROW = {"minvals": const([1.0, -2.0]), "maxvals": const([1.00001, -1.99999])}
 ALIKE = const(np.ones((4, 2), "f4"))
 
 
@@ -41,6 +42,16 @@ CASES = [
     positive("StatelessRandomGammaV3", shape=SHAPE, alpha=np.float64(4), **KEYED),
     positive("RandomPoissonV2", shape=SHAPE, rate=np.float32([0, 90])),
     positive("StatelessRandomPoisson", shape=SHAPE, seed=SEEDS, lam=np.float32([0, 90, 0]), dtype="int32"),
+    positive("StatelessRandomBinomial", shape=SHAPE, seed=SEEDS, counts=np.float32([0, 9, 5]), probs=np.float32(1)),
+    tf("ParameterizedTruncatedNormal", shape=const([2, 3]), means=const(0.0), stdevs=const(1.0), **NARROW),
+    tf(
+        "StatelessParameterizedTruncatedNormal",
+        shape=const([3, 2]),
+        seed=const(SEEDS),
+        means=const(0.0),
+        stddevs=const(1.0),
+        **NARROW,
+    ),
     tf("RandomShuffle", value=ALIKE),
     tf("StatelessShuffle", value=ALIKE, **KEYED),
     tf("Multinomial", logits=CERTAIN, num_samples=np.int32(3), output_dtype="int32"),

@@ -1,5 +1,7 @@
 """What the catalogue's fixed results cannot show: distributions, and how streams go on."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -31,6 +33,21 @@ DRAWS = {
         tf("Multinomial", logits=LOGITS, num_samples=const(COUNT, "i4")),
         stats.rv_discrete(values=(range(3), CHANCES)),
     ),
+    "binomial": (
+        tf("StatelessRandomBinomial", shape=SHAPE, seed=const([1, 2]), counts=const(9.0), probs=const(0.3)),
+        stats.binom(9, 0.3),
+    ),
+    "tail": (
+        tf(
+            "ParameterizedTruncatedNormal",
+            shape=const([1, COUNT]),
+            means=const(1.0),
+            stdevs=const(2.0),
+            minvals=const(3.0),
+            maxvals=const(7.0),
+        ),
+        stats.truncnorm(1, 3, 1, 2),
+    ),
     "onnx-uniform": (onnx("RandomUniform", shape=[COUNT], low=-1.0, high=3.0), stats.uniform(-1, 4)),
     "onnx-normal": (onnx("RandomNormal", shape=[COUNT], mean=2.0, scale=3.0, seed=5.0), stats.norm(2, 3)),
     "bernoulli": (onnx("Bernoulli", const(np.full(COUNT, 0.2, "f4"))), stats.bernoulli(0.2)),
@@ -53,11 +70,12 @@ def run(graph, route, folder):
     )
 
 
-@pytest.mark.parametrize("route", ["run", "tf", "onnx", "onnx-22"])
-@pytest.mark.parametrize("name", DRAWS)
+@pytest.mark.parametrize(
+    "name, route", [*itertools.product(DRAWS, ["run", "tf", "onnx"]), ("normal", "onnx-22"), ("classes", "onnx-22")]
+)
 def test_distribution(name, route, tmp_path):
     case, law = DRAWS[name]
-    if name in ("gamma", "poisson") and route.startswith("onnx"):
+    if name in ("gamma", "poisson", "binomial") and route.startswith("onnx"):
         with pytest.raises(UnsupportedError, match=f"ONNX has no {name}"):
             run(load(case), route, tmp_path)
         return

@@ -15,7 +15,7 @@ from graphlift.ops.definition import check, opaque
 _UINT8, _UINT16 = np.dtype(np.uint8), np.dtype(np.uint16)
 _TENSORFLOW_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP")
 _ONNX_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "JPEG2000", "TIFF", "PPM")
-_PNG_DEPTH = 24  # where a PNG file gives its bits per sample
+_PNG_DEPTH, _BMP_DEPTH = 24, 28  # where the files give their bits per sample, or per pixel
 
 
 @opaque()
@@ -24,28 +24,24 @@ def decode_image(
 ) -> Array:
     """[height, width, channels] of a JPEG, PNG, GIF, BMP or WebP file; by default with the file's own channels.
 
-    `animated` adds a first axis of frames; None does so only for a GIF. `accurate` chooses JPEG's slower transform.
+    `animated` adds a first axis of frames; None does so only for GIF and WebP. `accurate` is JPEG's slower transform.
     """
     data = contents.item()
     with image_files.opened(data, _TENSORFLOW_FORMATS) as image:
         channels = channels or image_files.own_channels(image)
         if image.format == "GIF":
-            if channels != 3:
-                raise RunError(f"a GIF file cannot be decoded to {channels} channels")
-            frames = image_files.gif_frames(image, 1 if animated is False else image.n_frames)
+            frames = image_files.gif_frames(image, channels, 1 if animated is False else image.n_frames)
         elif image.format == "PNG":
-            if data[_PNG_DEPTH] == 16 and image.mode != "I;16" and (dtype != _UINT8 or channels < 3):
-                raise UnsupportedError("a 16-bit PNG file with several channels is decoded only to 8-bit colours")
-            frames = image_files.png_pixels(image, channels)[None]
-        elif image.format in ("JPEG", "MPO"):
+            frames = image_files.png_pixels(image, channels, data[_PNG_DEPTH], dtype != _UINT8)[None]
+        elif image.format == "BMP":
+            frames = image_files.bmp_pixels(image, channels, data[_BMP_DEPTH])[None]
+        elif image.format != "WEBP":
             frames = image_files.jpeg_pixels(image, channels, accurate)[None]
-        elif image.format == "WEBP" and animated is not False:
-            raise UnsupportedError("a WebP file is not decoded as an animation: set expand_animations to false")
-        elif channels < 3 <= image_files.own_channels(image):
-            raise UnsupportedError(f"a colour {image.format} file is not decoded to grey")
+        elif channels < 3 or (image.n_frames > 1 and animated is not False):
+            raise UnsupportedError("a WebP file is decoded only to one frame, in colour")
         else:
             frames = image_files.pixels(image, channels)[None]
-        pixels = frames if animated or (animated is None and image.format == "GIF") else frames[0]
+        pixels = frames if animated or (animated is None and image.format in ("GIF", "WEBP")) else frames[0]
     if dtype == FLOAT32:
         return pixels / np.float32(np.iinfo(pixels.dtype).max)
     widening = np.uint16(0x101 if image.format == "PNG" else 0x100)

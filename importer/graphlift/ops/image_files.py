@@ -24,14 +24,14 @@ _WORKING_BYTES = 16  # for each pixel, at most
 def opened(contents: bytes, formats: tuple[str, ...]) -> Iterator[Any]:
     """The image, not decoded yet. Whatever Pillow raises inside becomes one of graphlift's errors."""
     try:
-        from PIL import Image
+        from PIL import Image, UnidentifiedImageError
     except ImportError:
         raise UnsupportedError("decoding images needs Pillow: pip install 'graphlift[image]'") from None
     try:
         with Image.open(io.BytesIO(contents), formats=formats) as image:
             limits.check("tensor_bytes", image.height * image.width * _WORKING_BYTES)
             yield image
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise RunError(f"the data is none of {', '.join(formats)}") from None
     except Image.DecompressionBombError as error:
         raise LimitError(f"the image is past Pillow's limit: {error}") from None
@@ -42,7 +42,8 @@ def opened(contents: bytes, formats: tuple[str, ...]) -> Iterator[Any]:
 def own_channels(image: Any) -> int:
     if image.format == "GIF":
         return 3
-    return (1 if image.mode in ("1", "L", "LA", "I;16") else 3) + bool(image.has_transparency_data)
+    has_alpha = image.mode in ("LA", "RGBA") or (image.mode == "P" and image.has_transparency_data)
+    return (1 if image.mode in ("1", "L", "LA", "I;16") else 3) + bool(has_alpha)
 
 
 def pixels(image: Any, channels: int) -> Array:
@@ -56,24 +57,39 @@ def pixels(image: Any, channels: int) -> Array:
     return np.atleast_3d(np.asarray(image.convert(_MODES[channels])))
 
 
-def png_pixels(image: Any, channels: int) -> Array:
-    if channels > 2 or own_channels(image) < 3:
-        return pixels(image, channels)
-    if image.info.keys() & {"gamma", "srgb"}:
+def png_pixels(image: Any, channels: int, depth: int, is_deep: bool) -> Array:
+    """The file has `depth` bits to a sample. With `is_deep`, all of 16 are wanted."""
+    to_grey = channels < 3 <= own_channels(image)
+    if depth == 16 and image.mode != "I;16" and (is_deep or to_grey):
+        raise UnsupportedError("a 16-bit PNG file with several channels is decoded only to 8-bit colours")
+    if to_grey and image.info.keys() & {"gamma", "srgb"}:
         raise UnsupportedError("a colour PNG file that states its gamma is not decoded to grey")
-    colours = pixels(image, 4)
-    grey = colours[..., :3] @ np.array([9797, 19234, 3737], np.int32) >> 15  # libpng's weights; it rounds down
-    return np.stack([grey.astype(np.uint8), colours[..., 3]][:channels], -1)
+    found = pixels(image, channels + 2 * to_grey)
+    if to_grey:
+        grey = found[..., :3] @ np.array([9797, 19234, 3737], np.int32) >> 15  # libpng's weights; it rounds down
+        found = np.dstack([grey.astype(np.uint8), found[..., 3:]])
+    if depth < 8 and channels % 2 == 0 and not image.has_transparency_data:  # TensorFlow leaves opaque unscaled
+        return np.dstack([found[..., :-1], np.full_like(found[..., 0], 2**depth - 1)])
+    return found
 
 
-def gif_frames(image: Any, count: int) -> Array:
+def bmp_pixels(image: Any, channels: int, depth: int) -> Array:
+    if (image.mode, depth) != ("L", 8) and (depth != 24 or channels < 3):
+        raise UnsupportedError("only grey BMP files, and 24-bit ones to colour, are decoded")
+    return pixels(image, channels)
+
+
+def gif_frames(image: Any, channels: int, count: int) -> Array:
     """[frames, height, width, 3]. What no frame has painted yet is black."""
+    if channels != 3:
+        raise RunError(f"a GIF file cannot be decoded to {channels} channels")
     frames = []
     for index in range(count):
         image.seek(index)
         limits.check("tensor_bytes", count * image.height * image.width * 4)
         colours = pixels(image, 4)
         frames.append(colours[..., :3] * (colours[..., 3:] > 0))
+        image.dispose = None  # TensorFlow paints each frame over the last, whatever the file asks for
     return np.stack(frames)
 
 
@@ -108,7 +124,7 @@ def _smoothed(plane: Array, rows: int, columns: int) -> Array:
         index = np.arange(plane.shape[axis])
         sums = 3 * sums.take(index // 2, axis) + sums.take(index // 2 + index % 2 * 2 - 1, axis, mode="clip")
     odd = np.expand_dims(index % 2, 1 - axis).astype(np.int32)  # it rounds up and down in turn
-    return (sums + 8 - odd) >> 4 if rows == columns else (sums + 1 + odd) >> 2
+    return np.asarray((sums + 8 - odd) >> 4 if rows == columns else (sums + 1 + odd) >> 2)
 
 
 def _to_rgb(luma: Array, blue: Array, red: Array) -> Array:

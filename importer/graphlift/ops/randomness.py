@@ -31,7 +31,8 @@ from graphlift.ops.sorting import top_k
 
 Seed: TypeAlias = tuple[int, int] | float | None
 
-_KINDS = {"uniform": "f", "normal": "f", "truncated_normal": "f", "gamma": "f", "integer": "iu", "poisson": REAL}
+_KINDS = {"uniform": "f", "normal": "f", "truncated_normal": "f", "gamma": "f", "integer": "iu"}
+_KINDS |= {"poisson": REAL, "binomial": REAL}
 
 
 @opaque(same="a b", kinds=REAL, indices="shape key counter", random=True)
@@ -46,13 +47,14 @@ def random(
     dtype: DType,
     seed: Seed = None,
 ) -> Array:
-    """Samples: uniform in [0, 1), normal, truncated_normal (within 2), integer in [a, b), gamma(a) or poisson(a).
+    """Samples: uniform in [0, 1), normal, truncated_normal (within 2), or integer in [a, b).
 
-    `a` broadcasts to `shape`. From TensorFlow's seeds, all but gamma and poisson give its very values.
+    From TensorFlow's seeds, those are its very values. gamma(a), poisson(a) and binomial(a, b) only match it in
+    distribution; their parameters broadcast to `shape`.
     """
     dims, state = tuple(shape.ravel().tolist()), node_state.get()
     count = math.prod(dims)
-    check(b is None or not count or a < b, f"there is no integer in [{a}, {b})")
+    check(distribution != "integer" or b is None or not count or a < b, f"there is no integer in [{a}, {b})")
     if isinstance(seed, tuple):
         key, counter = seeded_stream(seed, used := state.get("used", 0))
         state["used"] = used + philox.RESERVE * count
@@ -85,6 +87,8 @@ def _draw(generator: Any, distribution: str, dtype: DType, dims: tuple[int, ...]
     elif distribution == "integer":
         bits = np.frombuffer(generator.bytes(8 * math.prod(dims)), UINT64).reshape(dims)
         samples = philox.bounded(bits, a, b)
+    elif distribution == "binomial":
+        samples = generator.binomial(a.astype(INT64), b.astype(FLOAT64), size=dims)
     elif distribution in ("gamma", "poisson"):
         samples = getattr(generator, distribution)(a.astype(FLOAT64), size=dims)
     else:
@@ -101,12 +105,11 @@ def _(shape: Value, a: Value | None, b: Value | None, key: Value | None, counter
     is_wide = dtype.name in MANTISSA_BITS or dtype.itemsize >= 4
     check(dtypes.kind(dtype) in _KINDS[distribution] and is_wide, f"{distribution} gives no {dtypes.name(dtype)}")
     given = (a is not None) + (b is not None)
-    allowed = {"integer": (0, 2), "gamma": (1,), "poisson": (1,)}.get(distribution, (0,))
+    allowed = {"integer": (0, 2), "gamma": (1,), "poisson": (1,), "binomial": (2,)}.get(distribution, (0,))
     check(given in allowed, f"{distribution} takes {allowed[-1]} parameters, not {given}")
-    if a is not None and b is not None:
-        check(a.shape in ((), None) and b.shape in ((), None), "the bounds must be scalars")
-    elif a is not None:
-        broadcast_shapes(a.shape, dims)
+    for parameter in [value for value in (a, b) if value is not None]:
+        check(distribution != "integer" or parameter.shape in ((), None), "the bounds must be scalars")
+        broadcast_shapes(parameter.shape, dims)
     check(counter is None if key is None else attrs["seed"] is None, "takes a seed or a key, and a counter needs a key")
     if key is not None:
         dims_like(key, (2 if counter is None else 1,), "the key")

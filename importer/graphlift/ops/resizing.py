@@ -12,7 +12,7 @@ from graphlift.ir.dtypes import FLOAT32, FLOAT64, INT64, REAL
 from graphlift.ir.types import merge_shapes, normal_axis
 from graphlift.ops.creation import arange
 from graphlift.ops.definition import check, composite, constant
-from graphlift.ops.elementwise import ceil, clip, equal, floor, maximum, minimum, rint, where
+from graphlift.ops.elementwise import ceil, clip, equal, floor, maximum, minimum, rint, sign, where
 from graphlift.ops.evaluation import evaluate
 from graphlift.ops.filters import FILTERS, Filter, cubic, round_half_up
 from graphlift.ops.indexing import gather
@@ -121,7 +121,9 @@ def resize(
             outside = reshape((at < -margin) | (at > a.old - 1 + margin), vector(shape(at), trailing))
             y = where(outside, constant(fill, y.dtype), y)
     if y.dtype != x.dtype and dtypes.kind(x.dtype) != "f":
-        y = clip((rint(y) if antialias else y).astype(FLOAT64), *dtypes.bounds(x.dtype))
+        # ONNX Runtime truncates, unless it antialiases. The nudge keeps a rounding error from costing a whole step.
+        y = rint(y).astype(FLOAT64) if antialias else y.astype(FLOAT64) + sign(y).astype(FLOAT64) * 1e-4
+        y = clip(y, *dtypes.bounds(x.dtype))
     return y.astype(x.dtype)
 
 

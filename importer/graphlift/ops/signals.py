@@ -14,6 +14,7 @@ from graphlift.ops.complex_numbers import imag, make_complex, real
 from graphlift.ops.creation import arange, check_scalar
 from graphlift.ops.definition import Gradients, check, composite, constant, primitive
 from graphlift.ops.elementwise import cos, equal, floor, log, maximum, sqrt, where
+from graphlift.ops.guards import provided
 from graphlift.ops.indexing import gather
 from graphlift.ops.reductions import reduce_sum
 from graphlift.ops.sampling import dims_like
@@ -30,8 +31,8 @@ def dft(
     `onesided` keeps only the half of a real signal's spectrum that is not redundant, or with `inverse` starts from it.
     """
     signal = x[..., 0] if x.shape[-1] == 1 else np.ascontiguousarray(x).view(np.result_type(x, np.complex64))[..., 0]
-    transform = [[np.fft.fft, np.fft.rfft], [np.fft.ifft, np.fft.irfft]][inverse][onesided]
-    result: Array = transform(signal, None if length is None else length.item(), axis % x.ndim)  # type: ignore[operator]
+    transform = getattr(np.fft, "i" * inverse + "r" * onesided + "fft")
+    result: Array = transform(signal, None if length is None else length.item(), axis % x.ndim)
     return result[..., None].view(result.real.dtype)
 
 
@@ -139,6 +140,7 @@ def mfcc(
     frequencies = shape(spectrogram)[-1]
     index = arange(0, frequencies, 1).astype(FLOAT64)[:, None]
     width = scalar(rate).astype(FLOAT64) / 2 / (frequencies - 1).astype(FLOAT64)
+    width = provided(width, floor(high / width) < frequencies.astype(FLOAT64), f"{high} Hz is past half the rate")
     first, last = (math.log1p(hertz / 700) for hertz in (low, high))
     place = (log(index * width / 700 + 1) - first) * ((bands + 1) / (last - first))
     used = (index >= floor(low / width + 1.5)) & (index <= floor(high / width))

@@ -133,7 +133,7 @@ def _visit(node: Node, inputs: list[Any]) -> list[Value] | None:
         return None
     if any(value.type.nest for value in (*node.operands, *node.outputs)):
         raise UnsupportedError("the target has no lists of complex tensors")
-    split = [_parts(new) if _is_complex(old) else new for old, new in zip(node.inputs, inputs)]
+    split: list[Any] = [_parts(new) if _is_complex(old) else new for old, new in zip(node.inputs, inputs)]
     if op in _FORMULAS:
         return [_paired(_FORMULAS[op](*split, **attrs))]
     if op is ops.cast or op is ops.fill:

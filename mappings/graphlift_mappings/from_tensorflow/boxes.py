@@ -89,6 +89,7 @@ def suppress_combined(
 @tensorflow.op("DrawBoundingBoxes", "DrawBoundingBoxesV2", to=ops.draw_bounding_boxes)
 def draw(images: Value, boxes: Value, colours: Value | None = None) -> Value:
     default = ops.constant(np.transpose([_RED, _GREEN, _BLUE, [2] * len(_RED)]) / 2, FLOAT32)
+    default = ops.where(ops.equal(ops.shape(images)[3], 1), 1, default)  # on grey, all are white
     if colours is not None:
         (colours,) = ops.cond(ops.shape(colours)[0] > 0, lambda: colours, lambda: default)
     return ops.draw_bounding_boxes(images, boxes, default if colours is None else colours)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 
 from graphlift import ops
 from graphlift.errors import UnsupportedError
 from graphlift.ir import DType, Value
-from graphlift.ir.dtypes import INT32
+from graphlift.ir.dtypes import FLOAT64, INT32
 from graphlift.ir.tracing import current_origin
 from graphlift.mapping import tensorflow
 from graphlift.ops.definition import Values
+from graphlift.ops.guards import provided
 from graphlift.ops.randomness import Seed
 from graphlift.ops.shapes import vector
 
@@ -102,6 +104,35 @@ def poisson(shape: Value, rate: Value, *, dtype: DType, seed: int, seed2: int) -
 @tensorflow.op("StatelessRandomPoisson", to=ops.random)
 def poisson_by_seeds(shape: Value, seeds: Value, rate: Value, *, dtype: DType) -> Value:
     return _with_parameter("poisson", dtype, shape, rate, seeds)
+
+
+@tensorflow.op("StatelessRandomBinomial", to=ops.random)
+def binomial(shape: Value, seeds: Value, counts: Value, chances: Value, *, dtype: DType) -> Value:
+    _warn_of_other_values()
+    return ops.random(shape, counts, chances, seeds, distribution="binomial", dtype=dtype)
+
+
+def _between(fractions: Value, *parameters: Value) -> Value:
+    """Normal samples within bounds, by the inverse of the distribution function. Its lower tail is the precise one."""
+    mean, deviation, low, high = (x.astype(FLOAT64) for x in parameters)
+    step = ops.where(low - mean > mean - high, -deviation, deviation)
+    start, end = (ops.erfc((mean - bound) / step / math.sqrt(2)) / 2 for bound in (low, high))
+    is_sound = (deviation > 0) & (low < high) & (start + end > 0)
+    start = provided(start, is_sound, "needs a positive deviation, and ordered bounds within 37 of them from the mean")
+    return ops.clip(mean + step * ops.ndtri(start + fractions * (end - start)), low, high).astype(parameters[0].dtype)
+
+
+@tensorflow.op("ParameterizedTruncatedNormal")
+def bounded_normal(shape: Value, *parameters: Value, seed: int, seed2: int) -> Value:
+    _warn_of_other_values(_seed(seed, seed2))
+    fractions = ops.random(shape, distribution="uniform", dtype=FLOAT64, seed=_seed(seed, seed2))
+    return _between(fractions, *(ops.reshape(x, [-1] + [1] * (fractions.rank - 1)) for x in parameters))
+
+
+@tensorflow.op("StatelessParameterizedTruncatedNormal")
+def bounded_normal_by_seeds(shape: Value, seeds: Value, *parameters: Value) -> Value:
+    _warn_of_other_values()
+    return _between(ops.random(shape, key=seeds, distribution="uniform", dtype=FLOAT64), *parameters)
 
 
 @tensorflow.op("RandomShuffle", to=ops.shuffle)

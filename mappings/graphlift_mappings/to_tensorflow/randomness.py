@@ -27,6 +27,7 @@ _NAMES = {
     "unbounded integer": (None, "StatelessRandomUniformFullInt", "StatelessRandomUniformFullIntV2"),
     "gamma": ("RandomGamma", "StatelessRandomGammaV2", "StatelessRandomGammaV3"),
     "poisson": ("RandomPoissonV2", "StatelessRandomPoisson", None),
+    "binomial": (None, "StatelessRandomBinomial", None),
 }
 
 
@@ -53,7 +54,7 @@ def random(
     if (name := _NAMES[kind][min(len(stream), 2)]) is None:
         raise UnsupportedError(f"TensorFlow has no op for {kind} samples that is seeded in this way")
     shape = vector(shape)
-    parameters = [x if distribution == "poisson" else x.astype(dtype) for x in (a, b) if x is not None]
+    parameters = [x if distribution in ("poisson", "binomial") else x.astype(dtype) for x in (a, b) if x is not None]
     if len(parameters) == 1:
         leading, trailing = ops.split(shape, [shape.length(0) - parameters[0].rank, parameters[0].rank])
         shape, parameters = shape if stream else leading, [ops.broadcast(parameters[0], trailing)]

@@ -66,7 +66,7 @@ def _stepping(
     flags = {"align_corners": name == "align_corners", "half_pixel_centers": name == "half_pixel"}
     if mode == "nearest":
         # A power of two divides without rounding, so that both ways of stepping agree at any size.
-        is_exact = name == "asymmetric" and is_whole and (np.frexp(factors)[0] == 0.5).all()
+        is_exact = name == "asymmetric" and factors is not None and is_whole and (np.frexp(factors)[0] == 0.5).all()
         is_own = (given != name or is_exact) and attrs["rounding"] == _ROUNDINGS[name]
         ways = {"coordinates": (given, f"stepped_{name}"), "rounding": (attrs["rounding"], _ROUNDINGS[name])}
         is_alike = (is_own and given != "pytorch_half_pixel") or picks_alike(x, y, axes, scales, **ways)
