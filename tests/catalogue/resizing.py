@@ -85,7 +85,7 @@ CASES = [
     scaled(PLANES, 1, 1, 1.6, 0.7, mode="linear", opset=19, **coordinates("half_pixel_symmetric")),
     scaled(PLANES, 1, 1, 0.6, 1.7, mode="linear", **coordinates("align_corners")),
     scaled(ints(3, 4, dtype="i1"), 1.5, 0.8, nearest_mode="ceil"),
-    sized(np.full((3, 3), 255, "u1"), 7, 11, mode="linear").expect(np.full((7, 11), 255, "u1")),
+    scaled(ints(1, 1, 3, 4, low=0, high=256, dtype="u1"), 1, 1, 2, 4, mode="linear"),
     scaled(PLANES, 1, 1, 0, 1).fails("must be positive"),
     sized(PLANES, 1, 2, 7, 3, mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1),
     sized(PLANES, 1, 2, 2, 3, mode="cubic", antialias=1),

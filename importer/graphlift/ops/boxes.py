@@ -63,6 +63,8 @@ def _(boxes: Value, scores: Value, limit: Value, iou_threshold: Value, score_thr
     for role, value in {"limit": limit, "iou_threshold": iou_threshold, "score_threshold": score_threshold}.items():
         if value is not None:
             check_scalar(value, role)
+    known = iou_threshold.static
+    check(known is None or 0 <= known.item() <= 1, f"iou_threshold must be in [0, 1], not {known}")
     return Type(INT64, (None, 3))
 
 

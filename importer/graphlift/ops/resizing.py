@@ -97,7 +97,7 @@ def resize(
     `mode` is nearest (by `rounding`), area or a filter. `coordinates` places the result's pixels in the input, within
     `roi` (starts, then ends) or moved by `translation`; those that fall outside get `fill`.
     """
-    real = FLOAT64 if x.dtype == FLOAT64 and mode != "nearest" else FLOAT32
+    real = FLOAT32 if mode == "nearest" or x.dtype == FLOAT32 else FLOAT64
     y = x if mode == "nearest" else x.astype(real)
     for position, axis in enumerate(normal_axis(axis, x.rank) for axis in axes):
         a = _geometry(shape(x)[axis], position, len(axes), real, sizes, scales, roi, translation)
@@ -122,8 +122,7 @@ def resize(
             y = where(outside, constant(fill, y.dtype), y)
     if y.dtype != x.dtype and dtypes.kind(x.dtype) != "f":
         # ONNX Runtime truncates, unless it antialiases. The nudge keeps a rounding error from costing a whole step.
-        y = rint(y).astype(FLOAT64) if antialias else y.astype(FLOAT64) + sign(y).astype(FLOAT64) * 1e-4
-        y = clip(y, *dtypes.bounds(x.dtype))
+        y = clip(rint(y) if antialias else y + sign(y) * 1e-6, *dtypes.bounds(x.dtype))
     return y.astype(x.dtype)
 
 

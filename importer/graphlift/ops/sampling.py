@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from graphlift.ir import Dims, DType, Type, Value, dtypes
 from graphlift.ir.dtypes import FLOAT, FLOAT32, FLOAT64, INT64, REAL
@@ -16,12 +15,13 @@ from graphlift.ops.creation import arange, fill
 from graphlift.ops.definition import check, composite, constant
 from graphlift.ops.elementwise import ceil, clip, floor, maximum, minimum, rint, where
 from graphlift.ops.filters import cubic, round_half_up
-from graphlift.ops.indexing import gather_nd
-from graphlift.ops.reductions import reduce_max
+from graphlift.ops.guards import provided
+from graphlift.ops.indexing import gather
+from graphlift.ops.reductions import reduce_max, reduce_prod
 from graphlift.ops.shapes import as_shape, broadcast, expand_dims, move_axis, reshape, shape, stack, vector
 
-# Along one axis, the pixels that each point reads, with their weights.
-Taps: TypeAlias = Sequence[tuple[Value, Value]]
+# Along one axis, the pixels that each point reads, with their weights; None is 1.
+Taps: TypeAlias = Sequence[tuple[Value, Any]]
 
 
 def dims_like(value: Value, pattern: Dims, role: str) -> Dims:
@@ -34,18 +34,35 @@ def float_for(images: Value) -> DType:
     return FLOAT64 if images.dtype == FLOAT64 else FLOAT32
 
 
-def _pixels(images: Value, batch: Value, *places: Value) -> Value:
-    """The channels of channels-last `images` at `places`, which broadcast and are clamped to the image."""
-    inside = [clip(at.astype(INT64), 0, shape(images)[axis] - 1) for axis, at in enumerate(places, 1)]
-    zero = sum(inside, batch.astype(INT64)) * 0
-    return gather_nd(images, stack(*(zero + part for part in (batch.astype(INT64), *inside)), axis=-1), wrap=False)
+class _Images(NamedTuple):
+    pixels: Value  # [batches * height * width, channels]
+    dims: Value
 
 
-def _terms(images: Value, batch: Value, *axes: Taps) -> Iterator[Value]:
-    """Each corner's pixels times its weight."""
-    for corner in itertools.product(*axes):
-        places, weights = zip(*corner)
-        yield _pixels(images, batch, *places) * expand_dims(reduce(operator.mul, weights).astype(images.dtype), [-1])
+def _listed(channels_last: Value) -> _Images:
+    dims = shape(channels_last)
+    return _Images(reshape(channels_last, vector(reduce_prod(dims[:-1]), dims[-1])), dims)
+
+
+def _terms(images: _Images, batch: Value, *axes: Taps) -> Iterator[Value]:
+    """For each corner, the channels there times its weight. Places are clamped to the image."""
+    (pixels, dims), batch = images, batch.astype(INT64)
+    corners: Taps = [(provided(batch, (batch >= 0) & (batch < dims[0]), "a batch index is out of range"), None)]
+    for axis, taps in enumerate(axes, 1):
+        length = dims[axis]
+        inside = [(clip(at.astype(INT64), 0, length - 1), weight) for at, weight in taps]
+        corners = [(row * length + at, _times(a, b)) for row, a in corners for at, b in inside]
+    for row, weight in corners:
+        found = gather(pixels, row, wrap=False)
+        yield found if weight is None else found * expand_dims(weight.astype(pixels.dtype), [-1])
+
+
+def _times(a: Value | None, b: Value | None) -> Value | None:
+    return b if a is None else a if b is None else a * b
+
+
+def _pixels(images: _Images, batch: Value, *places: Value) -> Value:
+    return next(_terms(images, batch, *([(at, None)] for at in places)))
 
 
 def _linear_taps(at: Value) -> Taps:
@@ -75,9 +92,11 @@ def crop_and_resize(
         outside.append((at < 0) | (at > last))
     batch, points = batch[:, None, None], _crossed(*places)
     if mode == "nearest":
-        crops = _pixels(images, batch, *map(round_half_up, points)).astype(float_for(images))
+        crops = _pixels(_listed(images), batch, *map(round_half_up, points)).astype(float_for(images))
     else:
-        crops = reduce(operator.add, _terms(images.astype(float_for(images)), batch, *map(_linear_taps, points)))
+        crops = reduce(
+            operator.add, _terms(_listed(images.astype(float_for(images))), batch, *map(_linear_taps, points))
+        )
     return where(expand_dims(operator.or_(*_crossed(*outside)), [-1]), fill, crops)
 
 
@@ -103,7 +122,7 @@ def grid_sample(
 ) -> Value:
     """Channels-first `x` at the points of `grid`, whose last axis holds (x, y, …) in [-1, 1]."""
     rank = (grid if x.shape is None else x).rank - 2
-    images = move_axis(x if dtypes.kind(x.dtype) == "f" else x.astype(grid.dtype), 1, -1)
+    images = _listed(move_axis(x if dtypes.kind(x.dtype) == "f" else x.astype(grid.dtype), 1, -1))
     axes = []
     for axis in range(rank):
         length, unit = shape(x)[axis + 2].astype(grid.dtype), grid[..., rank - 1 - axis] + 1
@@ -180,7 +199,7 @@ def roi_align(
 
     With no `samples`, there is about one for each pixel. `max` takes the greatest weighted corner, as ONNX does.
     """
-    images, corners = move_axis(x, 1, -1), regions * scale - (0.5 if half_pixel else 0)
+    images, corners = _listed(move_axis(x, 1, -1)), regions * scale - (0.5 if half_pixel else 0)
     starts = [corners[:, axis, None] for axis in (1, 0)]
     extents = [corners[:, axis + 2, None] - corners[:, axis, None] for axis in (1, 0)]
     bins = [(extent if half_pixel else maximum(extent, 1)) / n for extent, n in zip(extents, size)]
@@ -220,7 +239,7 @@ def max_roi_pool(x: Value, regions: Value, *, size: tuple[int, ...], scale: floa
         bin, index = maximum(corners[:, 3 - axis, None] - first + 1, 1) / size[axis], _count_up(size[axis], x)
         starts.append(clip(floor(index * bin) + first, 0, length))
         ends.append(clip(ceil((index + 1) * bin) + first, 0, length))
-    images, counts = move_axis(x, 1, -1), [end - start for start, end in zip(starts, ends)]
+    images, counts = _listed(move_axis(x, 1, -1)), [end - start for start, end in zip(starts, ends)]
 
     def step(result: Value, *offsets: Value) -> Value:
         places = (minimum(start + offset, end - 1) for start, end, offset in zip(starts, ends, offsets))

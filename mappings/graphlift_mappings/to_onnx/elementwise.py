@@ -75,6 +75,8 @@ def floor_divide(x: Value, y: Value) -> Value:
     if dtypes.kind(x.dtype) == "f":
         return ops.floor(widened(x) / widened(y)).astype(x.dtype)
     quotient = ops.divide(x, y)
+    if x.dtype.kind == "u":
+        return quotient
     return quotient - (((x < 0) ^ (y < 0)) & ~ops.equal(quotient * y, x)).astype(x.dtype)
 
 

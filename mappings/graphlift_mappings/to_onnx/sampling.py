@@ -57,12 +57,9 @@ def max_roi_pool(x: Value, regions: Value, *, size: tuple[int, ...], scale: floa
 
 
 @to_onnx.op(ops.non_max_suppression, to="NonMaxSuppression")
-def non_max_suppression(boxes: Value, scores: Value, limit: Value, iou: Value, least_score: Value | None) -> Value:
-    limit, iou = vector(limit), flat(iou).astype(FLOAT32)
-    if iou.static is not None:  # ONNX takes only [0, 1]. Below that, the best box suppresses all others
-        limit, iou = ops.minimum(limit, 1) if iou.static < 0 else limit, ops.clip(iou, 0, 1)
-    least_score = None if least_score is None else flat(least_score).astype(FLOAT32)
-    return node("NonMaxSuppression", boxes, scores, limit, iou, least_score, like=Type(INT64))
+def non_max_suppression(boxes: Value, scores: Value, limit: Value, *thresholds: Value | None) -> Value:
+    given = (None if threshold is None else flat(threshold).astype(FLOAT32) for threshold in thresholds)
+    return node("NonMaxSuppression", boxes, scores, vector(limit), *given, like=Type(INT64))
 
 
 @to_onnx.op(ops.decode_image_bytes, to="ImageDecoder")
