@@ -128,6 +128,14 @@ def merge_index(tf, p, x):
     return tf.raw_ops.Merge(inputs=[then * 2.0, otherwise])
 
 
+def switch_n(tf, index, x):
+    """What freezing makes of a Case."""
+    sides = tf.compat.v1.get_default_graph().create_op(
+        "_SwitchN", [x, index], name="sides", attrs={"num_outs": tf.compat.v1.AttrValue(i=3)}
+    )
+    return tf.raw_ops.Merge(inputs=[side * (i + 2.0) for i, side in enumerate(sides.outputs)])
+
+
 def result_in_branch(tf, p, x):
     return tf.raw_ops.Switch(data=x, pred=p)[1] * 2.0
 
@@ -176,6 +184,7 @@ CASES = [
     tf_graph(with_frames(loop_over_a_ref), np.int32(3), floats(2), name="loop_over_a_ref"),
     tf_graph(merge_index, YES, floats(2), name="merge_index"),
     tf_graph(merge_index, NO, floats(2), name="merge_index"),
+    *(tf_graph(switch_n, np.int32(index), floats(2), name="SwitchN") for index in (1, -1)),
     tf("Merge", inputs=[floats(2)]),
     tf_graph(result_in_branch, YES, floats(2), name="result_in_branch"),
     tf_graph(result_in_branch, NO, floats(2), name="result_in_branch").fails("a branch that was not taken"),
