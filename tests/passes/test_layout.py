@@ -150,7 +150,7 @@ def test_random_networks_keep_their_numbers_and_names(seed, layers):
     laid_out(model, layers)
 
 
-def test_tensorflow_lite_accepts_a_network_from_onnx(tmp_path):
+def test_tensorflow_and_tensorflow_lite_run_a_network_from_onnx(tmp_path):
     import tensorflow as tf
 
     layers = Layers(False)
@@ -160,6 +160,8 @@ def test_tensorflow_lite_accepts_a_network_from_onnx(tmp_path):
             layers.residual(x), weights(4, 1, 3, 3), numbers(4), groups=4, strides=(2, 2), padding=[(1, 1)] * 2
         )
         y = ops.max_pool(ops.relu6(layers.normalized(y)), size=(3, 3), strides=(2, 2), padding=[(1, 1)] * 2)
+        y = ops.relu(ops.conv(y, weights(4, 2, 1, 1), numbers(4), groups=2))
+        y = ops.conv(y, weights(4, 1, 2, 2), numbers(4), groups=4, dilations=(2, 2), padding="same")
         y = ops.conv_transpose(layers.excited(y), weights(4, 2, 2, 2), numbers(2), strides=(2, 2))
         y = ops.average_pool(y, size=(2, 2), padding=[(1, 0)] * 2)
         return ops.softmax(ops.gemm(ops.reduce_mean(y, [2, 3]), weights(2, 3), numbers(3)))
@@ -172,3 +174,5 @@ def test_tensorflow_lite_accepts_a_network_from_onnx(tmp_path):
     )
     expected = oracles.run_onnxruntime(str(tmp_path / "model.onnx"), {"x": x}, None)
     oracles.assert_same(list(lite.get_signature_runner()(x=x).values()), expected)
+    optimized = tf.saved_model.load(tmp_path / "saved").signatures["serving_default"](x=x)
+    oracles.assert_same([y.numpy() for y in optimized.values()], expected)

@@ -14,6 +14,8 @@ from graphlift.ops.windows import Ints, Window, length_of, to_layout
 
 node = to_tensorflow.node
 
+_MOST_GROUPS = 64  # that are written as a convolution each
+
 
 def for_every_axis(numbers: Ints) -> list[int]:
     return [1, *numbers, 1]
@@ -60,27 +62,45 @@ def _through_the_batch(x: Value, w: Value, window: Window, groups: int) -> Value
     return ops.batch_to_space(y, window.dilations, ops.reshape(vector(*crops), [-1, 2]))
 
 
+def _by_groups(x: Value, w: Value, attrs: dict[str, Any]) -> Value:
+    """One convolution for each group. TensorFlow's optimiser fuses a grouped one into a kernel that refuses groups."""
+    groups = attrs["groups"]
+    parts, filters = (ops.split(y, vector(*[length_of(y, -1) // groups] * groups), axis=-1) for y in (x, w))
+    return ops.concat(*(ops.conv(*pair, **{**attrs, "groups": 1}) for pair in zip(parts, filters)), axis=-1)
+
+
+def _sampled(x: Value, w: Value, window: Window, groups: int) -> Value:
+    """A strided convolution as some of the results of one that has no strides."""
+    y = ops.conv(window.with_padding(x), w, dilations=window.dilations, groups=groups, channels_last=True)
+    return y[:, *(slice(None, None, stride) for stride in window.strides)]
+
+
+def _unbiased(x: Value, w: Value, window: Window, is_depthwise: bool, attrs: dict[str, Any]) -> Value:
+    groups, is_dilated = attrs["groups"], max(window.dilations) > 1
+    if groups > 1 and not is_depthwise:
+        return _by_groups(x, w, attrs)
+    # On a CPU, the 3-d kernel refuses dilations. The depthwise one ignores them, and wants equal strides.
+    if is_dilated and (is_depthwise or window.rank == 3):
+        return (_sampled if max(window.strides) > 1 else _through_the_batch)(x, w, window, groups)
+    if is_depthwise and len(set(window.strides)) > 1:
+        return _sampled(x, w, window, groups)
+    written: dict[str, Any] = {"like": ops.conv(x, w, **attrs).type, "strides": for_every_axis(window.strides)}
+    if (padding := padding_name(x, window)) is None:
+        x, padding = window.with_padding(x), "VALID"
+    if is_depthwise:
+        return node("DepthwiseConv2dNative", x, ops.reshape(w, [*window.size, groups, -1]), padding=padding, **written)
+    return node(f"Conv{window.rank}D", x, w, padding=padding, dilations=for_every_axis(window.dilations), **written)
+
+
 @to_tensorflow.op(ops.conv, to="Conv2D")
 def conv(x: Value, w: Value, bias: Value | None, **attrs: Any) -> Any:
     window, groups = window_of(w, **attrs), attrs["groups"]
-    is_dilated, is_strided = max(window.dilations) > 1, max(window.strides) > 1
-    if dtypes.kind(x.dtype) != "f" or window.rank > (2 if groups > 1 or (is_dilated and is_strided) else 3):
+    is_depthwise = groups > 1 and window.rank < 3 and w.dims[-2 if window.channels_last else 1] == 1
+    if dtypes.kind(x.dtype) != "f" or window.rank > 3 or (groups > _MOST_GROUPS and not is_depthwise):
         return NotImplemented
     if (y := _in_plain_form(ops.conv, x, w, bias, attrs)) is not None:
         return y
-    is_depthwise = groups > 1 and w.dims[2] == 1 and len(set(window.strides)) == 1
-    # On a CPU, the 3-d kernel refuses dilations and the depthwise one ignores them.
-    if is_dilated and not is_strided and (is_depthwise or window.rank == 3):
-        return add_bias(_through_the_batch(x, w, window, groups), bias, window)
-    result = ops.conv(x, w, **attrs).type
-    if (padding := padding_name(x, window)) is None:
-        x, padding = window.with_padding(x), "VALID"
-    written: dict[str, Any] = {"like": result, "strides": for_every_axis(window.strides), "padding": padding}
-    if is_depthwise and not is_dilated:
-        y = node("DepthwiseConv2dNative", x, ops.reshape(w, [*window.size, groups, -1]), **written)
-    else:
-        y = node(f"Conv{window.rank}D", x, w, dilations=for_every_axis(window.dilations), **written)
-    return add_bias(y, bias, window)
+    return add_bias(_unbiased(x, w, window, is_depthwise, attrs), bias, window)
 
 
 @to_tensorflow.op(ops.conv_transpose, to="Conv2DBackpropInput")
