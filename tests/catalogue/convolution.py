@@ -138,6 +138,13 @@ TENSORFLOW = [
         out_backprop=floats(1, 3, 2, 3),
         **STRIDED,
     ).fails("differ"),
+    tf(
+        "Conv2DBackpropInput",
+        input_sizes=np.int32([1, 2, 2, 4]),
+        filter=const(floats(1, 1, 2, 2)),
+        out_backprop=floats(1, 2, 2, 2),
+        **POINTWISE,
+    ).fails("several groups"),
     *(  # these have no kernels
         tf(op, input=floats(1, 2, 3, 2), filter=floats(1, 1, 2, 3), out_backprop=floats(1, 2, 3, 3), **POINTWISE)
         .expect(expected)

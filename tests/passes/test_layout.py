@@ -162,8 +162,8 @@ def test_tensorflow_and_tensorflow_lite_run_a_network_from_onnx(tmp_path):
         y = ops.max_pool(ops.relu6(layers.normalized(y)), size=(3, 3), strides=(2, 2), padding=[(1, 1)] * 2)
         y = ops.relu(ops.conv(y, weights(4, 2, 1, 1), numbers(4), groups=2))
         y = ops.conv(y, weights(4, 1, 2, 2), numbers(4), groups=4, dilations=(2, 2), padding="same")
-        y = ops.conv_transpose(layers.excited(y), weights(4, 2, 2, 2), numbers(2), strides=(2, 2))
-        y = ops.average_pool(y, size=(2, 2), padding=[(1, 0)] * 2)
+        y = ops.conv_transpose(layers.excited(y[:, :, :, 1:]), weights(4, 2, 2, 2), numbers(2), strides=(2, 2))
+        y = ops.average_pool(y[:, :, ::-1], size=(2, 2), padding=[(1, 0)] * 2)
         return ops.softmax(ops.gemm(ops.reduce_mean(y, [2, 3]), weights(2, 3), numbers(3)))
 
     x = numbers(1, 4, 8, 8)

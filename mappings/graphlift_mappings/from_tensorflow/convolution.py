@@ -13,6 +13,7 @@ from graphlift.mapping import tensorflow
 from graphlift.mapping.table import Function
 from graphlift.ops.convolution import conv_input_grad, filters_to_layout
 from graphlift.ops.definition import Op, check
+from graphlift.ops.guards import provided
 from graphlift.ops.morphology import dilate_gradients
 from graphlift.ops.shapes import vector
 from graphlift.ops.windows import Ints, Window, length_of
@@ -163,7 +164,10 @@ def input_gradient(sizes: Value, w: Value, g: Value, groups: int = 0, **attrs: A
     channels = known[window.channel_axis] if known else None
     y = conv_input_grad(g, _in_layout(w, attrs), lengths, groups=groups or _groups(channels, w.dims[-2]), **attrs)
     merge_shapes(y.shape, known, "the result's shape and input_sizes")
-    return y
+    if groups or isinstance(channels, int):
+        return y
+    is_one_group = ops.equal(sizes[window.channel_axis].astype(dtypes.INT64), length_of(w, -2))
+    return provided(y, is_one_group, "with several groups, the channels in input_sizes must be known")
 
 
 @_convolution("Conv2DBackpropInputV2")

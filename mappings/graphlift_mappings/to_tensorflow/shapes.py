@@ -24,6 +24,12 @@ def index(values: Value) -> Value:
     return values if values.dtype == INT32 else values.astype(INT64)
 
 
+def narrowed(values: Value) -> Value:
+    """`index`, but int32 where that is known to hold them, since TensorFlow Lite takes no other."""
+    fits = values.static is not None and (values.static.astype(INT32) == values.static).all()
+    return values.astype(INT32) if fits else index(values)
+
+
 def sizes_of(values: Value) -> Value:
     return index(values) if values.shape is not None and values.rank == 1 else vector(values)
 
@@ -96,7 +102,9 @@ def concat(*parts: Value, axis: int) -> Value:
 @to_tensorflow.op(ops.split, to="SplitV")
 def split(x: Value, sizes: Value, *, axis: int) -> Values:
     count = sizes.length(0)
-    return to_tensorflow.nodes("SplitV", x, index(sizes), np.int32(axis), num_split=count, like=[Type(x.dtype)] * count)
+    return to_tensorflow.nodes(
+        "SplitV", x, narrowed(sizes), np.int32(axis), num_split=count, like=[Type(x.dtype)] * count
+    )
 
 
 @to_tensorflow.op(ops.unstack, to="Unpack")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.ir.types import normal_axis
@@ -9,7 +11,7 @@ from graphlift.mapping import to_tensorflow
 from graphlift.ops.creation import full_like
 from graphlift.ops.shapes import scalar, vector
 from graphlift.ops.slicing import END, crop, pad_by_gathering, spread
-from graphlift_mappings.to_tensorflow.shapes import index, sizes_of
+from graphlift_mappings.to_tensorflow.shapes import index, narrowed, sizes_of
 
 node = to_tensorflow.node
 
@@ -21,9 +23,15 @@ def strided_slice(x: Value, starts: Value, ends: Value, axes: Value | None, step
     if starts.type.size == 0:
         return x
     steps = full_like(vector(starts), 1) if steps is None else steps
-    if axes is None:
-        return node("StridedSlice", x, vector(starts), vector(ends), vector(steps))
-    return node("StridedSlice", x, spread(starts, axes, x, 0), spread(ends, axes, x, END), spread(steps, axes, x, 1))
+    parts = (starts, 0), (ends, END), (steps, 1)
+    bounds = [vector(part) if axes is None else spread(part, axes, x, default) for part, default in parts]
+    if any(part.static is None for part in bounds):
+        return node("StridedSlice", x, *bounds)
+    # An open end is a bit of the mask, so that the numbers fit the int32 that TensorFlow Lite needs.
+    begin, end, strides = (part.require() for part in bounds)
+    is_open = np.where(strides > 0, end == END, end <= -END)
+    rows = narrowed(ops.constant(np.stack([begin, np.where(is_open, 0, end), strides])))
+    return node("StridedSlice", x, *rows, end_mask=sum(1 << axis for axis in np.flatnonzero(is_open).tolist()))
 
 
 @to_tensorflow.op(ops.slice_at, to="Slice")
