@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import graphlift
+from graphlift import mapping
+from graphlift.ops.definition import OPS
 
 # oneDNN rewrites graphs and reorders sums; the oracle should be TensorFlow's plain kernels.
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0")
@@ -37,6 +39,19 @@ def command(capsys, monkeypatch, tmp_path):
         return Outcome(exit.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def own_rows(monkeypatch):
+    """Rows and ops that the test declares are forgotten after it."""
+    for table in (mapping.tensorflow, mapping.onnx, mapping.to_tensorflow, mapping.to_onnx):
+        list(table)  # which loads it
+        monkeypatch.setattr(table, "_rows", {key: list(rows) for key, rows in table._rows.items()})
+    built_in = set(OPS)
+    yield
+    for name in OPS.keys() - built_in:
+        if not name.startswith("_"):
+            del OPS[name]
 
 
 @pytest.fixture(scope="session")

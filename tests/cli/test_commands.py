@@ -98,6 +98,7 @@ def test_running_imports_nothing_heavy(shapes, tmp_path):
     script = """import sys, numpy, graphlift
 for path in sys.argv[1:]:
     graphlift.load(path)(numpy.ones((1, 16, 16, 1)))
-print(*{"tensorflow", "onnx", "onnxruntime", "ml_dtypes", "scipy", "numba", "rich"}.intersection(sys.modules), end="")"""
+heavy = {"tensorflow", "onnx", "onnxruntime", "ml_dtypes", "scipy", "numba", "rich"}
+print(*heavy.intersection(sys.modules), end="")"""
     arguments = [sys.executable, "-c", script, FIXTURES / "shapes.pb", tmp_path / "shapes.onnx"]
     assert subprocess.run(arguments, capture_output=True, text=True, check=True).stdout == ""

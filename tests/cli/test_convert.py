@@ -33,8 +33,7 @@ def test_without_engines_graphlift_runs_both_files_and_names_the_extras(command,
     assert "graphlift[tensorflow]" in outcome.out and "graphlift[onnxruntime]" in outcome.out
 
 
-def test_a_failed_verification_leaves_the_old_file(command, monkeypatch, tmp_path):
-    monkeypatch.setitem(mapping.to_onnx._rows, ("", "softmax"), [mapping.to_onnx.find("softmax")])
+def test_a_failed_verification_leaves_the_old_file(command, own_rows, tmp_path):
     mapping.to_onnx.op(ops.softmax)(lambda x, axis: ops.sigmoid(x))
     Path("out.onnx").write_text("precious")
     outcome = command("convert fixtures/shapes.pb out.onnx")

@@ -24,10 +24,8 @@ def converted(shapes, tmp_path):
 
 
 @pytest.fixture
-def wrong_row(monkeypatch):
+def wrong_row(own_rows):
     """Makes graphlift read TensorFlow's MaxPool wrongly."""
-    right = mapping.tensorflow.find("MaxPool")
-    monkeypatch.setitem(mapping.tensorflow._rows, ("", "MaxPool"), [right])
 
     @mapping.tensorflow.op("MaxPool")
     def average(x, *, ksize, strides, padding):

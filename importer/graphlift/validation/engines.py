@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from graphlift.validation.observing import observed_run
 
 # By format: the engine's name, and its package, which is also the extra that installs it.
 ENGINES = {"tensorflow": ("TensorFlow", "tensorflow"), "onnx": ("ONNX Runtime", "onnxruntime")}
+_STACK = re.compile(r"^Graph execution error:.*?(?=\nNode: )|Original stack trace.*", re.DOTALL)
 
 
 class EngineError(UnsupportedError):
@@ -60,7 +62,7 @@ class Engine(ABC):
             except GraphliftError:
                 raise
             except Exception as error:
-                message = str(getattr(error, "message", error)).partition("Original stack trace")[0]
+                message = _STACK.sub("", str(getattr(error, "message", error)))
                 raise EngineError(f"{self.name} cannot run it: {' '.join(message.split()):.400}") from error
 
     def __str__(self) -> str:
