@@ -9,7 +9,7 @@ from graphlift.ir import Value
 from graphlift.ir.dtypes import FLOAT, INT64
 from graphlift.ir.types import merge_shapes
 from graphlift.ops.convolution import conv, window_of
-from graphlift.ops.definition import check, composite
+from graphlift.ops.definition import check, composite, constant
 from graphlift.ops.elementwise import floor, where
 from graphlift.ops.indexing import gather
 from graphlift.ops.shapes import expand_dims, reshape, transpose, vector
@@ -24,7 +24,7 @@ def _interpolated(planes: Value, positions: list[Value], lengths: list[Length]) 
         sides.append([(below.astype(INT64), 1 - (position - below)), (below.astype(INT64) + 1, position - below)])
     terms = []
     for corner in itertools.product(*sides):
-        flat, is_inside, share = 0, True, 1
+        flat, is_inside, share = constant(0), constant(True), constant(1, planes.dtype)
         for (index, weight), length in zip(corner, lengths):
             flat, is_inside, share = flat * length + index, is_inside & (index >= 0) & (index < length), share * weight
         found = gather(planes, where(is_inside, flat, 0), axis=3, batch_dims=2)

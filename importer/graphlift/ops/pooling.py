@@ -151,7 +151,7 @@ sum_pool.kernel(lambda x, **geometry: _reduce_windows(np.add, x, Window(**geomet
 
 def tap_counts(window: Window, lengths: list[Length], count_padding: bool) -> Value:
     """How many taps of each window read the data, or the data and its padding. It broadcasts against the result."""
-    counts = []
+    counts: list[Value] = []
     for axis, length in enumerate(lengths):
         taps, (before, after) = window.taps(axis, length), window.pads(axis, length)
         counted = taps < length + before + after if count_padding else (taps >= before) & (taps < length + before)

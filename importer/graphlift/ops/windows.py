@@ -233,9 +233,6 @@ def _(x: Array, *, pad_lowest: bool, **geometry: Any) -> Array:
     return Window(**geometry).view(x, lowest(x.dtype) if pad_lowest else 0)
 
 
-extract_patches.gradient(lambda g, y, x, pad_lowest, **geometry: sum_patches(g, shape(x)[1:-1], **geometry))
-
-
 @composite(same="patches", kinds=NUMBER, indices="lengths")
 def sum_patches(
     patches: Value,
@@ -288,4 +285,5 @@ def _(patches: Array, lengths: Array, **geometry: Any) -> Array:
     return sums[:, *(slice(before, before + n) for (before, _), n in zip(widths, space))]
 
 
+extract_patches.gradient(lambda g, y, x, pad_lowest, **geometry: sum_patches(g, shape(x)[1:-1], **geometry))
 sum_patches.gradient(lambda g, y, patches, lengths, **geometry: (extract_patches(g, **geometry), None))

@@ -48,7 +48,7 @@ def fuse(graph: Graph) -> Graph:
     absorbed = {step for fusion in fusions.values() for step in fusion.absorbed}
     changed = {step.outputs[0] for node, fusion in fusions.items() for step in (node, *fusion.absorbed[:-1])}
 
-    def visit(node: Node, inputs: list[Any]) -> Value | None:
+    def visit(node: Node, inputs: list[Value]) -> Value | None:
         if node in absorbed:
             return next(new for old, new in zip(node.inputs, inputs) if old in changed)
         return _fused(node, inputs[0], fusion.weights, fusion.bias) if (fusion := fusions.get(node)) else None

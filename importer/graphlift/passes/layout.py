@@ -124,7 +124,7 @@ class _Layout:
     def _sinks(self, node: Node, inputs: list[Any]) -> bool:
         """Whether to run `node` in the target layout: on the way to a window always, else if that adds no transpose."""
         rank, scope = data_rank(node), current_scope.get()
-        data = [(node.inputs[position], inputs[position]) for position in data_positions(node)]
+        data = [(old, inputs[i]) for i in data_positions(node) if (old := node.inputs[i]) is not None]
         if rank < 3 or any(new.shape is None for _, new in data):
             return False
         held = {old: new for old, new in data if new.rank == rank and self.held(new, scope) is not None}

@@ -68,4 +68,5 @@ def _dilated(y: Value, block: Value, crops: Value) -> Value | None:
         or (pairs := widths.require() - crops.require()).min() < 0
     ):
         return None
-    return ops.conv(data, w, *bias, **{**attrs, "dilations": rates, "padding": pairs.tolist()})
+    result: Value = ops.conv(data, w, *bias, **{**attrs, "dilations": rates, "padding": pairs.tolist()})
+    return result

@@ -51,7 +51,7 @@ def _identity(item: Any) -> Hashable:
 def transposed(x: Value, perm: Sequence[int]) -> Value:
     """`x` transposed by one node at most: a transpose that made `x` is merged in, and a constant needs none."""
     if x.node and x.node.op is ops.transpose:
-        x, perm = x.node.operands[0], [x.node.attrs["perm"][axis] for axis in perm]
+        perm, x = [x.node.attrs["perm"][axis] for axis in perm], x.node.operands[0]
     if list(perm) == sorted(perm):
         return x
     return Value.of(x.require().transpose(perm)) if x.is_constant else ops.transpose(x, perm=perm)

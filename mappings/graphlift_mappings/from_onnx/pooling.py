@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import Any
 
 from graphlift import ops
@@ -41,7 +42,7 @@ def max_pool(
     positions, lengths = ops.argmax_pool(x, **geometry), Window(kernel_shape, channels_last=False).lengths(x)
     if storage_order:  # the first spatial axis counts fastest
         steps = [(math.prod(lengths[axis + 1 :]), n, math.prod(lengths[:axis])) for axis, n in enumerate(lengths)]
-        positions = sum(positions // old % length * new for old, length, new in steps)
+        positions = reduce(ops.add, [positions // old % length * new for old, length, new in steps])
     planes = ops.arange(0, length_of(x, 0) * length_of(x, 1), 1)
     starts = ops.reshape(planes * math.prod(lengths), vector(ops.shape(x)[:2], *[1] * len(lengths)))
     return ops.max_pool(x, **geometry), positions + starts

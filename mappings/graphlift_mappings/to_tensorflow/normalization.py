@@ -24,7 +24,7 @@ def batch_norm(x: Value, *parameters: Value, epsilon: float, channels_last: bool
 
 
 @to_tensorflow.op(ops.local_response_norm, to="LRN")
-def local_response_norm(x: Value, *, size: int, channels_last: bool, **attrs: float) -> Any:
+def local_response_norm(x: Value, *, size: int, channels_last: bool, **attrs: Any) -> Any:
     if not _is_image(x) or size % 2 == 0:
         return NotImplemented
     layout = Window((1, 1), channels_last=channels_last)
