@@ -1,6 +1,6 @@
 """The manual's examples run, and its references are complete.
 
-Each page runs from top to bottom in a scratch folder: its `python` blocks, and the `graphlift` lines of its `sh` blocks.
+Each page runs from top to bottom in a scratch folder: its `python` blocks, and the `graphlift` lines of `sh` blocks.
 A block whose first line is a comment with a file's name is written to that file. A line may end in `# exit 1`.
 """
 

@@ -6,6 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from graphlift._limits import limits
+from graphlift._version import __version__ as __version__
 from graphlift.errors import GraphliftError
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from graphlift.mapping.lookup import lookup
     from graphlift.validation import validate
 
-__version__ = "0.1.0"
 __all__ = [
     "Graph",
     "GraphliftError",

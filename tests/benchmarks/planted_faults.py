@@ -101,7 +101,7 @@ def faults(model, rng):
 
                 if array is not None and array.dtype.kind == "f" and array.size > 1:
                     yield "weight", top, plant(one_element)
-                elif array is not None and array.dtype.kind == "f" and 0 < array.item() < 0.01:
+                elif array is not None and array.dtype.kind == "f" and array.size and 0 < array.item() < 0.01:
                     yield "epsilon", top, plant(lambda epsilon: epsilon * rng.choice([10, 100]))
                 elif array is not None and node.op_type == "ReduceMean" and array.size == 1:
                     yield "axis", top, plant(lambda axes: axes - 1)

@@ -92,7 +92,9 @@ class Storage:
     def array(self, tensor: Proto) -> Array:
         """A dense or sparse tensor as a read-only array, without a copy where it is stored as NumPy would."""
         type = tensor_type(tensor)
-        limits.check("tensor_bytes", math.prod(dim or 1 for dim in tensor.dims) * type.dtype.itemsize)
+        limits.check("tensor_bytes", type.nbytes or 0)
+        if math.prod(dim or 1 for dim in tensor.dims) * type.dtype.itemsize >= 1 << 63:
+            raise ModelError(f"not even an empty tensor can be {type}")
         array = (self._scattered if is_sparse(tensor) else self._flat)(tensor, type).reshape(tuple(tensor.dims))
         array.flags.writeable = False
         return array

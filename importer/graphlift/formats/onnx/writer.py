@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-import graphlift
+from graphlift._version import __version__
 from graphlift.errors import InputError, NotStaticError, UnsupportedError
 from graphlift.formats.casting import with_runnable_dtypes
 from graphlift.formats.lowering import Names, tidied
@@ -43,7 +43,7 @@ def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type 
             lowered = to_onnx.lower(tidy, opset)
     lowered = with_runnable_dtypes(lowered, OnnxKernels(opset))
 
-    model = onnx.ModelProto(producer_name="graphlift", producer_version=graphlift.__version__)
+    model = onnx.ModelProto(producer_name="graphlift", producer_version=__version__)
     emitter = _Emitter(lowered, model.graph, opset)
     for name, value in lowered.inputs.items():
         model.graph.input.append(_value_info(name, value.type))
