@@ -61,7 +61,10 @@ def measure(case, folder, rounds):
         [sys.executable, "-m", "tf2onnx.convert", "--graphdef", model, "--output", paths[1], *flags],
     ]
     converts = best_times([partial(subprocess.run, line, check=True, capture_output=True) for line in commands], rounds)
-    runs = best_times([checked_call(path, feeds, expected) for path in paths], CALLS)
+    # Where a session's memory lies changes its speed, so each file gets an early session and a late one.
+    calls = [checked_call(path, feeds, expected) for path in (*paths, *paths[::-1])]
+    early, late = best_times(calls, CALLS).reshape(2, 2)
+    runs = np.minimum(early, late[::-1])
     op_types = [[node.op_type for node in onnx.load(path).graph.node] for path in paths]
     return [Figures(a, len(ops), ops.count("Transpose"), b) for a, ops, b in zip(converts, op_types, runs)]
 
