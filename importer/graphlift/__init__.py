@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from graphlift.api.building import build, grad
     from graphlift.api.graph import Graph, load
     from graphlift.api.saving import save
+    from graphlift.data.streaming import stream
     from graphlift.mapping.lookup import lookup
     from graphlift.validation import validate
 
@@ -29,6 +30,7 @@ __all__ = [
     "onnx_backend",
     "ops",
     "save",
+    "stream",
     "validate",
 ]
 
@@ -39,6 +41,7 @@ _HOMES = {
     "build": "api.building",
     "grad": "api.building",
     "save": "api.saving",
+    "stream": "data.streaming",
     "lookup": "mapping.lookup",
     "validate": "validation",
 }

@@ -30,6 +30,8 @@ Data = Annotated[
     Texts,
     Option("--data", metavar="FEEDS", help="An .npz or .json file, NAME=FILE.npy, NAME=0.5, or a folder of samples."),
 ]
+BatchSize = Annotated[int | None, Option(min=1, metavar="ROWS", help="Split the feeds along their first axis.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the batches on Dask; `local` starts a cluster.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Rtol = Annotated[float | None, Option(min=0, help="Relative tolerance. By default it depends on the dtype.")]
 Atol = Annotated[float | None, Option(min=0, help="Absolute tolerance. By default rtol × the largest value / 10.")]

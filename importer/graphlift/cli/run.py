@@ -1,24 +1,44 @@
 """graphlift run"""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from graphlift.cli.options import Data, Inputs, Json, Model, Outputs, Plugin, Shape, Signature, Tags, select
-from graphlift.cli.terminal import say, show, show_json, table
-from graphlift.errors import InputError
+from graphlift.cli.options import (
+    BatchSize,
+    Data,
+    Inputs,
+    Json,
+    Model,
+    Outputs,
+    Plugin,
+    Scheduler,
+    Shape,
+    Signature,
+    Tags,
+    select,
+)
+from graphlift.cli.terminal import held_back, progress_bar, say, table
+from graphlift.errors import printable
 
 _SLOWEST = 15
+_SHOWN = 1000  # elements, beyond which NumPy prints only an array's edges
+_EDGE = 3
 
 
 def run(
     model: Model,
     data: Data = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Write the results to an .npz or .json file.")] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="PATH", help="An .npz, .npy or .json file, or a folder.")
+    ] = None,
     profile: Annotated[bool, Option("--profile", help="Also show the time by op and by node.")] = False,
+    batch_size: BatchSize = None,
+    scheduler: Scheduler = None,
     inputs: Inputs = None,
     outputs: Outputs = None,
     shape: Shape = None,
@@ -28,31 +48,54 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a model on NumPy."""
-    from graphlift.api import costs
-    from graphlift.data.results import as_json, save_results
-    from graphlift.data.samples import by_name, read_samples
+    from graphlift.data.columns import by_sample
+    from graphlift.data.results import json_text, save_results
+    from graphlift.data.samples import DataSet
+    from graphlift.data.streaming import Streaming, running, surrounded
 
     chosen = select(model, inputs, outputs, shape, signature, tags, plugin)
-    sample, *others = read_samples(data or {})
-    if others:
-        raise InputError("give one sample")
-    named = [name for name in sample.feeds if isinstance(name, str)]
+    samples = DataSet(data or {})
+    named = [name for name in samples.first.feeds if isinstance(name, str)]
     graph = replace(chosen, inputs=chosen.inputs or named or None).load()
-    feeds = by_name(sample.feeds, list(graph.inputs), "inputs")
-    results = graph.run(feeds)
-    if output:
-        save_results(results, output)
-    elif json:
-        show_json(as_json(results))
-    else:
-        for name, result in results.items():
-            show(f"{name}: {_described(result)}")
+    first_feeds: list[Mapping[Any, Any]] = []
+
+    def noted(outcomes: Iterable[Any]) -> Iterator[Any]:
+        for batch, results in outcomes:
+            first_feeds[:] = first_feeds or [batch.feeds]
+            yield batch, results
+
+    with held_back() as out, progress_bar(f"running {model}") as advance, surrounded(plugin, advance):
+        how = Streaming(batch_size, scheduler, keep_in=Path(output).absolute().parent if output else Path())
+        with running(graph, samples, how) as outcomes:
+            if output:
+                save_results(noted(outcomes), output, len(graph.outputs), samples.is_named)
+            else:
+                out.writelines((json_text if json else _lines)(by_sample(noted(outcomes))))
     if profile:
-        say(_profile_tables(costs.profile(graph, feeds)))
+        from graphlift.api import costs
+
+        say(_profile_tables(costs.profile(graph, first_feeds[0])))
+
+
+def _lines(samples: Iterable[tuple[str | None, Mapping[str, Any]]]) -> Iterator[str]:
+    for sample, results in samples:
+        for name, result in results.items():
+            yield printable(f"{name if sample is None else f'{sample}/{name}'}: {_described(result)}\n")
 
 
 def _described(result: Any) -> str:
-    return f"{result.dtype}{list(result.shape)}\n{result}" if hasattr(result, "dtype") else str(result)
+    import numpy as np
+
+    from graphlift.data.columns import Column
+
+    if not isinstance(result, Column):
+        return f"{result.dtype}{list(result.shape)}\n{result}" if hasattr(result, "dtype") else str(result)
+    if isinstance(ends := result.ends(_EDGE + 1), list):
+        gap = f", ... {result.rows - 2 * _EDGE:,} more ..., "
+        return str(ends) if len(ends) == result.rows else f"{str(ends[:_EDGE])[:-1]}{gap}{str(ends[-_EDGE:])[1:]}"
+    is_short = result.rows * ends[:1].size <= _SHOWN
+    text = str(result.ends(_SHOWN)) if is_short else np.array2string(ends, threshold=0, edgeitems=_EDGE)
+    return f"{ends.dtype}{[result.rows, *ends.shape[1:]]}\n{text}"
 
 
 def _profile_tables(seconds: dict[Any, float]) -> str:

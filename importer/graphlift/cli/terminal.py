@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import IO, Any
 
 from graphlift.errors import printable
 
@@ -40,15 +43,37 @@ def amount(number: float, unit: str = "") -> str:
 
 
 @contextmanager
+def held_back() -> Iterator[IO[str]]:
+    """A file whose text goes to stdout if all goes well, so that a failure leaves no half of a result."""
+    with tempfile.SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8") as file:
+        yield file
+        file.seek(0)
+        shutil.copyfileobj(file, sys.stdout)
+
+
+@contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """A function that names the current step, beside a clock. Only a terminal shows it."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    with _display("", has_bar=False) as update:
+        yield lambda step: update(description=printable(step))
 
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
-        task = display.add_task("")
-        yield lambda step: display.update(task, description=printable(step))
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """A function that takes the fraction done. Only a terminal shows it."""
+    with _display(title, has_bar=True) as update:
+        yield lambda fraction: update(completed=fraction, total=1)
+
+
+@contextmanager
+def _display(title: str, has_bar: bool) -> Iterator[Callable[..., None]]:
+    if not sys.stderr.isatty():
+        yield lambda **_: None
+        return
+    from rich import progress as parts
+    from rich.console import Console
+
+    columns = [parts.SpinnerColumn(), parts.TextColumn("{task.description}", markup=False), parts.TimeElapsedColumn()]
+    columns += [parts.BarColumn(), parts.TaskProgressColumn(), parts.TimeRemainingColumn()] if has_bar else []
+    with parts.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        yield partial(display.update, display.add_task(printable(title), total=None))

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 import graphlift
 from graphlift.cli.options import (
     Atol,
+    BatchSize,
     Data,
     Inputs,
     Json,
@@ -15,13 +16,14 @@ from graphlift.cli.options import (
     Outputs,
     Plugin,
     Rtol,
+    Scheduler,
     Shape,
     Signature,
     Tags,
     Texts,
     select,
 )
-from graphlift.cli.terminal import progress, say, show, show_json
+from graphlift.cli.terminal import progress_bar, say, show, show_json
 from graphlift.errors import InputError
 
 _EXIT_CODES = {"match": 0, "rounding": 0, "differ": 1, "unchecked": 2}
@@ -38,6 +40,8 @@ def validate(
     seed: Annotated[int, Option(min=0, help="For the inputs that are made up without --data.")] = 0,
     html: Annotated[Path | None, Option(help="Write the report as one page.")] = None,
     reproducer: Annotated[Path | None, Option(metavar="DIR", help="Write the failing node, with its data.")] = None,
+    batch_size: BatchSize = None,
+    scheduler: Scheduler = None,
     inputs: Inputs = None,
     outputs: Outputs = None,
     shape: Shape = None,
@@ -47,8 +51,9 @@ def validate(
     json: Json = False,
 ) -> None:
     """Compare a model with its own engine, with a converted file or with recorded results, node by node."""
-    with progress() as step:
-        step(f"validating {converted or model}")
+    from graphlift.data.streaming import surrounded
+
+    with progress_bar(f"validating {converted or model}") as advance, surrounded(plugin, advance):
         chosen = select(model, inputs, outputs, shape, signature, tags, plugin)
         report = graphlift.validate(
             chosen.source,
@@ -62,6 +67,8 @@ def validate(
             rtol=rtol,
             atol=atol,
             seed=seed,
+            batch_size=batch_size,
+            scheduler=scheduler,
         )
     show_json(report.to_json()) if json else show(str(report))
     if html:

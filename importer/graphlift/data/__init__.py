@@ -1,1 +1,1 @@
-"""Where feeds come from: the user's files, or a seed."""
+"""Where feeds come from, how they are worked through in batches, and where the results go."""

@@ -29,24 +29,60 @@ class Sample:
     label: str
     feeds: Arrays
     expected: Arrays = field(default_factory=dict)
+    name: str | None = None  # where it is one of a folder or a list
+
+
+class DataSet:
+    """The samples in a dict of feeds, a list of those, a folder, or any number of files and `name=value` pairs.
+
+    A folder's are read one at a time.
+    """
+
+    def __init__(self, data: Any) -> None:
+        parts = [data] if isinstance(data, str | os.PathLike | Mapping | np.ndarray) else list(data)
+        self._given: list[Sample] = []
+        self._paths: dict[Path, str | None] = {}
+        if isinstance(data, Mapping):
+            self._given = [Sample("the feeds", dict(data))]
+        elif parts and all(isinstance(part, Mapping) for part in parts):
+            self._given = [Sample(f"sample {n}", dict(part), name=str(n)) for n, part in enumerate(parts)]
+        else:
+            folders = [part for part in parts if isinstance(part, str | os.PathLike) and os.path.isdir(part)]
+            if len(folders) > 1:
+                raise InputError("give one folder of samples at a time")
+            self._shared = read_arrays([part for part in parts if not (folders and part is folders[0])])
+            if folders:
+                self._paths = _named_paths(Path(folders[0]))
+            else:
+                files = [os.fspath(part) for part in parts if Path(part).suffix.lower() in _SUFFIXES]
+                self._given = [Sample(", ".join(files) or "the feeds", self._shared)]
+        self.first = self._given[0] if self._given else self._read(next(iter(self._paths)))
+        self.is_named = self.first.name is not None
+
+    def __len__(self) -> int:
+        return len(self._given or self._paths)
+
+    def __iter__(self) -> Iterator[Sample]:
+        yield self.first
+        yield from self._given[1:] or map(self._read, list(self._paths)[1:])
+
+    def _read(self, path: Path) -> Sample:
+        feeds, expected = _read_folder(path) if path.is_dir() else (_read_file(path), {})
+        with in_file(path):
+            return Sample(str(path), _merged(feeds, self._shared), expected, self._paths[path])
 
 
 def read_samples(data: Any) -> Iterator[Sample]:
-    """The samples in a dict of feeds, a folder, or any number of files and `name=value` pairs, read one at a time."""
-    parts = [data] if isinstance(data, str | os.PathLike | Mapping) else list(data)
-    if parts and all(isinstance(part, Mapping) for part in parts):
-        yield from (Sample(f"sample {number}", dict(part)) for number, part in enumerate(parts))
-        return
-    folders = [Path(part) for part in parts if isinstance(part, str | os.PathLike) and os.path.isdir(part)]
-    if len(folders) > 1:
-        raise InputError("give one folder of samples at a time")
-    shared = read_arrays([part for part in parts if not (folders and Path(part) == folders[0])])
-    if not folders:
-        yield Sample(", ".join(map(str, parts)), shared)
-        return
-    for path in sample_paths(folders[0]):
-        feeds, expected = _read_folder(path) if path.is_dir() else (_read_file(path), {})
-        yield Sample(str(path), _merged(feeds, shared), expected)
+    return iter(DataSet(data))
+
+
+def _named_paths(folder: Path) -> dict[Path, str | None]:
+    """A sample is named as its file is, without the suffix unless only that tells it from another."""
+    paths = sample_paths(folder)
+    names: dict[Path, str | None] = {path: path.name if path.is_dir() else path.stem for path in paths}
+    if len({str(name).casefold() for name in names.values()}) < len(names):
+        return {path: path.name for path in paths}
+    return {folder: None} if paths == [folder] else names
 
 
 def sample_paths(folder: Path) -> list[Path]:

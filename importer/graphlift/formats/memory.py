@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from graphlift.errors import InputError, nearest
-from graphlift.formats.source import Description, Interface, Source
+from graphlift.formats.source import Contents, Description, Interface, Source
 from graphlift.ir import Graph, Node, Value
 from graphlift.ir.graph import ancestors
 from graphlift.passes.rewriting import translate
@@ -46,6 +46,11 @@ class GraphSource(Source):
             if not missing.isdisjoint(node.operands):
                 missing.update(value for value in node.outputs if value not in fed)
         return [node for node in self.graph.effects if missing.isdisjoint(node.operands)]
+
+    def contents(self) -> Contents:
+        from graphlift.formats.native.writer import to_bytes
+
+        return Contents({"model.safetensors": to_bytes(self.graph, self.decodes_strings)})
 
     def describe(self) -> Description:
         nodes = list(self.graph.walk())

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from graphlift.errors import UnsupportedError
 from graphlift.ir import Origin, Type, Value
@@ -29,6 +30,12 @@ class Description:
     weights: int  # elements
     weight_bytes: int
     signatures: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)  # key -> side -> name -> tensor
+
+
+class Contents(NamedTuple):
+    files: dict[str, bytes | memoryview]  # by their paths from the model's folder; the first is the one to open
+    signature: str | None = None
+    tags: list[str] | None = None
 
 
 class Source(ABC):
@@ -55,6 +62,10 @@ class Source(ABC):
 
     @abstractmethod
     def describe(self) -> Description: ...
+
+    @abstractmethod
+    def contents(self) -> Contents:
+        """All that it takes to open the model again elsewhere."""
 
     def recorded_names(self) -> dict[str, str]:
         """For tensors that graphlift had to rename when it wrote this model, their names in the source."""

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlift.errors import GraphliftError, InputError, OpError, RunError
+from graphlift.errors import InputError, OpError, RunError
 from graphlift.validation.comparison import Difference, compare
 from graphlift.validation.diagnosis import Diagnosis
-from graphlift.validation.engines import EngineError, Recorded
+from graphlift.validation.engines import Engine, EngineError, Recorded
 from graphlift.validation.report import Check, Report
 from graphlift.validation.sides import Sides
 
 _SEVERITY = ("unchecked", "pass", "rounding", "inherited", "fail")
+_FAILED = _SEVERITY[-2:]
+
+
+class Outcome(NamedTuple):
+    got: dict[str, Any] | str  # the candidate's outputs, or why it has none
+    wanted: dict[str, Any] | None  # the reference's, under its own names, unless they are recorded
 
 
 class Checker:
@@ -25,19 +32,31 @@ class Checker:
     def __init__(self, sides: Sides, every_tensor: bool = True) -> None:
         self._sides, self._is_due = sides, every_tensor
         self.report = Report(str(sides.reference), str(sides.candidate))
-        self._worst: dict[str, Check] = {}
+        self._worst: dict[str, tuple[Check, str]] = {}  # with its sample
+        self._failures = Counter[str]()
         self._first: dict[str, Any] = {}
         self._varies: set[str] = set()
 
-    def check(self, label: str, feeds: Mapping[str, Any], recorded: Mapping[str, Any] | None = None) -> None:
+    def check(
+        self,
+        label: str,
+        feeds: Mapping[Any, Any],
+        recorded: Mapping[str, Any] | None = None,
+        outcome: Outcome | None = None,
+    ) -> None:
+        """`outcome` holds what has been computed elsewhere."""
         sides = self._sides
         if isinstance(sides.reference, Recorded):
             if not recorded:
-                raise InputError(f"{label} has no expected results, though the first sample has")
+                raise InputError("there are no expected results, though the first sample has them")
             sides = replace(sides, reference=Recorded(sides.reference.graph, recorded))
         diagnosis = Diagnosis(sides, feeds) if self._is_due else None
-        wanted = diagnosis.wanted if diagnosis else self._reference_outputs(sides, feeds)
-        got = self._candidate_outputs(feeds)
+        if diagnosis:
+            wanted = diagnosis.wanted
+        else:
+            results = (outcome and outcome.wanted) or reference_outputs(sides.reference, feeds)
+            wanted = {name: results[old] for name, old in sides.outputs.items() if old in results}
+        got = outcome.got if outcome else candidate_outputs(sides.candidate, sides.candidate_feeds(feeds))
         outputs = self._compare(got, wanted)
         if not diagnosis and not self.report.first_divergence and any(check.status == "fail" for check in outputs):
             diagnosis = Diagnosis(sides, feeds)
@@ -46,29 +65,18 @@ class Checker:
         if diagnosis:
             self._record(label, diagnosis, outputs)
         for check in outputs:
-            self._worst[check.name] = max(self._worst.get(check.name, check), check, key=_badness)
+            self._failures[check.name] += check.status in _FAILED
+            if check.name not in self._worst or _badness(check) > _badness(self._worst[check.name][0]):
+                self._worst[check.name] = check, label
         self._watch(wanted)
         self.report.samples += 1
         self._is_due = False
 
-    def _reference_outputs(self, sides: Sides, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        try:
-            results = sides.reference.trace(feeds, ())
-        except EngineError:
-            results = sides.reference.run(feeds)
-        return {name: results[old] for name, old in sides.outputs.items() if old in results}
-
-    def _candidate_outputs(self, feeds: Mapping[str, Any]) -> Mapping[str, Any] | GraphliftError:
-        try:
-            return self._sides.candidate.run(self._sides.candidate_feeds(feeds))
-        except (EngineError, RunError, OpError) as error:
-            return error  # the reference has run on these feeds, so this is a difference
-
-    def _compare(self, got: Mapping[str, Any] | GraphliftError, wanted: Mapping[str, Any]) -> list[Check]:
+    def _compare(self, got: Mapping[str, Any] | str, wanted: Mapping[str, Any]) -> list[Check]:
         checks = []
         for name, want in wanted.items():
-            if isinstance(got, GraphliftError):
-                difference = Difference.total(": ".join(filter(None, [got.node, got.cause])))
+            if isinstance(got, str):
+                difference = Difference.total(got)
             else:
                 want = self._sides.arranged(name, want, getattr(got[name], "shape", None))
                 difference = compare(got[name], want, self._sides.output_tolerance(name, want))
@@ -92,11 +100,32 @@ class Checker:
                     self._varies.add(name)
 
     def finish(self) -> Report:
-        self.report.outputs = list(self._worst.values())
+        self.report.outputs = [self._placed(*worst) for worst in self._worst.values()]
         for name, result in self._first.items() if self._sides.inputs else ():
             if flaw := _flaw(result, is_varied=name in self._varies or self.report.samples < 2):
                 self.report.warnings.append(f"the output {name!r} {flaw}, so its match proves little; give real --data")
         return self.report
+
+    def _placed(self, check: Check, label: str) -> Check:
+        if not (failures := self._failures[check.name]) or self.report.samples == 1:
+            return check
+        among = f"{self.report.samples:,} {'batches' if self.report.rows else 'samples'}"
+        place = f"that is on {label}, the worst of {failures:,} in {among} that differ"
+        return replace(check, note="; ".join(filter(None, [check.note, place])))
+
+
+def reference_outputs(engine: Engine, feeds: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return engine.trace(feeds, ())
+    except EngineError:
+        return engine.run(feeds)
+
+
+def candidate_outputs(engine: Engine, feeds: Mapping[str, Any]) -> dict[str, Any] | str:
+    try:
+        return engine.run(feeds)
+    except (EngineError, RunError, OpError) as error:
+        return ": ".join(filter(None, [error.node, error.cause]))  # the reference has run, so this is a difference
 
 
 def _badness(check: Check) -> tuple[int, float]:

@@ -56,7 +56,8 @@ class Check:
 class Report:
     reference: str
     candidate: str
-    samples: int = 0
+    samples: int = 0  # each batch counts as one
+    rows: int = 0  # in the samples that were split into batches
     sample: str = ""  # the one that `tensors` come from
     outputs: list[Check] = field(default_factory=list)  # each at its worst
     tensors: list[Check] = field(default_factory=list)  # in running order
@@ -137,6 +138,7 @@ class Report:
         words = {"pass": "agree", "rounding": "differ by rounding", "fail": "at fault", "inherited": "inherit an error"}
         summary = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
         samples = f"{self.samples:,} sample{'s' * (self.samples != 1)}"
+        samples = f"{self.rows:,} rows in {self.samples:,} batches" if self.rows else samples
         lines.append(f"outputs on {samples}" + (f"; every tensor on {self.sample}: {summary}" if summary else ""))
         lines += [f"unchecked: {count:,} {reason}" for reason, count in self.unchecked.items()]
         return [printable(line) for line in lines + [f"warning: {warning}" for warning in self.warnings]]

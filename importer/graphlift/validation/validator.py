@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 from graphlift.api.cut import Cut, Shapes
 from graphlift.api.feeds import as_feed
 from graphlift.api.graph import Graph, as_names
-from graphlift.data.samples import Sample, by_name, read_arrays, read_samples
+from graphlift.data.batches import Batch
+from graphlift.data.samples import DataSet, Sample, by_name, read_arrays
 from graphlift.data.seeding import seeded_samples
+from graphlift.data.streaming import Streaming, blaming, checked_feeds, own_feeds
 from graphlift.errors import InputError, in_file
 from graphlift.formats.opening import open_source
 from graphlift.formats.source import Source
 from graphlift.ir.types import compatible
-from graphlift.validation.checking import Checker
+from graphlift.validation.checking import Checker, Outcome
 from graphlift.validation.engines import EngineError, Graphlift, Recorded, best_engine, own_engine
 from graphlift.validation.pairing import Names
 from graphlift.validation.report import Report
@@ -38,18 +40,21 @@ def validate(
     rtol: float | None = None,
     atol: float | None = None,
     seed: int = 0,
+    batch_size: int | None = None,
+    scheduler: Any = None,
 ) -> Report:
     """Compare a model in graphlift with its own engine or, given `converted`, the two files each in its own engine.
 
     `expected` results stand in for the source's engine. `feeds` is a dict, a list of dicts, or paths as for `--data`;
     without it, inputs are made from `seed`. `names` maps the source's names to the converted model's.
+    `batch_size` and `scheduler` are as for `stream`.
     """
     if not all(tolerance is None or tolerance >= 0 for tolerance in (rtol, atol)):
         raise InputError("a tolerance must be zero or more")
-    samples = None if feeds is None else iter(read_samples(feeds))
-    first = None if samples is None else next(samples)
+    data = None if feeds is None else DataSet(feeds)
+    first = None if data is None else data.first
     if expected is not None:
-        if samples is not None and next(samples, None):
+        if data is not None and len(data) > 1:
             raise InputError(
                 "expected results go with one sample; keep inputs.npz and expected.npz in a folder for each"
             )
@@ -65,13 +70,31 @@ def validate(
     with in_file(opened.path):
         graph = _reference_graph(opened, as_names(inputs), as_names(outputs), shapes, first, other, pairing)
         notes = _dropped_outputs(graph) if other and outputs is None else []
-        sides = _sides(graph, other, pairing, bool(first and first.expected), notes)
-        checker = Checker(replace(sides, rtol=rtol, atol=atol))
+        sides = replace(_sides(graph, other, pairing, bool(first and first.expected), notes), rtol=rtol, atol=atol)
+        checker = Checker(sides)
         checker.report.warnings += dict.fromkeys(notes)
-        chosen = itertools.chain([first], samples or ()) if first else seeded_samples(_fitting_both(sides), seed)
-        for sample in chosen:
-            checker.check(sample.label, named_feeds(graph, sample), _recorded(graph, sample))
+        samples = (
+            data if data and expected is None else [first] if first else seeded_samples(_fitting_both(sides), seed)
+        )
+    _check_all(checker, sides, samples, Streaming(batch_size, scheduler))
     return checker.finish()
+
+
+def _check_all(checker: Checker, sides: Sides, samples: DataSet | list[Sample], how: Streaming) -> None:
+    graph = sides.reference.graph
+    batches = how.batches(
+        _with_pinned_rows(sides), (replace(sample, expected=_own_expected(graph, sample)) for sample in samples)
+    )
+    with ExitStack() as stack:
+        outcomes: Iterable[tuple[Batch, Outcome | None]] = ((batch, None) for batch in batches)
+        if how.scheduler is not None:
+            from graphlift.validation.distributing import outcomes_on_cluster
+
+            outcomes = stack.enter_context(outcomes_on_cluster(sides, batches, how))
+        for batch, outcome in how.reporting(outcomes, len(samples)):
+            with blaming(batch), in_file(graph._cut.source.path):
+                checker.check(batch.label, batch.feeds, _recorded(graph, batch.expected), outcome)
+            checker.report.rows += len(batch.rows or ())
 
 
 def _reference_graph(
@@ -102,6 +125,16 @@ def _fitting_both(sides: Sides) -> Graph:
         if (pinned := sides.candidate.graph.inputs[new].shape) is not None:
             layouts = [pinned, (*pinned[:1], *pinned[2:], *pinned[1:2]), (*pinned[:1], *pinned[-1:], *pinned[1:-1])]
             shapes[old] = next((dims for dims in layouts if compatible(dims, graph.inputs[old].shape)), None)
+    return Graph(graph._cut.specialized(shapes, {})) if shapes else graph
+
+
+def _with_pinned_rows(sides: Sides) -> Graph:
+    """The reference, with the number of rows that a conversion has pinned."""
+    graph, shapes = sides.reference.graph, {}
+    for new, old in sides.inputs.items() if sides.names else ():
+        match sides.candidate.graph.inputs[new].shape, graph.inputs[old].shape:
+            case (int(rows), *_), (None | str(), *rest):
+                shapes[old] = (rows, *rest)
     return Graph(graph._cut.specialized(shapes, {})) if shapes else graph
 
 
@@ -151,23 +184,23 @@ def paired(graph: Graph, converted: Source, names: Names) -> tuple[Graph, dict[s
 
 def named_feeds(graph: Graph, sample: Sample) -> dict[str, Any]:
     """A sample's feeds, checked, under the graph's own names."""
-    feeds = by_name(sample.feeds, list(graph.inputs), "inputs")
-    _, spelling = graph._cut_for(tuple(feeds), None)
-    canonical = graph._cut.source.canonical
-    given = {canonical(name): feeds[spelled] for name, spelled in spelling.items()}
-    if missing := [name for name in graph.inputs if canonical(name) not in given]:
-        raise InputError(f"{sample.label} has no feed for {missing[0]!r}")
-    return {name: as_feed(name, given[canonical(name)], value.type) for name, value in graph.inputs.items()}
+    return checked_feeds(graph, own_feeds(graph, sample))
 
 
-def _recorded(graph: Graph, sample: Sample) -> dict[str, Any]:
-    """A sample's expected results under the graph's own names. Floats from JSON or another tool take its dtypes."""
+def _own_expected(graph: Graph, sample: Sample) -> dict[Any, Any]:
+    """A sample's expected results under the graph's own names, not yet checked or read."""
     canonical = graph._cut.source.canonical
-    given = {canonical(name): x for name, x in by_name(sample.expected, list(graph.outputs), "outputs").items()}
-    types = {name: value.type.with_shape(None) for name, value in graph.outputs.items() if canonical(name) in given}
+    with blaming(sample), in_file(graph._cut.source.path):
+        given = {canonical(name): x for name, x in by_name(sample.expected, list(graph.outputs), "outputs").items()}
+    return {name: given[canonical(name)] for name in graph.outputs if canonical(name) in given}
+
+
+def _recorded(graph: Graph, expected: Mapping[Any, Any]) -> dict[str, Any]:
+    """Floats from JSON or another tool take the graph's dtypes."""
+    types = {name: graph.outputs[name].type.with_shape(None) for name in expected}
     return {
-        name: given[canonical(name)]
+        name: expected[name]
         if type.dtype.kind == "V" and not type.dtype.itemsize
-        else as_feed(name, given[canonical(name)], type)
+        else as_feed(name, expected[name], type)
         for name, type in types.items()
     }

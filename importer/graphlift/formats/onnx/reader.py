@@ -18,7 +18,7 @@ from graphlift.formats.onnx.library import Library, opsets_of
 from graphlift.formats.onnx.parsing import parse_model
 from graphlift.formats.onnx.schema import Proto
 from graphlift.formats.onnx.tensors import Storage, decode_type, stored_bytes, tensor_type
-from graphlift.formats.source import Description, Interface, Source
+from graphlift.formats.source import Contents, Description, Interface, Source
 from graphlift.ir import Scope, Type, Value
 
 
@@ -107,6 +107,10 @@ class OnnxSource(Source):
         frame = Frame(self._library, self._storage, self._body, self._library.opsets, dict(inputs))
         frame.build(calls)
         return {name: frame.require(name) for name in (*frame.values, *outputs)}
+
+    def contents(self) -> Contents:
+        name = self.path.name if self.path else "model.onnx"
+        return Contents({name: self.data, **self._storage.files(self._model.graph.initializer)})
 
     def describe(self) -> Description:
         model, library = self._model, self._library

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,13 @@ class Storage:
         array = (self._scattered if is_sparse(tensor) else self._flat)(tensor, type).reshape(tuple(tensor.dims))
         array.flags.writeable = False
         return array
+
+    def files(self, tensors: Iterable[Proto]) -> dict[str, memoryview]:
+        """The files beside the model that hold these tensors, or any that was read before."""
+        for tensor in tensors:
+            if tensor.data_location == _EXTERNAL:
+                self._external(tensor, stored_bytes(tensor_type(tensor)))
+        return dict(sorted(self._files.items()))
 
     def _flat(self, tensor: Proto, type: Type) -> Array:
         dtype, count = type.dtype, type.size or 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 
 from graphlift.errors import InputError, ModelError
 from graphlift.formats import wire
+from graphlift.formats.files import beside
 from graphlift.formats.tensorflow.protos import AssetFileDef, GraphDef, MetaGraphDef, SavedModel
 
 INIT_SIGNATURE = "__saved_model_init_op"
@@ -75,6 +77,16 @@ class Container:
         packed = meta.collection_def[key].any_list.value if key in meta.collection_def else ()
         assets = meta.asset_file_def or [wire.parse(AssetFileDef, memoryview(item.value), ()) for item in packed]
         return {asset.tensor_info.name: f"assets/{asset.filename}" for asset in assets}
+
+    def files(self) -> dict[str, bytes | memoryview]:
+        """The graph, and then its checkpoint and assets, by their paths from the model's folder."""
+        if self.file is None:
+            return {"model.pb": self.data}
+        folder, prefix = self.file.parent, glob.escape(self.checkpoint_prefix or "")
+        saved = [path for part in ("index", "data-*") for path in folder.glob(f"{prefix}.{part}")] if prefix else []
+        names = sorted([*(path.relative_to(folder).as_posix() for path in saved), *self.assets.values()])
+        paths = {name: beside(self.file, name) for name in names}
+        return {self.file.name: self.data} | {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
 
 
 def _tensors(infos: Any) -> dict[str, str]:

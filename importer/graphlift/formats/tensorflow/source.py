@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from graphlift._limits import limits
 from graphlift.errors import GraphliftError, InputError, ModelError, nearest
-from graphlift.formats.source import Description, Interface, Source, unsupported_ops
+from graphlift.formats.source import Contents, Description, Interface, Source, unsupported_ops
 from graphlift.formats.tensorflow.attributes import Attributes, arity, declared_dtype
 from graphlift.formats.tensorflow.boundary import PIPELINES, likely_outputs
 from graphlift.formats.tensorflow.containers import Container
@@ -217,6 +217,11 @@ class TensorFlowSource(Source):
     def recorded_names(self) -> dict[str, str]:
         renamed = (node for node in self.container.graph_def.node if SOURCE_NAME in node.attr)
         return {node.name: node.attr[SOURCE_NAME].s.decode(errors="surrogateescape") for node in renamed}
+
+    def contents(self) -> Contents:
+        signature = self.signature if self.signature in self._signatures else None
+        tags = list(self.container.meta_graph.meta_info_def.tags) if self.container.kind == "SavedModel" else None
+        return Contents(self.container.files(), signature, tags or None)
 
     def describe(self) -> Description:
         container, library = self.container, self._library
