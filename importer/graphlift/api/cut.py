@@ -12,7 +12,7 @@ from graphlift.errors import InputError, NotStaticError
 from graphlift.formats.source import Source
 from graphlift.ir import Array, Dim, Graph, Scope, Type, Value
 from graphlift.ir.graph import MAX_RANK
-from graphlift.ir.tracing import current_scope
+from graphlift.ir.tracing import building, current_scope
 from graphlift.ir.types import compatible, merge_shapes, show
 from graphlift.runtime import Executor
 
@@ -76,7 +76,7 @@ class Cut:
         """The imported graph, or why the import has to wait for the feeds."""
         outer = current_scope.set(None)
         try:
-            with Scope() as scope:
+            with building(), Scope() as scope:
                 inputs = {name: scope.parameter(type) for name, type in self.inputs.items()}
                 names = self.emit(inputs)
         except NotStaticError as error:

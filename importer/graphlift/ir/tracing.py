@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar, Token
 from types import TracebackType
 from typing import Any
@@ -56,11 +58,33 @@ class Scope:
             self.captures[value] = self.parameter(value)
         return self.captures[value]
 
-    def add(self, op: Any, inputs: Sequence[Value | None], attrs: dict[str, Any], types: Sequence[Type]) -> Node:
+    def add(self, op: Any, inputs: Sequence[Value | None], attrs: Mapping[str, Any], types: Sequence[Type]) -> Node:
         self.root.built += 1
         limits.check("nodes", self.root.built)
         local = [None if value is None else self.localize(value) for value in inputs]
         return Node(op, local, attrs, types, current_origin.get(), self._mark)
+
+    def copy(self, node: Node, inputs: Sequence[Value | None]) -> list[Value]:
+        """`node` again, on inputs of which the same is known as of its own."""
+        new = self.add(node.op, inputs, node.attrs, [value.type for value in node.outputs])
+        new.has_effect, new.is_random, new.is_tuple = node.has_effect, node.is_random, node.is_tuple
+        for output, old in zip(new.outputs, node.outputs):
+            output.static, output.partial = old.static, old.partial
+        if new.has_effect:
+            self.effects.append(new)
+        return list(new.outputs)
+
+
+@contextmanager
+def building() -> Iterator[None]:
+    """Pause the cycle collector, which would walk a growing graph again and again and find little."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def as_value(data: Any) -> Value:

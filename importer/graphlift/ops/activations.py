@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from graphlift.ir.types import normal_axis
 from graphlift.ops.definition import composite, like_first
 from graphlift.ops.elementwise import clip, exp, expm1, log, log1p, minimum, stop_gradient, tanh, unary, where
 from graphlift.ops.reductions import reduce_max, reduce_sum
-from graphlift.ops.special import blockwise, erf, erf_kernel
+from graphlift.ops.special import BLOCK, blockwise, erf, erf_kernel
 
 SELU_ALPHA, SELU_GAMMA = 1.6732632423543772, 1.0507009873554805
 
@@ -22,14 +24,21 @@ def _relu(x: Array) -> Any:
     return x.clip(0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)  # NumPy's clip is the quicker
 
 
+def sigmoid_into(type: Type) -> Callable[[Array, Array], Array]:
+    one = np.ones((), type.dtype)  # quicker than a Python number
+
+    def fill(x: Array, out: Array) -> Any:
+        return np.divide(one, np.add(np.exp(np.negative(x, out), out), one, out), out)
+
+    return fill if (type.size or 0) <= BLOCK else partial(blockwise, fill)
+
+
 def _sigmoid(x: Array) -> Array:
-    result: Array = np.exp(-x)
-    result += 1
-    return np.divide(1, result, out=result)
+    return sigmoid_into(Type(x.dtype, x.shape))(x, np.empty(x.shape, x.dtype))
 
 
 relu = unary("relu", _relu, REAL, lambda g, y, x: where(x > 0, g, 0))
-sigmoid = unary("sigmoid", lambda x: blockwise(_sigmoid, x), INEXACT, lambda g, y, x: g * y * (1 - y))
+sigmoid = unary("sigmoid", _sigmoid, INEXACT, lambda g, y, x: g * y * (1 - y))
 
 
 @composite(same="x", kinds=REAL, pointwise=True)
@@ -116,7 +125,10 @@ def _gelu(x: Any, approximate: bool, erf: Any, tanh: Any) -> Any:
     return step
 
 
-gelu.kernel(lambda x, approximate: blockwise(lambda block: _gelu(block, approximate, erf_kernel, np.tanh), x))
+@gelu.kernel
+def _(x: Array, *, approximate: bool) -> Array:
+    return blockwise(lambda part, out: np.copyto(out, _gelu(part, approximate, erf_kernel, np.tanh)), x)
+
 
 for _op in (relu6, leaky_relu, elu, selu, softplus, softsign, hard_sigmoid, hard_swish, mish, gelu):
     _op.rule(like_first)

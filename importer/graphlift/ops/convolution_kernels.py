@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,26 +14,50 @@ from graphlift.ops.windows import Window
 
 # Windows are copied into a matrix this many elements at a time: enough for BLAS, and little enough for the cache.
 _BLOCK = 1 << 20
+_MANY_ROWS = 128
 
 
-def convolve(x: Array, w: Array, bias: Array | None, *, groups: int, channels_last: bool, **motion: Any) -> Array:
-    window = Window(w.shape[:-2] if channels_last else w.shape[2:], channels_last=channels_last, **motion)
-    is_depthwise = groups > 1 and groups == x.shape[window.channel_axis]
-    if is_depthwise and not channels_last:
-        x, w = np.ascontiguousarray(np.moveaxis(x, 1, -1)), np.moveaxis(w, (0, 1), (-1, -2))
-        return np.moveaxis(convolve(x, w, bias, groups=groups, channels_last=True, **motion), -1, 1)
-    patches = window.view(x)
-    space = patches.shape[1 : window.rank + 1]
-    y = np.empty(window.arrange(len(x), space, w.shape[-1 if channels_last else 0]), x.dtype)
-    if not (y.size and w.size):
-        y[...] = 0
-    elif is_depthwise:
-        _depthwise(patches, w, y)
-    else:
-        (_multiply_rows if channels_last else _multiply_columns)(patches, w, groups, y)
-    if bias is not None:
-        y += bias if channels_last else bias.reshape(-1, *[1] * window.rank)
-    return y
+def convolve(x: Array, w: Array, bias: Array | None, **attrs: Any) -> Array:
+    return convolution(w.shape, **attrs)(x, w, bias)
+
+
+def convolution(filters: tuple[Any, ...], *, groups: int, channels_last: bool, **motion: Any) -> Callable[..., Array]:
+    """The kernel for filters of this shape: `function(x, w, bias, y=None)` fills and returns `y`."""
+    window = Window(filters[:-2] if channels_last else filters[2:], channels_last=channels_last, **motion)
+    reads, writes = filters[-2:] if channels_last else filters[1::-1]
+    is_depthwise = groups > 1 and reads == 1
+    is_unpadded = isinstance(window.padding, str) or not any(map(any, window.padding))
+    is_product = channels_last and groups == 1 and is_unpadded and {*window.size, *window.strides} == {1}
+
+    def run(x: Array, w: Array, bias: Array | None, y: Array | None = None) -> Array:
+        if y is None:
+            y = np.empty(window.arrange(len(x), window.counts([x.shape[i] for i in window.axes]), writes), x.dtype)
+        if not (y.size and w.size):
+            y[...] = 0
+        elif is_product:
+            np.matmul(x.reshape(-1, reads), w.reshape(reads, writes), y.reshape(-1, writes))
+        elif not is_depthwise:
+            (_multiply_rows if channels_last else _multiply_columns)(window.view(x), w, groups, y)
+        elif channels_last:
+            _depthwise(window.view(x), w, y)
+        else:
+            x, w = np.ascontiguousarray(np.moveaxis(x, 1, -1)), np.moveaxis(w, (0, 1), (-1, -2))
+            y[...] = np.moveaxis(convolve(x, w, None, groups=groups, channels_last=True, **motion), -1, 1)
+        if bias is not None and y.size:
+            _add_bias(y, bias, channels_last)
+        return y
+
+    return run
+
+
+def _add_bias(y: Array, bias: Array, channels_last: bool) -> None:
+    if not channels_last:
+        y += bias.reshape(-1, *[1] * (y.ndim - 2))
+    elif y.size < _MANY_ROWS * len(bias):
+        y += bias
+    else:  # NumPy pays for each row, so a few long ones are quicker
+        rows = y.reshape(-1, y.shape[-2] * len(bias))
+        rows += bias[None].repeat(y.shape[-2], 0).ravel()
 
 
 def _blocks(patches: Array) -> Iterator[tuple[slice, slice]]:

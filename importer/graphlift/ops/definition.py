@@ -56,6 +56,7 @@ class Op(Generic[Result]):
         self.differentiate: Callable[..., Gradients] | None = None
         self.foresee: Callable[..., Any] | None = None
         self.rebuild: Callable[..., Sequence[Value]] | None = None
+        self.ufunc: np.ufunc | None = None  # if that is all the kernel is, so that it can run in place
 
         code = function.__code__
         fixed, keywords = code.co_argcount, code.co_argcount + code.co_kwonlyargcount

@@ -42,14 +42,19 @@ def unary(
     name: str, function: Callable[..., Any], kinds: str, gradient: Derivative = None, result: ResultType = np.dtype
 ) -> Op[Value]:
     """An op of one input. `gradient(g, y, x)` gives x's from the result `y` and its gradient `g`."""
-    return elementwise(name, lambda x: function(x), kinds, gradient, result)
+    return _calling(function, elementwise(name, lambda x: function(x), kinds, gradient, result))
 
 
 def binary(
     name: str, function: Callable[..., Any], kinds: str, gradient: Derivative = None, result: ResultType = np.dtype
 ) -> Op[Value]:
     """An op of two inputs. `gradient(g, z, x, y)` gives both of theirs."""
-    return elementwise(name, lambda x, y: function(x, y), kinds, gradient, result)
+    return _calling(function, elementwise(name, lambda x, y: function(x, y), kinds, gradient, result))
+
+
+def _calling(function: Callable[..., Any], op: Op[Value]) -> Op[Value]:
+    op.ufunc = function if isinstance(function, np.ufunc) else None
+    return op
 
 
 def comparison(name: str, function: Callable[..., Any], kinds: str) -> Op[Value]:

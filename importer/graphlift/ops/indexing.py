@@ -83,8 +83,8 @@ def gather(x: Array, indices: Array, *, axis: int = 0, batch_dims: int = 0, wrap
         picked = part(np.moveaxis(x, axis, batch_dims), *_batch_grid(indices.shape, batch_dims), indices)
         passed = range(indices.ndim, indices.ndim + axis - batch_dims)
         return np.moveaxis(picked, passed, range(batch_dims, axis))
-    # np.take is the faster, but first copies all of an `x` that is not contiguous.
-    if x.flags.c_contiguous and indices.ndim:
+    # np.take is the faster, but first copies all of an `x` that is not contiguous and aligned.
+    if x.flags.c_contiguous and x.flags.aligned and indices.ndim:
         return np.take(x, indices, axis)
     return part(x, *[slice(None)] * axis, indices)
 

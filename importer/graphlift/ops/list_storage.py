@@ -21,10 +21,12 @@ class Items:
     item on each pass stays linear even if, for a gradient, every version is kept.
     """
 
-    __slots__ = ("_length", "_root", "dtype", "shape")
+    __slots__ = ("_length", "_root", "dtype", "nbytes", "shape")
 
-    def __init__(self, length: int, dtype: DType | None, shape: Shape = None, root: _Level = _EMPTY) -> None:
-        self._length, self._root = length, root
+    def __init__(
+        self, length: int, dtype: DType | None, shape: Shape = None, root: _Level = _EMPTY, nbytes: int = 0
+    ) -> None:
+        self._length, self._root, self.nbytes = length, root, nbytes
         self.dtype = dtype  # for zeros. None only where the list was fed empty
         self.shape = shape  # what was promised of every item
 
@@ -34,10 +36,11 @@ class Items:
         if isinstance(items, Items):
             return items
         root: _Level = {}
-        index, item = -1, None
+        index, item, nbytes = -1, None, 0
         for index, item in enumerate(items):
             root.setdefault(index >> 2 * _BITS, {}).setdefault(index >> _BITS & _MASK, {})[index & _MASK] = item
-        return cls(index + 1, getattr(item, "dtype", dtype), shape, root)
+            nbytes += size_of(item)
+        return cls(index + 1, getattr(item, "dtype", dtype), shape, root, nbytes)
 
     def __len__(self) -> int:
         return self._length
@@ -53,8 +56,10 @@ class Items:
         check_index(index, self._length)
         top, middle = index >> 2 * _BITS, index >> _BITS & _MASK
         branch = self._root.get(top, _EMPTY)
-        leaf = {**branch.get(middle, _EMPTY), index & _MASK: item}
-        return Items(self._length, self.dtype, self.shape, {**self._root, top: {**branch, middle: leaf}})
+        leaf = branch.get(middle, _EMPTY).copy()
+        nbytes = self.nbytes + size_of(item) - size_of(leaf.get(index & _MASK))
+        leaf[index & _MASK] = item
+        return Items(self._length, self.dtype, self.shape, {**self._root, top: {**branch, middle: leaf}}, nbytes)
 
     def pushed(self, item: Any) -> Items:
         return self.resized(self._length + 1).with_item(self._length, item)
@@ -63,7 +68,7 @@ class Items:
         kept = self
         for index in range(length, self._length):
             kept = kept.with_item(index, None)
-        return Items(length, self.dtype, self.shape, kept._root)
+        return Items(length, self.dtype, self.shape, kept._root, kept.nbytes)
 
     def combined(self, other: Items, function: Callable[[Any, Any], Any]) -> Items:
         """`function` of the two items wherever both lists have one, and elsewhere whichever there is."""
@@ -73,7 +78,13 @@ class Items:
                 return b if a is None else a
             return {**a, **{key: merge(a.get(key), b[key], levels - 1) for key in b}} if levels else function(a, b)
 
-        return Items(self._length, self.dtype, self.shape, merge(self._root, other._root, 3))
+        nbytes = max(self.nbytes, other.nbytes)  # at least; counting would take time for the parts that are shared
+        return Items(self._length, self.dtype, self.shape, merge(self._root, other._root, 3), nbytes)
+
+
+def size_of(item: Any) -> int:
+    """The bytes in a tensor or a list."""
+    return getattr(item, "nbytes", 0)
 
 
 def check_index(index: int, length: int) -> None:

@@ -38,10 +38,14 @@ END = 2**63 - 1
 @primitive(same="x", indices="starts ends axes steps", moves=True)
 def strided_slice(x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
     """`x[start:end:step]`, as Python clamps them, along each of `axes`: by default, the first few."""
-    index = [slice(None)] * x.ndim
+    return part(x, *slice_index(x.ndim, starts, ends, axes, steps))
+
+
+def slice_index(rank: int, starts: Array, ends: Array, axes: Array | None, steps: Array | None) -> list[slice]:
+    index = [slice(None)] * rank
     for i, axis in enumerate(range(len(starts)) if axes is None else axes):
         index[axis] = slice(int(starts[i]), int(ends[i]), 1 if steps is None else int(steps[i]))
-    return part(x, *index)
+    return index
 
 
 @strided_slice.rule

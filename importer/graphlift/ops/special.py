@@ -14,15 +14,15 @@ from graphlift.ir.dtypes import FLOAT
 from graphlift.ops.definition import Gradients, Op
 from graphlift.ops.elementwise import elementwise, equal, exp, log, log1p, unary, where
 
-# A minimax fit of atanh(erf(x)) / x as a polynomial in x², highest power first, for x² up to `_ERF_FLAT`.
-_ERF_FIT = (1.41853437e-7, -5.66849482e-6, 8.76374303e-5, -6.19784887e-4, -1.91830598e-4, 0.102769056, 1.12837927)
-_ERF_FLAT = 20.0
-_BLOCK = 2**15  # elements, so that the passes over one block stay in the cache
+# A minimax fit of atanh(erf(x)) / x as a polynomial in x², highest power first, for x² up to `ERF_FLAT`.
+ERF_FIT = (1.41853437e-7, -5.66849482e-6, 8.76374303e-5, -6.19784887e-4, -1.91830598e-4, 0.102769056, 1.12837927)
+ERF_FLAT = 20.0
+BLOCK = 2**15  # elements, so that the passes over one block stay in the cache
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 
 def _scipy(name: str) -> Callable[..., Any]:
-    def call(*arrays: Array) -> Any:
+    def call(*arrays: Array | None) -> Any:
         import scipy.special
 
         return getattr(scipy.special, name)(*arrays)
@@ -30,15 +30,13 @@ def _scipy(name: str) -> Callable[..., Any]:
     return call
 
 
-def blockwise(function: Callable[[Array], Array], x: Array) -> Array:
-    """A pointwise `function` of many passes, applied to pieces of `x` that stay in the cache."""
-    if x.size <= _BLOCK:
-        return function(x.reshape(-1)).reshape(x.shape)
-    result = np.empty(x.shape, x.dtype)
-    inputs, outputs = x.reshape(-1), result.reshape(-1)
-    for start in range(0, x.size, _BLOCK):
-        outputs[start : start + _BLOCK] = function(inputs[start : start + _BLOCK])
-    return result
+def blockwise(fill: Callable[[Array, Array], object], x: Array, out: Array | None = None) -> Array:
+    """A pointwise `fill(x, out)` of many passes, applied to pieces of `x` that stay in the cache."""
+    out = np.empty(x.shape, x.dtype) if out is None else out
+    inputs, outputs = x.reshape(-1), out.reshape(-1)
+    for start in range(0, x.size, BLOCK):
+        fill(inputs[start : start + BLOCK], outputs[start : start + BLOCK])
+    return out
 
 
 def polynomial(x: Any, coefficients: Sequence[float]) -> Any:
@@ -51,11 +49,11 @@ def polynomial(x: Any, coefficients: Sequence[float]) -> Any:
     return total
 
 
-def erf_kernel(x: Array) -> Any:
+def erf_kernel(x: Array, out: Array | None = None) -> Any:
     """For float32, within 3e-7 of the true value, relatively."""
     if x.dtype != np.float32:
-        return _scipy("erf")(x)
-    return blockwise(lambda x: np.tanh(polynomial(np.minimum(x * x, _ERF_FLAT), _ERF_FIT) * x), x)
+        return _scipy("erf")(x, out)
+    return blockwise(lambda x, out: np.tanh(polynomial((x * x).clip(0, ERF_FLAT), ERF_FIT) * x, out), x, out)
 
 
 @cache
@@ -80,7 +78,7 @@ def _erfc(x: Array) -> Any:
     if x.dtype != np.float32:
         return _scipy("erfc")(x)
     # Adding 2 or 0 and taking the magnitude is quicker than choosing between 2 - tail and tail.
-    return blockwise(lambda x: abs(np.float32(2) * (x < 0) - erfc_of_positive(abs(x), np.exp)), x)
+    return blockwise(lambda x, out: np.abs(np.float32(2) * (x < 0) - erfc_of_positive(abs(x), np.exp), out), x)
 
 
 def _at_poles(x: Array) -> Any:

@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from graphlift.ir import Type, dtypes
 from graphlift.ops.definition import opaque
+from graphlift.ops.list_storage import size_of
 
 TAPE = Type(dtypes.BOOL, (), ("tape",))
+
+
+class _Tape(NamedTuple):
+    below: Any
+    top: tuple[Any, ...]
+    nbytes: int  # of its tensors. Its lists share their items with later versions
 
 
 @opaque(containers=True)
 def _tape_push(tape: Any = None, *values: Any) -> Any:
     """`tape` with `values` on top; without inputs, a new one."""
-    return tape, values
+    return _Tape(tape, values, size_of(tape) + sum(x.nbytes for x in values if isinstance(x, np.ndarray)))
 
 
 @opaque(containers=True)
 def _tape_pop(tape: Any, *, types: tuple[Type, ...]) -> Sequence[Any]:
     """`tape` without its top, and the values that were there."""
-    return tape[0], *tape[1]
+    return tape.below, *tape.top
 
 
 _tape_push.rule(lambda *_: TAPE)

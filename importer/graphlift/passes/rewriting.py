@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from graphlift.errors import NotStaticError
 from graphlift.ir import Graph, Node, Scope, Type, Value, coming_from, trace
-from graphlift.ir.tracing import as_values
+from graphlift.ir.tracing import as_values, current_scope
 from graphlift.ops.evaluation import expand
 from graphlift.ops.shapes import shape
 
@@ -22,7 +22,16 @@ def emit(
     """Build `node` again on other inputs. Its subgraphs go through `visit`, with constants replaced by `swaps`."""
     if node.op.rebuild:
         return list(node.op.rebuild(partial(replay, visit=visit, swaps=swaps), *inputs, **node.attrs))
+    if (scope := current_scope.get()) and all(map(_is_alike, node.inputs, inputs)):
+        return scope.copy(node, inputs)
     return as_values(node.op(*inputs, **node.attrs))
+
+
+def _is_alike(old: Value | None, new: Value | None) -> bool:
+    """Whether a type rule would find nothing new."""
+    if old is new or old is None or new is None:
+        return old is new
+    return old.static is new.static and old.partial is new.partial and (old.type is new.type or old.type == new.type)
 
 
 def translate(nodes: Iterable[Node], new: dict[Value, Value], visit: Visit | None = None) -> dict[Value, Value]:

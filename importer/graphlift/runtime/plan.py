@@ -2,56 +2,127 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from graphlift.errors import GraphliftError, RunError
 from graphlift.ir import Graph, Node, Value
 from graphlift.ir.tracing import DATA_FAULTS, blamed
-from graphlift.ops.evaluation import Runnable, check_sizes, runnable
+from graphlift.ops.evaluation import Runnable, check_sizes
+from graphlift.runtime import memory
+from graphlift.runtime.buffers import Buffers, may_keep_inputs, unshared
+from graphlift.runtime.tasks import Function, Task, task_for
 
 # Stands between a node and its function, to time or watch it.
 Wrap: TypeAlias = Callable[[Node, Runnable], Runnable]
+# Replaces a graph's tasks by others that compute the same.
+Tune: TypeAlias = Callable[[Graph, list[Task]], list[Task]]
 
 
 class Step(NamedTuple):
     node: Node
-    function: Runnable
-    reads: tuple[int, ...]
-    writes: tuple[int, ...]
+    function: Function
+    read: Callable[[list[Any]], Sequence[Any]]
+    write: int | slice
     frees: list[int]
 
 
 class Plan:
-    """Call it with a graph's inputs in order; it returns the outputs in order. It keeps no state between calls."""
+    """Call it with a graph's inputs in order; it returns the outputs in order, which share no memory with its buffers.
 
-    def __init__(self, graph: Graph, wrap: Wrap | None = None) -> None:
-        values = [*graph.inputs.values(), None, *graph.constants(), *(v for node in graph.nodes for v in node.outputs)]
-        slot: dict[Value | None, int] = {value: position for position, value in enumerate(values)}
-        self._rest = [v.static if v is not None and v.is_constant else None for v in values[len(graph.inputs) :]]
-        self._results = [slot[value] for value in graph.outputs.values()]
-        self._steps: list[Step] = []
-        last_use: dict[int, Step] = {}
+    Each call takes a frame of its own: the constants, and a set of buffers that an earlier call has left.
+    """
+
+    def __init__(self, graph: Graph, wrap: Wrap | None = None, tune: Tune | None = None) -> None:
+        inner: dict[Node, int] = {}
+
+        def subplan(owner: Node, subgraph: Graph) -> Plan:
+            plan = Plan(subgraph, wrap, tune)
+            inner[owner] = max(inner.get(owner, 0), plan.peak)
+            return plan
+
+        tasks = []
         for node in graph.nodes:
             try:
                 check_sizes([value.type for value in (*node.operands, *node.outputs)])
-                function = runnable(node, Plan)
+                tasks.append(task_for(node, partial(subplan, node)))
             except GraphliftError as error:
                 raise blamed(error, str(node), RunError) from None
-            reads, writes = tuple(slot[value] for value in node.inputs), tuple(slot[value] for value in node.outputs)
-            self._steps.append(Step(node, wrap(node, function) if wrap else function, reads, writes, []))
-            last_use.update(dict.fromkeys(reads + writes, self._steps[-1]))
-        for position in last_use.keys() - self._results:
-            last_use[position].frees.append(position)
+        tasks = tune(graph, tasks) if tune else tasks
+        outputs = list(graph.outputs.values())
+        frees = _last_uses(tasks, outputs)
+        self.peak, self.fullest = memory.peak(tasks, frees, inner)
+        self._buffers = Buffers(tasks, outputs)
+
+        # A node's outputs are neighbours. What is left to number is None and the constants.
+        values: list[Value | None] = [*graph.inputs.values(), *(value for task in tasks for value in task.outputs)]
+        values = list(dict.fromkeys([*values, *(value for task in tasks for value in task.inputs), *outputs]))
+        self._slots = {value: position for position, value in enumerate(values)}
+        self._rest = values[len(graph.inputs) :]
+        self._steps = [step for task, freed in zip(tasks, frees) for step in self._steps_for(task, freed, wrap)]
+        self._results = self._reader(outputs)
+        self._idle: list[list[Any]] = []
+
+    def _steps_for(self, task: Task, freed: list[Value], wrap: Wrap | None) -> Iterable[Step]:
+        node, borrowed = task.node, self._buffers.borrowed
+        first = self._slots[task.outputs[0]] if task.outputs else 0
+        if task.takes_out and (result := task.outputs[0]) not in borrowed:
+            yield Step(node, partial(np.empty, result.dims, result.dtype), self._reader([]), first, [])
+        if task.kind == "returns" and not may_keep_inputs(task) and not borrowed.isdisjoint(task.inputs):
+            task = unshared(task, [position for position, value in enumerate(task.inputs) if value in borrowed])
+        function = memory.metered(task, freed).function
+        yield Step(
+            node,
+            _wrapped(node, function, wrap) if wrap else function,
+            self._reader([*task.inputs, *task.outputs] if task.takes_out else task.inputs),
+            slice(first, first + len(task.outputs)) if node.is_tuple else first,
+            [self._slots[value] for value in freed if value not in borrowed],
+        )
+
+    def _reader(self, values: Sequence[Value | None]) -> Callable[[list[Any]], Sequence[Any]]:
+        positions = [self._slots[value] for value in values]
+        if len(positions) > 1:
+            return itemgetter(*positions)
+        return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+
+    def _new_frame(self) -> list[Any]:
+        buffers = self._buffers.allocate()
+        return [None if value is None else buffers.get(value, value.static) for value in self._rest]
 
     def __call__(self, *inputs: Any) -> Sequence[Any]:
-        slots = [*inputs, *self._rest]
-        for node, function, reads, writes, frees in self._steps:
-            try:
-                for position, result in zip(writes, function(*[slots[position] for position in reads])):
-                    slots[position] = result
-            except (GraphliftError, *DATA_FAULTS) as error:
-                raise blamed(error, str(node), RunError) from error.__cause__
-            for position in frees:
-                slots[position] = None
-        return [slots[position] for position in self._results]
+        try:
+            frame = self._idle.pop()
+        except IndexError:
+            frame = self._new_frame()
+        slots = [*inputs, *frame]
+        try:
+            for node, function, read, write, frees in self._steps:  # noqa: B007 (the handler names the node)
+                slots[write] = function(*read(slots))
+                for position in frees:
+                    slots[position] = None
+        except (GraphliftError, *DATA_FAULTS) as error:
+            raise blamed(error, str(node), RunError) from error.__cause__
+        self._idle.append(frame)
+        return self._results(slots)
+
+
+def _last_uses(tasks: Sequence[Task], outputs: Iterable[Value]) -> list[list[Value]]:
+    """For each task, the results that nothing needs after it."""
+    needed = set(outputs)
+    frees: list[list[Value]] = []
+    for task in reversed(tasks):
+        used = dict.fromkeys(value for value in (*task.inputs, *task.outputs) if value is not None and value.node)
+        frees.append([value for value in used if value not in needed])
+        needed.update(used)
+    return frees[::-1]
+
+
+def _wrapped(node: Node, function: Function, wrap: Wrap) -> Function:
+    if node.is_tuple:
+        return wrap(node, function)
+    watched = wrap(node, lambda *arrays: [function(*arrays)])
+    return lambda *arrays: watched(*arrays)[0]

@@ -1,0 +1,58 @@
+"""The passes that a graph goes through before it is planned."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from graphlift import ops
+from graphlift.ir import Graph, Node, Shape, Value
+from graphlift.passes import assign_layout, emit, fold, fuse, hoist, inline, recognize, rewrite
+
+_COPIED = 1 << 30  # bytes. A model with more weights than this runs on them where they lie
+
+
+def for_any_shapes(graph: Graph) -> Graph:
+    """All the work on weights, so that every plan shares its results."""
+    graph = fold(Graph(graph.inputs, graph.outputs, graph.effects))  # without the names, which passes would keep up
+    weights = {value for node in graph.walk() for value in node.operands if value.is_constant}
+    if sum(value.require().nbytes for value in weights) > _COPIED:
+        return graph
+    return _with_tidy_weights(assign_layout(_inlined(fuse(graph)), channels_last=True))
+
+
+def for_shapes(graph: Graph, shapes: Sequence[Shape]) -> Graph:
+    """`graph` for inputs of these shapes, with the arithmetic on shapes done."""
+    inputs = zip(graph.inputs.items(), shapes)
+    types = {name: value.type.with_shape(shape) for (name, value), shape in inputs if shape is not None}
+    return hoist(_inlined(recognize(fold(graph, types))))
+
+
+def _inlined(graph: Graph) -> Graph:
+    inlined = inline(graph, lambda node: node.op.compute is None)
+    return graph if inlined is graph else fold(inlined)
+
+
+def _with_tidy_weights(graph: Graph) -> Graph:
+    """Weights in a mapped file are seldom aligned, and NumPy would copy those on every use."""
+    copies: dict[Value, Value] = {}
+    for node in graph.walk():
+        for value in () if node.op.traits.moves else node.operands:  # a table of embeddings is read only in part
+            if value.is_constant and value not in copies:
+                array = value.require()
+                if node.op is ops.conv and not _is_a_matrix(array):
+                    copies[value] = Value.of(np.array(array, order="C"))
+                elif not array.flags.aligned:
+                    copies[value] = Value.of(np.array(array))
+
+    def visit(node: Node, inputs: list[Any]) -> list[Value] | None:
+        return None if node.op.rebuild else emit(node, [copies.get(value, value) for value in inputs])
+
+    return rewrite(graph, visit) if copies else graph
+
+
+def _is_a_matrix(filters: Any) -> bool:
+    """Whether filters can be read as one without a copy."""
+    return bool(filters.flags.c_contiguous or filters.squeeze().ndim <= 2)

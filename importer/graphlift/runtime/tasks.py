@@ -1,0 +1,146 @@
+"""What the executor calls for each node. Where all sizes are known, the common ops need no driver around them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter, methodcaller
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from graphlift import ops
+from graphlift.ir import Array, Graph, Node, Value, dtypes
+from graphlift.ops.activations import sigmoid_into
+from graphlift.ops.convolution_kernels import convolution
+from graphlift.ops.definition import Op
+from graphlift.ops.evaluation import Runnable, runnable
+from graphlift.ops.slicing import slice_index
+from graphlift.ops.special import erf_kernel
+
+Function = Callable[..., Any]
+
+
+class Task(NamedTuple):
+    """One call. `function` takes the inputs and returns the result, or a sequence if the node `is_tuple`.
+
+    By its `kind`, it
+    - fills: writes into one more argument, a C-contiguous array, and returns that;
+    - overwrites: fills, and that array may be one of the inputs that have its type;
+    - views: returns views of its first input;
+    - returns: may return anything, its inputs included.
+    """
+
+    node: Node
+    function: Function
+    inputs: Sequence[Value | None]
+    outputs: Sequence[Value]
+    kind: Literal["fills", "overwrites", "views", "returns"]
+
+    @property
+    def takes_out(self) -> bool:
+        return self.kind in ("fills", "overwrites")
+
+
+def task_for(node: Node, prepare: Callable[[Graph], Runnable]) -> Task:
+    """`prepare` makes a function of a subgraph."""
+    if is_settled(node) and (maker := _MAKERS.get(node.op, _ufunc)) and (task := maker(node)):
+        return task
+    run = runnable(node, prepare)
+    function = run if node.is_tuple else lambda *arrays: run(*arrays)[0]
+    return Task(node, function, node.inputs, node.outputs, "returns")
+
+
+def is_settled(node: Node) -> bool:
+    """Whether the type rule has checked all there is to check, on dtypes that NumPy computes in as they are."""
+    for value in (*node.operands, *node.outputs):
+        type = value.type
+        if not type.is_static or type.dtype.kind == "O" or dtypes.widened(type.dtype) != type.dtype:
+            return False
+    return True
+
+
+def _ufunc(node: Node) -> Task | None:
+    ufunc = node.op.ufunc
+    if ufunc in (np.maximum, np.minimum):  # these take no positional `out`
+        return _pointwise(node, lambda x, y, out: ufunc(x, y, out=out))
+    return _pointwise(node, ufunc) if ufunc else None
+
+
+def _pointwise(node: Node, function: Function, inputs: Sequence[Value] = ()) -> Task:
+    return Task(node, function, inputs or node.inputs, node.outputs, "overwrites")
+
+
+def _of_floats(maker: Callable[[Node], Task | None]) -> Callable[[Node], Task | None]:
+    return lambda node: maker(node) if node.outputs[0].dtype.kind == "f" else None
+
+
+def _clipped(node: Node, low: float, high: float) -> Task:
+    x = node.operands[0]
+    return _pointwise(node, np.ndarray.clip, [x, *(Value.of(np.array(bound, x.dtype)) for bound in (low, high))])
+
+
+def _power(node: Node) -> Task | None:
+    x, exponent = node.operands
+    is_square = exponent.shape == () and exponent.static == 2
+    return _pointwise(node, np.square, [x]) if is_square else None
+
+
+def _bias_add(node: Node) -> Task | None:
+    return _pointwise(node, np.add) if node.attrs["axis"] in (-1, node.outputs[0].rank - 1) else None
+
+
+def _matmul(node: Node) -> Task | None:
+    a, b = node.operands
+    if a.rank < 2 or b.rank < 2 or not (a.type.size and b.type.size):
+        return None
+    depth, width = b.dims[-2:]
+
+    def as_one_product(a: Array, b: Array, out: Array) -> Array:
+        np.matmul(a.reshape(-1, depth), b, out.reshape(-1, width))  # type: ignore[arg-type]
+        return out
+
+    return Task(node, as_one_product if a.rank > 2 and b.rank == 2 else np.matmul, node.inputs, node.outputs, "fills")
+
+
+def _conv(node: Node) -> Task:
+    return Task(node, convolution(node.operands[1].dims, **node.attrs), node.inputs, node.outputs, "fills")
+
+
+def _view(make: Callable[..., Function]) -> Callable[[Node], Task | None]:
+    """`make(node, *arrays)` gets the inputs after the first, which must be known."""
+
+    def maker(node: Node) -> Task | None:
+        if any(value.static is None for value in node.operands[1:]):
+            return None
+        function = make(node, *(None if value is None else value.static for value in node.inputs[1:]))
+        return Task(node, function, node.inputs[:1], node.outputs, "views")
+
+    return maker
+
+
+def _parts(node: Node, sizes: Array) -> Function:
+    before = (slice(None),) * (node.attrs["axis"] % node.operands[0].rank)
+    indices = [(*before, slice(*ends)) for ends in itertools.pairwise([0, *np.cumsum(sizes).tolist()])]
+    return itemgetter(*indices) if len(indices) > 1 else lambda x: [x]
+
+
+_reshape = _view(lambda node, *_: methodcaller("reshape", node.outputs[0].shape))
+
+_MAKERS: dict[Op[Any], Callable[[Node], Task | None]] = {
+    **dict.fromkeys([ops.reshape, ops.expand_dims, ops.squeeze, ops.ensure_shape], _reshape),
+    ops.transpose: _view(lambda node: methodcaller("transpose", node.attrs["perm"])),
+    ops.strided_slice: _view(lambda node, *bounds: itemgetter((*slice_index(node.operands[0].rank, *bounds), ...))),
+    ops.split: _view(_parts),
+    ops.bias_add: _bias_add,
+    ops.clip: lambda node: _pointwise(node, np.ndarray.clip),
+    ops.divide: _of_floats(lambda node: _pointwise(node, np.divide)),
+    ops.power: _of_floats(_power),
+    ops.relu: _of_floats(partial(_clipped, low=0, high=np.inf)),
+    ops.relu6: _of_floats(partial(_clipped, low=0, high=6)),
+    ops.sigmoid: _of_floats(lambda node: _pointwise(node, sigmoid_into(node.outputs[0].type))),
+    ops.erf: lambda node: _pointwise(node, erf_kernel),
+    ops.matmul: _matmul,
+    ops.conv: _conv,
+}
