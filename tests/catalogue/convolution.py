@@ -102,7 +102,7 @@ TENSORFLOW = [
         padding="VALID",
         dilations=[1, 2, 2, 1],
     )
-    .expect(dilated_depthwise)  # TensorFlow's CPU kernel ignores the dilations
+    .expect(dilated_depthwise)  # TensorFlow's CPU kernel refuses dilations
     .unlike_tensorflow()
     .static(),
     tf(

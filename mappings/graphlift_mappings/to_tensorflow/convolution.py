@@ -79,7 +79,7 @@ def _unbiased(x: Value, w: Value, window: Window, is_depthwise: bool, attrs: dic
     groups, is_dilated = attrs["groups"], max(window.dilations) > 1
     if groups > 1 and not is_depthwise:
         return _by_groups(x, w, attrs)
-    # On a CPU, the 3-d kernel refuses dilations. The depthwise one ignores them, and wants equal strides.
+    # On a CPU, the 3-d and depthwise kernels refuse dilations, and the depthwise one wants equal strides.
     if is_dilated and (is_depthwise or window.rank == 3):
         return (_sampled if max(window.strides) > 1 else _through_the_batch)(x, w, window, groups)
     if is_depthwise and len(set(window.strides)) > 1:
