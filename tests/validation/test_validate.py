@@ -139,6 +139,20 @@ def test_random_nodes_and_loop_interiors_are_unchecked_not_passed():
     assert report.ok and report.unchecked["from random ops"] == 1 and report.unchecked["inside loops and branches"] > 2
 
 
+@pytest.mark.parametrize(
+    "idle",
+    [
+        "b = Dropout(a, half, no)",
+        "b = If(no) <then_branch = t () => (float[1,4] r) { r = RandomNormalLike(a) },"
+        " else_branch = e () => (float[1,4] s) { s = Identity(a) }>",
+    ],
+)
+def test_a_random_op_that_decides_nothing_excuses_nothing(idle):
+    signature = "(float[1,4] x, bool no) => (float[1,4] y)"
+    faulty = onnx_text(signature, f"a = Abs(x) {idle} y = Exp(b)", weights="float half = {0.5}")
+    assert not graphlift.validate(onnx_text(signature, "y = Exp(x)"), X | {"no": False}, converted=faulty).ok
+
+
 def test_a_wholly_random_output_proves_nothing():
     report = graphlift.validate(onnx_text("(float[1,4] x) => (float[1,4] y)", "y = RandomNormalLike(x)"), X)
     assert (report.verdict, report.ok) == ("unchecked", False)

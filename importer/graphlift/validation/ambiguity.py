@@ -1,4 +1,4 @@
-"""Ops with more than one right answer."""
+"""Nodes with more than one right answer: random ones, ties and signs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,21 @@ from graphlift.validation.observing import Segment, observed_run
 
 # Vectors that these give may have either sign.
 _SIGN_FREE = ("svd", "eigh", "qr")
+_REDRAWS = 24
 _CHOOSING = (ops.top_k, ops.argmax, ops.argmin)
+
+
+def is_drawn(segment: Segment, arrays: Sequence[Any]) -> bool:
+    """Whether random draws decide its result here. They don't in a branch that is not taken, or in idle dropout."""
+    if not any(node.is_random for node in segment.nodes):
+        return False
+    graph, state = segment.as_graph(), dict[Any, Any]()
+    first = observed_run(graph, arrays, state=state)
+    drawing = [node for node in state if isinstance(node, Node)]
+    if any(node.attrs.get("seed") is not None for node in drawing):
+        return True
+    again = (observed_run(graph, arrays) for _ in range(_REDRAWS if drawing else 0))
+    return not all(compare(results, first, Tolerance(0.0)).passes for results in again)
 
 
 def has_choice(nodes: Sequence[Node]) -> bool:

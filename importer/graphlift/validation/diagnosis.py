@@ -12,13 +12,14 @@ import numpy as np
 
 from graphlift.data.results import save_arrays
 from graphlift.errors import GraphliftError
-from graphlift.ir import Type, Value, dtypes
+from graphlift.ir import Array, Type, Value, dtypes
+from graphlift.ops.control_flow import WHILE
 from graphlift.validation import referee
-from graphlift.validation.ambiguity import has_choice, other_answer
+from graphlift.validation.ambiguity import has_choice, is_drawn, other_answer
 from graphlift.validation.comparison import Difference, Tolerance, compare, default_rtol
 from graphlift.validation.engines import EngineError, Graphlift, best_engine
 from graphlift.validation.observing import Segment, observed_run
-from graphlift.validation.pairing import other_layouts
+from graphlift.validation.pairing import counterpart
 from graphlift.validation.report import Check
 from graphlift.validation.sides import Sides, inherited_rtols
 
@@ -66,8 +67,8 @@ class Diagnosis:
 
     def judge(self, outputs: list[Check]) -> Check | None:
         """Check every tensor and settle the status of `outputs`. Returns the first divergence."""
-        self._compare_whole()
         self._isolate()
+        self._compare_whole()
         if mispaired := self._mispaired():
             for name in mispaired:
                 del self._want[name], self.checks[name]
@@ -86,8 +87,7 @@ class Diagnosis:
             self._excuse(failed)
             fault = self._likeliest(failed[0]) if any(check.status == "fail" for check in failed) else None
         if fault and fault.name in self.checks:
-            origins = (node.origin.name for node in self._segment(fault.name).nodes if node.origin)
-            fault.nodes = tuple(dict.fromkeys(origins))
+            _locate(fault, self._segment(fault.name))
         return fault
 
     def _names_by_value(self) -> dict[Value, list[str]]:
@@ -101,62 +101,57 @@ class Diagnosis:
         inherited = 0 if is_isolated and value.dtype.itemsize < 8 else self._rtols.get(value, 0)
         return self._sides.tolerance(max(default_rtol(value.dtype), inherited))
 
-    def _compare_whole(self) -> None:
-        names, traced = self._names_by_value(), None
-        if not isinstance(self._sides.candidate, Graphlift):
-            with contextlib.suppress(EngineError):  # then graphlift's run of the same file stands in
-                traced = self._sides.candidate.trace(self._feeds, [name for name in self._inner if name in self._want])
-
-        def observe(value: Value, result: Any) -> Any:
-            for name in names.get(value, ()):
-                if (difference := self._align(name, (traced or {}).get(name, result))) is None:
-                    del self._want[name]
-                    continue
-                assert value.node
-                node, op = value.node.origin if value.node.origin and self._first_names[value] == name else (name, "")
-                self.checks[name] = Check(name, node if op else node.removesuffix(":0"), op, difference)
-            return result
-
-        observed_run(self._graph, self._arrays, observe)
-
-    def _align(self, name: str, got: Any) -> Difference | None:
-        """Bring the reference's tensor into the layout of `got`, and compare them. None if they are unalike."""
-        if isinstance(got, GraphliftError):
-            return Difference.total(f"it fails: {got.cause}")
-        choices = [want := dtypes.as_array(self._want[name])]
-        if name in self._graph.outputs:
-            choices = [self._sides.arranged(name, want, got.shape)]
-        elif self._sides.names:
-            choices = [x for x in (want, *other_layouts(want)) if x.shape == got.shape] or choices
-            kinds = {dtypes.kind(x.dtype).replace("u", "i") for x in (got, want)}
-            if len(kinds) > 1 or (got.size == want.size and got.shape != choices[0].shape):
-                return None
-            choices = [x.astype(self._values[name].dtype, copy=False) for x in choices]
-        found = [(compare(got, choice, self._tolerance(name)), choice) for choice in choices]
-        difference, self._want[name] = min(found, key=lambda pair: (pair[0].mismatched, pair[0].needed_rtol))
-        return difference
-
     def _isolate(self) -> None:
+        """Run the candidate with each paired tensor replaced by the reference's."""
         names = self._names_by_value()
-        self._known = set(names)
         self._given: dict[Value, Any] = dict(zip(self._graph.inputs.values(), self._arrays))
         self._wrong: dict[str, Any] = {}  # what isolated nodes gave, where that was not what the reference has
 
         def observe(value: Value, result: Any) -> Any:
             for name in names.get(value, ()):
-                if isinstance(result, GraphliftError):
-                    difference = Difference.total(f"it fails: {result.cause}")
-                else:
-                    difference = compare(result, self._want[name], self._tolerance(name, is_isolated=True))
+                if name not in self.checks and not self._admit(name, result):
+                    continue
+                difference = _compare(result, self._want[name], self._tolerance(name, is_isolated=True))
                 self.checks[name].isolated = difference
                 self._wrong.update({} if difference.passes else {name: result})
                 result = self._given[value] = self._want[name]
             return result
 
         observed_run(self._graph, self._arrays, observe)
+        self._known = set(self._names_by_value())
+
+    def _admit(self, name: str, got: Any) -> bool:
+        """Bring the reference's tensor into the form that the candidate's has, and start its check."""
+        value = self._values[name]
+        want: Array | None = dtypes.as_array(self._want.pop(name))
+        if name in self._graph.outputs:
+            want = self._sides.arranged(name, want, getattr(got, "shape", value.shape))
+        elif self._sides.names and (want := counterpart(want, got, value.type)) is None:
+            return False
+        origin = value.node.origin if value.node and self._first_names[value] == name else None
+        node, op = origin or (name.removesuffix(":0"), "")
+        self._want[name], self.checks[name] = want, Check(name, node, op)
+        return True
+
+    def _compare_whole(self) -> None:
+        names, traced = self._names_by_value(), {}
+        if not isinstance(self._sides.candidate, Graphlift):
+            with contextlib.suppress(EngineError):  # then graphlift's run of the same file stands in
+                traced = self._sides.candidate.trace(self._feeds, [name for name in self._inner if name in self._want])
+
+        def observe(value: Value, result: Any) -> Any:
+            for name in names.get(value, ()):
+                got = traced.get(name, result)
+                self.checks[name].cumulative = _compare(got, self._want[name], self._tolerance(name))
+            return result
+
+        observed_run(self._graph, self._arrays, observe)
 
     def _segment(self, name: str) -> Segment:
         return Segment(self._values[name], self._known)
+
+    def _inputs_of(self, segment: Segment) -> list[Any]:
+        return [self._given[value] for value in segment.inputs]
 
     def _mispaired(self) -> set[str]:
         """Converters reuse names for other numbers. Such a tensor differs, yet the next agrees until it is replaced."""
@@ -179,17 +174,17 @@ class Diagnosis:
                 else:
                     check.status = "pass" if agrees or value in self._tainted else "inherited"
                 if not agrees and check.status != "fail" and value not in self._tainted:
-                    nodes = self._segment(name).nodes
-                    is_free = any(n.is_random for n in nodes) or (has_choice(nodes) and check.status != "inherited")
-                    self._tainted.update([value] if is_free else [])
+                    segment = self._segment(name)
+                    chooses = has_choice(segment.nodes) and check.status != "inherited"
+                    self._tainted.update([value] if chooses or is_drawn(segment, self._inputs_of(segment)) else [])
 
     def _explain(self, check: Check, is_refereed: bool) -> None:
         """Set the status of a tensor that differs although its node was given the reference's inputs."""
         name, difference, check.status = check.name, check.isolated, "fail"
         assert difference
         segment, tolerance = self._segment(name), self._tolerance(name, is_isolated=True)
-        arrays = [self._given[value] for value in segment.inputs]
-        if any(node.is_random for node in segment.nodes):
+        arrays = self._inputs_of(segment)
+        if is_drawn(segment, arrays):
             check.status, check.note = "unchecked", "from random ops"
         elif difference.problem or not is_refereed:
             return
@@ -258,6 +253,20 @@ class Diagnosis:
         written = engine.extract({n: Type(x.dtype, x.shape) for n, x in feeds.items()}, name, folder)
         for file, arrays in ("inputs.npz", feeds), ("expected.npz", {name: self._want[name]}):
             save_arrays({written[key]: x for key, x in arrays.items()}, folder / file)
+
+
+def _locate(fault: Check, segment: Segment) -> None:
+    """Lists are not compared, so a tensor that is made of a loop's list stands for that loop."""
+    fault.nodes = tuple(dict.fromkeys(node.origin.name for node in segment.nodes if node.origin))
+    loops = {node.origin for node in segment.nodes if node.op is WHILE and node.origin}
+    if len(loops) == 1 and any(value.type.nest for value in segment.nodes[-1].operands):
+        fault.node, fault.op = loops.pop()
+
+
+def _compare(got: Any, want: Array, tolerance: Tolerance) -> Difference:
+    return (
+        Difference.total(f"it fails: {got.cause}") if isinstance(got, GraphliftError) else compare(got, want, tolerance)
+    )
 
 
 def _referee_note(difference: Difference, noise: Difference) -> str:

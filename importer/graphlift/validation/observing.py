@@ -16,11 +16,19 @@ from graphlift.ops.evaluation import check_sizes, interpreter, run_state, runnab
 from graphlift.passes.rewriting import translate
 
 
-def observed_run(graph: Graph, arrays: Sequence[Any], observe: Callable[[Value, Any], Any]) -> list[Any]:
-    """The run goes on with what `observe` returns for each result. A node that fails has its error for a result."""
+def observed_run(
+    graph: Graph,
+    arrays: Sequence[Any],
+    observe: Callable[[Value, Any], Any] = lambda _, result: result,
+    state: dict[Any, Any] | None = None,
+) -> list[Any]:
+    """The run goes on with what `observe` returns for each result. A node that fails has its error for a result.
+
+    Each random node that runs leaves an entry in `state`.
+    """
     known: dict[Value, Any] = dict(zip(graph.inputs.values(), arrays, strict=True))
     uses = Counter([value for node in graph.nodes for value in node.operands] + list(graph.outputs.values()))
-    token = run_state.set({})
+    token = run_state.set({} if state is None else state)
     try:
         with np.errstate(all="ignore"):
             for node in graph.nodes:

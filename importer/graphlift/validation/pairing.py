@@ -10,7 +10,7 @@ import numpy as np
 
 from graphlift.errors import InputError
 from graphlift.formats.source import Source
-from graphlift.ir import Array, Graph, Shape
+from graphlift.ir import Array, Graph, Shape, Type, dtypes
 from graphlift.ir.types import compatible
 
 # The layout pass adds one of these to the name of a tensor that it holds in another layout than the source does.
@@ -61,6 +61,19 @@ def _known(name: str, here: Source, table: Mapping[str, str], there: Source) -> 
 def other_layouts(array: Array) -> list[Array]:
     """The array with its channels moved first, and moved last."""
     return [np.moveaxis(array, -1, 1), np.moveaxis(array, 1, -1)] if array.ndim > 2 else []
+
+
+def counterpart(want: Array, got: Any, type: Type) -> Array | None:
+    """An inner tensor of the source in the dtype and layout of `got`. None if the two only share a name."""
+    shape = getattr(got, "shape", type.shape)
+    choices = [x for x in (want, *other_layouts(want)) if compatible(x.shape, shape)]
+    is_reshaped = not choices and want.size == getattr(got, "size", None)
+    if is_reshaped or len({dtypes.kind(x.dtype).replace("u", "i") for x in (want, type)}) > 1:
+        return None
+    if len(choices) > 1 and isinstance(got, np.ndarray) and dtypes.kind(type.dtype) != "s":
+        with np.errstate(all="ignore"):  # equal sizes leave the layout open, so the numbers have to tell
+            choices.sort(key=lambda x: float(np.nansum(np.abs(np.subtract(x, got, dtype=np.result_type(x, 1.0))))))
+    return (choices or [want])[0].astype(type.dtype, copy=False)
 
 
 def in_layout(data: Any, shape: Shape) -> Any:

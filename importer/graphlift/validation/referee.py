@@ -23,7 +23,7 @@ _STEPS = (ops.floor, ops.ceil, ops.rint, ops.sign, ops.floor_divide, ops.floor_m
 
 def noise(graph: Graph, arrays: Sequence[Any], tolerances: Sequence[Tolerance]) -> list[Difference]:
     """For each output, the furthest that runs which only round differently end up from a run in float64."""
-    plain = observed_run(graph, arrays, lambda _, result: result)
+    plain = observed_run(graph, arrays)
     floats = [v.dtype for node in graph.nodes for v in node.outputs if dtypes.kind(v.dtype) in "fc"]
     is_double = all(doubled(dtype) == dtype for dtype in floats)
     step = float(np.finfo(np.float64 if is_double else np.float32).eps)
@@ -43,7 +43,7 @@ def noise(graph: Graph, arrays: Sequence[Any], tolerances: Sequence[Tolerance]) 
     exact, runs = run(0, 0), [plain, run(step, 1), run(step, 2)]
     found = [[compare(x, y, tolerance) for x in row] for y, tolerance, *row in zip(exact, tolerances, *runs)]
     usable = [[part for part in row if not part.problem] or [Difference()] for row in found]
-    return [max(row, key=lambda part: (part.needed_rtol, part.mismatched)) for row in usable]
+    return [max(row, key=lambda part: (part.largest, part.mismatched)) for row in usable]
 
 
 def _like(x: Any, value: Value) -> Any:
@@ -61,7 +61,7 @@ def is_rounding(difference: Difference, noise: Difference) -> bool:
     if difference.problem:
         return False
     if np.isfinite(difference.needed_rtol):
-        return bool(difference.needed_rtol <= MARGIN * noise.needed_rtol < np.inf)
+        return bool(difference.largest <= MARGIN * noise.largest < np.inf)
     return difference.mismatched <= noise.mismatched and difference.largest <= noise.largest
 
 

@@ -40,7 +40,7 @@ def _reduce(name: str, x: Value, axes: Value | None, keepdims: bool) -> Value:
 
 def _is_pooling(x: Value, axes: Value | None, keepdims: bool) -> bool:
     """As a global pooling, a reduction lets ONNX Runtime stay in the layout of its convolutions."""
-    is_spatial = x.shape is not None and x.rank > 2 and _known(x, axes) == list(range(2, x.rank))
+    is_spatial = x.shape is not None and x.rank > 3 and _known(x, axes) == list(range(2, x.rank))
     return keepdims and is_spatial and 0 not in x.dims and dtypes.widened(x.dtype) == FLOAT32
 
 
