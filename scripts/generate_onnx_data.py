@@ -34,8 +34,9 @@ def generate() -> str:
     for schema in sorted(defs.get_all_schemas_with_history(), key=lambda s: (s.domain, s.name, s.since_version)):
         versions.setdefault(f"{schema.domain}:{schema.name}", []).append(signature(schema))
     opsets = {domain: newest for domain, (_, newest) in sorted(defs.C.schema_version_map().items())}
+    irs = {f"{domain}:{opset}": ir for (domain, opset), ir in sorted(helper.OP_SET_ID_VERSION_MAP.items())}
     lines = ",\n".join(f'"{op}":{json.dumps(found, separators=(",", ":"))}' for op, found in versions.items())
-    return f'{{"opsets":{json.dumps(opsets)},"ops":{{\n{lines}\n}}}}\n'
+    return f'{{"opsets":{json.dumps(opsets)},\n"ir_versions":{json.dumps(irs)},\n"ops":{{\n{lines}\n}}}}\n'
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The part of ONNX's protos that reading needs."""
+"""The part of ONNX's protos that reading and writing need."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ _CLASSES = message_classes(
         "ModelProto": """ir_version=1:int64 producer_name=2:bytes producer_version=3:bytes graph=7:GraphProto
             opset_import=8:OperatorSetId* functions=25:FunctionProto*""",
         "OperatorSetId": "domain=1:string version=2:int64",
-        "GraphProto": """node=1:NodeProto* initializer=5:TensorProto* input=11:ValueInfo* output=12:ValueInfo*
-            value_info=13:ValueInfo* sparse_initializer=15:SparseTensor*""",
+        "GraphProto": """node=1:NodeProto* name=2:bytes initializer=5:TensorProto* input=11:ValueInfo*
+            output=12:ValueInfo* value_info=13:ValueInfo* sparse_initializer=15:SparseTensor*""",
         "FunctionProto": """name=1:string input=4:string* output=5:string* attribute=6:string* node=7:NodeProto*
             opset_import=9:OperatorSetId* domain=10:string attribute_proto=11:Attribute* overload=13:string""",
         "NodeProto": """input=1:string* output=2:string* name=3:string op_type=4:string attribute=5:Attribute*
@@ -42,7 +42,7 @@ _CLASSES = message_classes(
 ModelProto, FunctionProto, NodeProto, TypeProto = (
     _CLASSES[name] for name in ("ModelProto", "FunctionProto", "NodeProto", "Type")
 )
-TensorProto = _CLASSES["TensorProto"]
+GraphProto, TensorProto = _CLASSES["GraphProto"], _CLASSES["TensorProto"]
 
 # From a model to the `raw_data` of its graph's initializers and of its nodes' tensor attributes.
 WEIGHT_PATHS = ((7, 5, 9), (7, 1, 5, 5, 9))

@@ -28,6 +28,11 @@ def newest_opset(domain: str) -> int | None:
     return newest
 
 
+def first_ir_version(domain: str, opset: int) -> int:
+    """The oldest version of the file format that may hold this opset."""
+    return int(_data()["ir_versions"][f"{domain or 'ai.onnx'}:{opset}"])
+
+
 @lru_cache(maxsize=4096)
 def find_signature(domain: str, op: str, opset: int) -> Signature | None:
     """The version in force. For an op used before ONNX adopted it, as ONNX Runtime's are, that is its first."""

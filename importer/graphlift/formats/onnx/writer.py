@@ -7,17 +7,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import onnx
-from onnx import helper
-
 from graphlift._version import __version__
-from graphlift.errors import InputError, NotStaticError, UnsupportedError
+from graphlift.errors import InputError, NotStaticError
 from graphlift.formats.casting import with_runnable_dtypes
 from graphlift.formats.lowering import Names, tidied
+from graphlift.formats.onnx.checking import check_file
+from graphlift.formats.onnx.encoding import attribute, value_info
 from graphlift.formats.onnx.kernels import ML_OPSET, OnnxKernels
 from graphlift.formats.onnx.scan_outputs import is_node, scan_outputs
-from graphlift.formats.onnx.weights import Weights, tensor_proto
+from graphlift.formats.onnx.schema import GraphProto, ModelProto, Proto
+from graphlift.formats.onnx.signatures import find_signature, first_ir_version, newest_opset
+from graphlift.formats.onnx.weights import Weights
 from graphlift.ir import Graph, Node, Type, Value, dtypes
 from graphlift.ir.tracing import by_position
 from graphlift.mapping import to_onnx
@@ -30,8 +30,8 @@ from graphlift.passes.complex_pairs import split_complex
 
 def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type | None]) -> dict[str, str]:
     """`hints` are the outputs' types as the source declared them, for where no rank can be inferred."""
-    if opset is not None and not OLDEST <= opset <= onnx.defs.onnx_opset_version():
-        raise InputError(f"the opset must be from {OLDEST} to {onnx.defs.onnx_opset_version()}, not {opset}")
+    if opset is not None and not OLDEST <= opset <= (newest := newest_opset("") or 0):
+        raise InputError(f"the opset must be from {OLDEST} to {newest}, not {opset}")
     for name, value in graph.inputs.items():
         if value.shape is None and not value.type.nest:
             raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
@@ -43,21 +43,19 @@ def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type 
             lowered = to_onnx.lower(tidy, opset)
     lowered = with_runnable_dtypes(lowered, OnnxKernels(opset))
 
-    model = onnx.ModelProto(producer_name="graphlift", producer_version=__version__)
+    model = ModelProto(producer_name=b"graphlift", producer_version=__version__.encode())
     emitter = _Emitter(lowered, model.graph, opset)
     for name, value in lowered.inputs.items():
-        model.graph.input.append(_value_info(name, value.type))
+        model.graph.input.add(**value_info(name, value.type))
     for name, value in graph.outputs.items():
-        model.graph.output.append(_value_info(name, _ranked(name, value.type, hints.get(name))))
-    model.opset_import.extend(helper.make_opsetid(*pair) for pair in emitter.opsets.items())
-    model.ir_version = max(helper.find_min_ir_version_for(list(model.opset_import)), 8)
+        model.graph.output.add(**value_info(name, _ranked(name, value.type, hints.get(name))))
+    for domain, version in emitter.opsets.items():
+        model.opset_import.add(domain=domain, version=version)
+    model.ir_version = max(8, *(first_ir_version(*pair) for pair in emitter.opsets.items()))
     emitter.weights.store(model.graph, path)
     path.write_bytes(model.SerializeToString(deterministic=True))
     del model
-    try:
-        onnx.checker.check_model(path, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        raise UnsupportedError(f"the converted model fails ONNX's own check: {error}") from None
+    check_file(path)
     return {name: name for name in (*graph.inputs, *graph.outputs)}
 
 
@@ -80,23 +78,6 @@ def _ranked(name: str, type: Type, hint: Type | None) -> Type:
     return type.with_shape([None])
 
 
-def _value_info(name: str, type: Type) -> onnx.ValueInfoProto:
-    if dtypes.kind(type.dtype) == "c":
-        raise UnsupportedError(f"{name!r} is {type}, and ONNX Runtime has no complex tensors")
-    return helper.make_value_info(name, _type_proto(type))
-
-
-def _type_proto(type: Type) -> onnx.TypeProto:
-    if not type.nest:
-        return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(type.dtype), type.shape)
-    if type.nest[0] == "optional":
-        return helper.make_optional_type_proto(_type_proto(type.element))
-    if type.nest[0] == "list":
-        return helper.make_sequence_type_proto(_type_proto(type.element.with_shape(None)))
-    key = onnx.TensorProto.STRING if type.nest[0] == "string_map" else onnx.TensorProto.INT64
-    return helper.make_map_type_proto(key, _type_proto(type.element))
-
-
 def _vague(type: Type) -> Type:
     """For the values of subgraphs. ONNX Runtime takes a symbol for a promise, and they are only labels."""
     return type.with_shape(None if type.shape is None else (d if isinstance(d, int) else None for d in type.shape))
@@ -105,10 +86,10 @@ def _vague(type: Type) -> Type:
 class _Emitter:
     """Turns a lowered graph's nodes into NodeProtos. A subgraph reads outer values, weights too, by their names."""
 
-    def __init__(self, graph: Graph, proto: onnx.GraphProto, opset: int) -> None:
+    def __init__(self, graph: Graph, proto: Proto, opset: int) -> None:
         self.opsets, self.weights = {"": opset}, Weights()
         self._tensors, self._nodes = Names(), Names()
-        proto.name = "main"
+        proto.name = b"main"
         for name in {*graph.inputs, *graph.outputs, *graph.names}:
             self._tensors.fresh(name)
         # Each value gets its best name: an input's, then an output's, then the source's first.
@@ -122,7 +103,7 @@ class _Emitter:
             if found != name:
                 self._add(proto, "Identity", [found], [name], name)
 
-    def _emit(self, graph: Graph, arguments: Sequence[str], proto: onnx.GraphProto) -> list[str]:
+    def _emit(self, graph: Graph, arguments: Sequence[str], proto: Proto) -> list[str]:
         known = dict(zip(graph.inputs.values(), arguments, strict=True))
         readers = graph.readers()
 
@@ -157,9 +138,7 @@ class _Emitter:
             self.weights.add(self._constants[key], array)
         return self._constants[key]
 
-    def _add(
-        self, proto: onnx.GraphProto, op: str, inputs: list[str], outputs: list[str], label: str, attrs: Any = ()
-    ) -> None:
+    def _add(self, proto: Proto, op: str, inputs: list[str], outputs: list[str], label: str, attrs: Any = ()) -> None:
         attrs = dict(attrs)
         while inputs and not inputs[-1]:
             inputs.pop()
@@ -167,11 +146,12 @@ class _Emitter:
         if domain := attrs.pop("domain", ""):
             node.domain, self.opsets[domain] = domain, ML_OPSET
         for name, attr in sorted(attrs.items()):
-            kind: Any = onnx.defs.get_schema(op, self.opsets[domain], domain).attributes[name].type
-            node.attribute.append(_attribute(name, attr, int(kind)))
+            signature = find_signature(domain, op, self.opsets[domain])
+            assert signature, f"ONNX has no {op}"
+            node.attribute.add(**attribute(name, attr, signature.kinds[name]))
 
-    def _branch(self, graph: Graph, outer: Sequence[str], label: str) -> onnx.GraphProto:
-        proto = onnx.GraphProto(name=label)
+    def _branch(self, graph: Graph, outer: Sequence[str], label: str) -> Proto:
+        proto = GraphProto(name=label.encode())
         types = [value.type.with_shape(None) for value in graph.outputs.values()]
         return self._finished(proto, self._emit(graph, outer, proto), types)
 
@@ -181,7 +161,7 @@ class _Emitter:
         inputs: list[str],
         outputs: list[str],
         scanned: Mapping[int, Value],
-        proto: onnx.GraphProto,
+        proto: Proto,
         label: str,
     ) -> None:
         (first_pass,) = self._emit(node.attrs["condition"], inputs, proto)
@@ -195,7 +175,7 @@ class _Emitter:
         for i, name in stacked.items():
             self._add(proto, "SplitToSequence", [name], [outputs[i]], label, {"keepdims": 0})
 
-    def _shapeless(self, start: Value, name: str, proto: onnx.GraphProto, label: str) -> str:
+    def _shapeless(self, start: Value, name: str, proto: Proto, label: str) -> str:
         """ONNX infers that a Loop keeps the shape of a sequence's items. One of an odd rank makes it forget them."""
         if start.type.nest != ("list",) or is_node(start.node, "SequenceEmpty"):
             return name
@@ -207,11 +187,11 @@ class _Emitter:
 
     def _loop_body(
         self, node: Node, inputs: Sequence[str], carried: Sequence[int], scanned: Mapping[int, Value], label: str
-    ) -> onnx.GraphProto:
-        proto, flag, body = onnx.GraphProto(name=label), Type(dtypes.BOOL, ()), node.attrs["body"]
+    ) -> Proto:
+        proto, flag, body = GraphProto(name=label.encode()), Type(dtypes.BOOL, ()), node.attrs["body"]
         types = [_vague(node.outputs[i].type) for i in carried]
         for type in (Type(dtypes.INT64, ()), flag, *types):
-            proto.input.append(_value_info(self._tensors.fresh(f"{label}/state"), type))
+            proto.input.add(**value_info(self._tensors.fresh(f"{label}/state"), type))
 
         def arguments(state: Sequence[str]) -> list[str]:
             return list((dict(enumerate(inputs)) | dict(zip(carried, state))).values())
@@ -223,28 +203,13 @@ class _Emitter:
         types += [_vague(item.type) for item in scanned.values()]
         return self._finished(proto, again + results, [flag.with_shape(None), *types])
 
-    def _finished(self, proto: onnx.GraphProto, results: Sequence[str], types: Sequence[Type]) -> onnx.GraphProto:
+    def _finished(self, proto: Proto, results: Sequence[str], types: Sequence[Type]) -> Proto:
         """Each output of a subgraph must be a tensor of its own that a node in it makes."""
         unclaimed = {name for node in proto.node for name in node.output}
         for result, type in zip(results, types, strict=True):
-            name = result if result in unclaimed else self._tensors.fresh(f"{proto.name}/result")
+            name = result if result in unclaimed else self._tensors.fresh(f"{proto.name.decode()}/result")
             if name != result:
                 self._add(proto, "Identity", [result], [name], name)
             unclaimed.discard(name)
-            proto.output.append(_value_info(name, type))
+            proto.output.add(**value_info(name, type))
         return proto
-
-
-def _attribute(name: str, attr: Any, kind: Any) -> onnx.AttributeProto:
-    kinds = onnx.AttributeProto
-    if isinstance(attr, np.dtype):
-        attr = helper.np_dtype_to_tensor_dtype(attr)
-    elif isinstance(attr, Type):
-        attr = _type_proto(attr)
-    elif kind == kinds.TENSOR:
-        attr = tensor_proto(attr)
-    elif kind in (kinds.FLOAT, kinds.FLOATS, kinds.INT, kinds.INTS):
-        attr = np.asarray(attr, float if kind in (kinds.FLOAT, kinds.FLOATS) else np.int64).tolist()
-    elif kind == kinds.STRINGS:
-        attr = list(attr)
-    return helper.make_attribute(name, attr, attr_type=kind)
