@@ -264,4 +264,38 @@ CASES = [
         const(99, "u1"),
         channels_last=1,
     ),
+    microsoft("NhwcMaxPool", codes(1, 5, 4, 2), kernel_shape=[2, 3], strides=[2, 1], pads=[0, 1, 0, 1], ceil_mode=1),
+    microsoft("ExpandDims", floats(2, 3), const(-1, "int32")),
+    microsoft("Inverse", floats(2, 2, 2) + 4 * np.eye(2, dtype="f4")),
+    *(microsoft("CDist", floats(2, 3), floats(4, 3), metric=metric) for metric in ("euclidean", "sqeuclidean")),
+    microsoft("CDist", floats(2, 3), floats(4, 3), metric="cosine").fails("cosine"),
+    microsoft("MatMulInteger16", ints(2, 3, dtype="int16") * 900, ints(3, 2, dtype="int16") * 900),
+    *(
+        microsoft(
+            "CropAndResize",
+            floats(2, 2, 4, 5),
+            const([[0.1, 0.2, 0.8, 1.3], [0.9, 0.05, 0.3, 0.6]]),
+            np.int32([1, 0]),
+            const([3, 2], "int32"),
+            mode=mode,
+            extrapolation_value=2.0,
+        )
+        for mode in ("bilinear", "nearest")
+    ),
+    *(
+        microsoft(
+            "MatMulBnb4", floats(2, 21), const(codes(53)), const(scales(7)), K=21, N=5, block_size=16, quant_type=kind
+        )
+        for kind in (0, 1)
+    ),
+    microsoft(
+        "QEmbedLayerNormalization",
+        ints(2, 3, low=0),
+        KEPT,
+        *(const(codes(*shape)) for shape in ((6, 4), (5, 4), (2, 4), (4,), (4,))),
+        KEPT,
+        *(const(0.01 * i) for i in range(1, 6)),
+        *(const(120 + i, "uint8") for i in range(5)),
+        outputs=2,
+    ),
 ]

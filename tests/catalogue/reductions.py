@@ -51,6 +51,12 @@ CASES = [
     tf("InTopKV2", predictions=np.float32([[1, 2], [np.nan, 2], [1, 2]]), targets=np.int64([1, 1, 5]), k=np.int64(1)),
     *(onnx(f"Reduce{op}", floats(2, 3, low=0.2), axes=[-1], keepdims=0, opset=11) for op in ONNX_REDUCTIONS),
     *(onnx(f"Reduce{op}", floats(2, 3, low=0.2), const([0])) for op in ONNX_REDUCTIONS),
+    *(onnx(f"Reduce{op}", floats(2, 0), const([1])) for op in ("Mean", "L2", "LogSumExp")),
+    onnx("ReduceMean", floats(2, 3), np.int64([1])),
+    onnx("ReduceL1", ints(2, 3), const([1])),
+    onnx("ReduceLogSumExp", np.float32([[-np.inf, -200], [np.inf, 1]]), const([1])).expect(
+        np.float32([[-200], [np.inf]])
+    ),
     onnx("ReduceSum", floats(2, 3), keepdims=0),
     onnx("ReduceSum", floats(2, 3), np.int64([])),
     onnx("ReduceSumSquare", floats(2, 3), noop_with_empty_axes=1),

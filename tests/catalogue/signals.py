@@ -71,6 +71,7 @@ CASES = [
     onnx("DFT", floats(2, 5, 2), inverse=1, onesided=1, opset=20),
     onnx("DFT", floats(2, 4, 2), onesided=1, opset=20).fails("last axis"),
     onnx("STFT", floats(2, 14, 1), const(3), floats(8)),
+    onnx("STFT", floats(2, 14), const(3), floats(8)),
     onnx("STFT", floats(1, 9, 2), const(2), None, const(4), onesided=0),
     onnx("HannWindow", np.int64(7)),
     onnx("HammingWindow", np.int32(6), periodic=0, output_datatype=11),

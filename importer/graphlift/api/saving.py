@@ -56,7 +56,7 @@ def write(graph: Graph, path: Path, format: str, opset: int | None) -> dict[str,
         if format == "onnx":
             from graphlift.formats.onnx import writer as onnx
 
-            return onnx.write(cut.graph, path, opset, cut.outputs)
+            return onnx.write(cut.graph, path, opset, cut.outputs, cut.source.onnx_metadata())
         if format == "native":
             from graphlift.formats.native import writer as native
 

@@ -67,6 +67,10 @@ class Source(ABC):
     def contents(self) -> Contents:
         """All that it takes to open the model again elsewhere."""
 
+    def onnx_metadata(self) -> bytes:
+        """What the model says about itself, as a ModelProto that holds nothing else."""
+        return b""
+
     def recorded_names(self) -> dict[str, str]:
         """For tensors that graphlift had to rename when it wrote this model, their names in the source."""
         return {}

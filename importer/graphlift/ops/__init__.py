@@ -122,7 +122,16 @@ from graphlift.ops.quantization import dequantize, dynamic_quantize, fake_quanti
 from graphlift.ops.ragged import pack_ragged, unpack_ragged
 from graphlift.ops.randomness import dropout, multinomial, random, random_key, shuffle
 from graphlift.ops.recurrent import gru, lstm, rnn
-from graphlift.ops.reductions import reduce_log_sum_exp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum
+from graphlift.ops.reductions import (
+    reduce_log_sum_exp,
+    reduce_max,
+    reduce_mean,
+    reduce_mean_or_zero,
+    reduce_min,
+    reduce_norm,
+    reduce_prod,
+    reduce_sum,
+)
 from graphlift.ops.resizing import resize
 from graphlift.ops.sampling import affine_grid, crop_and_resize, grid_sample, max_roi_pool, roi_align
 from graphlift.ops.scans import cum_log_sum_exp, cumprod, cumsum
@@ -341,7 +350,9 @@ __all__ = [
     "reduce_log_sum_exp",
     "reduce_max",
     "reduce_mean",
+    "reduce_mean_or_zero",
     "reduce_min",
+    "reduce_norm",
     "reduce_prod",
     "reduce_sum",
     "regex_match",

@@ -12,7 +12,7 @@ from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ir.dtypes import FLOAT, NUMBER, REAL
 from graphlift.ir.types import normal_axis
 from graphlift.ops.definition import Gradients, Op, Traits, check, composite
-from graphlift.ops.elementwise import divide, equal, exp, is_inf, log, maximum, stop_gradient, where
+from graphlift.ops.elementwise import divide, equal, exp, is_inf, log, maximum, sqrt, stop_gradient, where
 from graphlift.ops.shapes import broadcast, expand_dims, shape, static_axes
 
 _LONG_SUM = 2**14  # terms
@@ -100,7 +100,29 @@ def reduce_log_sum_exp(x: Value, axes: Value | None = None, *, keepdims: bool = 
     return log(sums) + (peak if keepdims else reduce_sum(peak, axes))
 
 
-reduce_log_sum_exp.rule(reduced_type)
+@composite(same="x", kinds=FLOAT, indices="axes")
+def reduce_norm(x: Value, axes: Value | None = None, *, keepdims: bool = False, p: int = 2, root: bool = True) -> Value:
+    """The L1 or L2 norm, by `p`. Without `root`, the sum of which it is the root."""
+    check(p in (1, 2), f"p must be 1 or 2, not {p}")
+    sums = reduce_sum(abs(x) if p == 1 else x * x, axes, keepdims=keepdims)
+    return sqrt(sums) if root and p == 2 else sums
+
+
+@composite(same="x", kinds=FLOAT, indices="axes")
+def reduce_mean_or_zero(x: Value, axes: Value | None = None, *, keepdims: bool = False) -> Value:
+    """The mean, which for no elements is 0 rather than NaN."""
+    mean = reduce_mean(x, axes, keepdims=keepdims)
+    return mean if has_terms(x, axes) else where(size(x) > 0, mean, 0)
+
+
+for _op in (reduce_log_sum_exp, reduce_norm, reduce_mean_or_zero):
+    _op.rule(reduced_type)
+
+
+def has_terms(x: Value, axes: Value | None) -> bool:
+    """Whether each result of a reduction is known to come from at least one element."""
+    gone = None if x.shape is None else range(x.rank) if axes is None else static_axes(axes, x.rank)
+    return gone is not None and all(isinstance(x.dims[axis], int) and x.dims[axis] for axis in gone)
 
 
 def size(x: Value) -> Value:

@@ -11,8 +11,9 @@ from graphlift.ir import Value, dtypes
 from graphlift.ir.dtypes import INT32
 from graphlift.mapping import SourceNode, onnx
 from graphlift.ops.creation import count_to, zeros_like
+from graphlift.ops.definition import check
 from graphlift.ops.products import transposed
-from graphlift.ops.shapes import move_axis
+from graphlift.ops.shapes import flat, move_axis
 from graphlift.ops.windows import Ints
 from graphlift_mappings.from_onnx.convolution import padding_of, with_kernel_shape
 
@@ -51,6 +52,28 @@ onnx.op("BiasGelu", domain=MICROSOFT)(lambda x, bias: ops.gelu(x + bias))
 onnx.op("FastGelu", domain=MICROSOFT)(lambda x, bias=None: ops.gelu(plus(x, bias), approximate=True))
 onnx.op("QuickGelu", domain=MICROSOFT)(lambda x, *, alpha=1.702: x * ops.sigmoid(alpha * x))
 onnx.op("BiasAdd", domain=MICROSOFT, to=ops.bias_add)(lambda x, bias, skip: ops.bias_add(x, bias) + skip)
+onnx.op("ExpandDims", domain=MICROSOFT, to=ops.expand_dims)(lambda x, axis: ops.expand_dims(x, flat(axis)))
+onnx.op("Inverse", domain=MICROSOFT, to=ops.inverse)(lambda x: ops.inverse(x))
+
+
+@onnx.op("CDist", domain=MICROSOFT)
+def distances(a: Value, b: Value, *, metric: str = "sqeuclidean") -> Value:
+    if metric not in ("euclidean", "sqeuclidean"):
+        raise UnsupportedError(f"the metric {metric!r} is not supported")
+    lengths = [ops.reduce_norm(x, [1], root=False) for x in (a, b)]
+    squares = ops.maximum(lengths[0][:, None] - 2 * (a @ transposed(b)) + lengths[1], 0)
+    return ops.sqrt(squares) if metric == "euclidean" else squares
+
+
+@onnx.op("CropAndResize", domain=MICROSOFT, to=ops.crop_and_resize)
+def crop_and_resize(
+    x: Value, boxes: Value, batch: Value, size: Value, *, mode: str = "bilinear", extrapolation_value: float = 0.0
+) -> Value:
+    check(mode in ("bilinear", "nearest"), f"there is no mode {mode!r}")
+    crops = ops.crop_and_resize(
+        move_axis(x, 1, -1), boxes, batch, size, mode=mode.removeprefix("bi"), fill=extrapolation_value
+    )
+    return move_axis(crops, -1, 1)
 
 
 @onnx.op("BiasSplitGelu", domain=MICROSOFT)

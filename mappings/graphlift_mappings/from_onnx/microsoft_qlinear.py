@@ -17,6 +17,7 @@ from graphlift.ops.windows import Ints
 from graphlift_mappings.from_onnx import quantization
 from graphlift_mappings.from_onnx.convolution import padding_of
 from graphlift_mappings.from_onnx.microsoft import MICROSOFT
+from graphlift_mappings.from_onnx.pooling import geometry_of
 
 onnx.op("QuantizeLinear", domain=MICROSOFT, to=ops.quantize)(quantization.quantize)
 onnx.op("DequantizeLinear", domain=MICROSOFT, to=ops.dequantize)(quantization.dequantize)
@@ -97,3 +98,19 @@ def softmax(
     if opset < 13:
         real, axis = ops.reshape(real, vector(ops.reduce_prod(dims[:axis]), ops.reduce_prod(dims[axis:]))), -1
     return requantized(ops.reshape(ops.softmax(real, axis=axis), dims), ops.floor(1 / scale), zero)
+
+
+@onnx.op("NhwcMaxPool", domain=MICROSOFT, to=ops.max_pool)
+def max_pool(
+    x: Value,
+    *,
+    kernel_shape: Ints,
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    return ops.max_pool(
+        x, channels_last=True, **geometry_of(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    )

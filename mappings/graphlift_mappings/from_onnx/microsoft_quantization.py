@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,19 @@ from graphlift.ops.integer_products import requantized
 from graphlift.ops.products import transposed
 from graphlift.ops.quantization import UINT8
 from graphlift.ops.recurrent import by_direction, functions_of, initial_state, passes, summed_bias
-from graphlift.ops.shapes import vector
+from graphlift.ops.shapes import flat, vector
 from graphlift.ops.stepping import scan
-from graphlift_mappings.from_onnx.microsoft import MICROSOFT, plus, refuse
+from graphlift_mappings.from_onnx.microsoft import MICROSOFT, embed_layer_norm, plus, refuse
 from graphlift_mappings.from_onnx.recurrent import limit_of, with_parameters
+
+# What the 4-bit codes of bitsandbytes stand for. The highest bit of an FP4 code is its sign.
+_FP4 = (0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4)
+_NF4 = (
+    -1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0,
+    0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1,
+)  # fmt: skip
+
+onnx.op("MatMulInteger16", domain=MICROSOFT)(lambda a, b: a.astype(dtypes.INT32) @ b.astype(dtypes.INT32))
 
 
 @onnx.op("MatMulIntegerToFloat", domain=MICROSOFT, to=ops.integer_matmul)
@@ -109,6 +119,32 @@ def matmul_n_bits(
     zeros = _zero_points(zeros, scales, bits)
     weights = ops.dequantize(codes.astype(zeros.dtype), scales, zeros, dtype=a.dtype, block_size=block_size)
     return plus(a @ transposed(weights), bias)
+
+
+@onnx.op("MatMulBnb4", domain=MICROSOFT, hints=["training_mode"])
+def matmul_4_bit_floats(
+    a: Value, b: Value, peaks: Value, *, K: int, N: int, block_size: int, quant_type: int, transB: int = 1
+) -> Value:
+    """The blocks run on from row to row, and a byte's first code is in its high bits."""
+    check(quant_type in (0, 1), f"there is no quant_type {quant_type}")
+    check(block_size > 0, f"the block size must be positive, not {block_size}")
+    levels = np.float32(_NF4 if quant_type else [*_FP4, *(-level for level in _FP4)])
+    by_byte = np.stack([np.repeat(levels, 16), np.tile(levels, 16)], axis=1)
+    numbers = flat(ops.gather(by_byte, flat(b).astype(dtypes.INT32)))[: N * K]
+    blocks = ops.reshape(ops.pad(numbers, [[0, -(N * K) % block_size]]), [-1, block_size])
+    weights = ops.reshape(flat(blocks * flat(peaks).astype(FLOAT32)[:, None])[: N * K], [N, K]).astype(a.dtype)
+    return a @ (transposed(weights) if transB else weights)
+
+
+@onnx.op("QEmbedLayerNormalization", domain=MICROSOFT)
+def quantized_embed_layer_norm(
+    ids: Value, segment_ids: Value | None, *inputs: Value | None, epsilon: float = 1e-12
+) -> list[Value]:
+    """`inputs` are five weights, the mask, the weights' scales, and their zero points."""
+    check(len(inputs) == 16, f"takes 18 inputs, not {len(inputs) + 2}")
+    triples = zip(inputs[:5], inputs[6:11], inputs[11:])
+    weights: list[Any] = [None if triple[0] is None else ops.dequantize(*triple, dtype=FLOAT32) for triple in triples]
+    return embed_layer_norm(ids, segment_ids, *weights, mask=inputs[5], epsilon=epsilon)[:2]
 
 
 @onnx.op("GatherBlockQuantized", domain=MICROSOFT)

@@ -17,7 +17,9 @@ from graphlift.ops.windows import Ints, Window, length_of
 from graphlift_mappings.from_onnx.convolution import padding_of
 
 
-def _geometry(size: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: str, ceil_mode: int) -> dict[str, Any]:
+def geometry_of(
+    size: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: str, ceil_mode: int
+) -> dict[str, Any]:
     padding = padding_of(pads, auto_pad)
     overhangs = bool(ceil_mode) and not isinstance(padding, str)
     return {"size": size, "strides": strides, "dilations": dilations, "padding": padding, "ceil_mode": overhangs}
@@ -36,7 +38,7 @@ def max_pool(
     strides: Ints = (),
     node: SourceNode,
 ) -> Value | Values:
-    geometry = _geometry(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    geometry = geometry_of(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     if node.outputs == 1:
         return ops.max_pool(x, **geometry)
     positions, lengths = ops.argmax_pool(x, **geometry), Window(kernel_shape, channels_last=False).lengths(x)
@@ -60,7 +62,7 @@ def average_pool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    geometry = _geometry(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    geometry = geometry_of(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     return ops.average_pool(x, count_padding=bool(count_include_pad), **geometry)
 
 
@@ -76,7 +78,7 @@ def lp_pool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    return ops.lp_pool(x, p=p, **_geometry(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode))
+    return ops.lp_pool(x, p=p, **geometry_of(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode))
 
 
 onnx.op("GlobalAveragePool")(lambda x: ops.reduce_mean(x, axes_from(x, 2), keepdims=True))

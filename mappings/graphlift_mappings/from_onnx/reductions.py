@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import onnx
 from graphlift.ops.definition import Op, Values
-from graphlift.ops.reductions import size
+from graphlift.ops.elementwise import widened
+from graphlift.ops.reductions import has_terms, size
+from graphlift.ops.shapes import vector
 from graphlift_mappings.from_onnx.elementwise import as_float
 
 
-def _reduction(name: str, function: Callable[..., Value], axes_input_since: int = 18) -> None:
-    to = function if isinstance(function, Op) else None
+def _reduction(
+    name: str, function: Callable[..., Value], axes_input_since: int = 18, to: Op[Value] | None = None
+) -> None:
+    to = function if isinstance(function, Op) else to
 
     @onnx.op(name, until=axes_input_since - 1, to=to)
     def by_attribute(x: Value, *, axes: Sequence[int] = (), keepdims: int = 1) -> Value:
@@ -29,13 +34,20 @@ def _reduction(name: str, function: Callable[..., Value], axes_input_since: int 
         return function(x, axes, keepdims=bool(keepdims))
 
 
-def _of_sum(before: Callable[[Value], Value], after: Callable[[Value], Value] | None = None) -> Callable[..., Value]:
-    def reduce(x: Value, axes: Any, *, keepdims: bool) -> Value:
-        terms = as_float(x) if after else x
-        sums = ops.reduce_sum(before(terms.astype(dtypes.widened(terms.dtype))), axes, keepdims=keepdims)
-        return (after(sums) if after else sums).astype(x.dtype)
+def _mean(x: Value, axes: Any, *, keepdims: bool) -> Value:
+    """ONNX leaves the mean of nothing undefined, and ONNX Runtime's is 0."""
+    is_plain = dtypes.kind(x.dtype) != "f" or has_terms(x, None if axes is None else vector(axes))
+    return (ops.reduce_mean if is_plain else ops.reduce_mean_or_zero)(x, axes, keepdims=keepdims)
 
-    return reduce
+
+def _norm(x: Value, axes: Any, *, keepdims: bool, p: int, root: bool = False) -> Value:
+    if root or dtypes.kind(x.dtype) == "f":
+        return ops.reduce_norm(as_float(x), axes, keepdims=keepdims, p=p, root=root).astype(x.dtype)
+    return ops.reduce_sum(abs(x) if p == 1 else x * x, axes, keepdims=keepdims)
+
+
+def _log_sum(x: Value, axes: Any, *, keepdims: bool) -> Value:
+    return ops.log(ops.reduce_sum(widened(as_float(x)), axes, keepdims=keepdims)).astype(x.dtype)
 
 
 def _log_sum_exp(x: Value, axes: Any, *, keepdims: bool) -> Value:
@@ -43,15 +55,15 @@ def _log_sum_exp(x: Value, axes: Any, *, keepdims: bool) -> Value:
 
 
 _reduction("ReduceSum", ops.reduce_sum, axes_input_since=13)
-_reduction("ReduceMean", ops.reduce_mean)
+_reduction("ReduceMean", _mean, to=ops.reduce_mean)
 _reduction("ReduceProd", ops.reduce_prod)
 _reduction("ReduceMax", ops.reduce_max)
 _reduction("ReduceMin", ops.reduce_min)
-_reduction("ReduceLogSumExp", _log_sum_exp)
-_reduction("ReduceL1", _of_sum(abs))
-_reduction("ReduceSumSquare", _of_sum(lambda x: x * x))
-_reduction("ReduceL2", _of_sum(lambda x: x * x, ops.sqrt))
-_reduction("ReduceLogSum", _of_sum(lambda x: x, ops.log))
+_reduction("ReduceLogSumExp", _log_sum_exp, to=ops.reduce_log_sum_exp)
+_reduction("ReduceL1", partial(_norm, p=1), to=ops.reduce_norm)
+_reduction("ReduceSumSquare", partial(_norm, p=2), to=ops.reduce_norm)
+_reduction("ReduceL2", partial(_norm, p=2, root=True), to=ops.reduce_norm)
+_reduction("ReduceLogSum", _log_sum)
 
 
 def _scan(name: str, op: Op[Value]) -> None:

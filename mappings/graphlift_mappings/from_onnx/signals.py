@@ -27,7 +27,8 @@ def dft_along(
 
 @onnx.op("STFT", to=ops.stft)
 def stft(x: Value, step: Value, window: Value | None = None, length: Value | None = None, *, onesided: int) -> Value:
-    return ops.stft(x, step, window, length, onesided=bool(onesided))
+    """PyTorch leaves out the last axis of a real signal, which ONNX Runtime allows."""
+    return ops.stft(x[..., None] if x.rank == 2 else x, step, window, length, onesided=bool(onesided))
 
 
 def _window(size: Value, periodic: int, code: int, *coefficients: float) -> Value:

@@ -13,7 +13,7 @@ from graphlift.mapping import to_onnx
 from graphlift.ops.creation import positions
 from graphlift.ops.definition import Op, Values
 from graphlift.ops.elementwise import widened
-from graphlift.ops.reductions import size
+from graphlift.ops.reductions import has_terms, size
 from graphlift.ops.shapes import flat, static_axes, vector
 
 node = to_onnx.node
@@ -62,12 +62,24 @@ def reduce_mean(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
     if _is_pooling(x, axes, keepdims):
         return node("GlobalAveragePool", x)
     is_float, known = dtypes.kind(x.dtype) == "f", _known(x, axes)
-    if is_float and known is not None and all(isinstance(x.dims[axis], int) and x.dims[axis] for axis in known):
+    if is_float and has_terms(x, axes):
         return _reduce("ReduceMean", x, axes, keepdims)
     # ONNX Runtime's mean of nothing is 0 rather than NaN.
     sums = ops.reduce_sum(widened(x) if is_float else x.astype(f"{dtypes.kind(x.dtype)}8"), axes, keepdims=keepdims)
     count = size(x) if axes is None else ops.reduce_prod(ops.gather(ops.shape(x), vector(known or axes)))
     return ops.divide(sums, (count if is_float else ops.maximum(count, 1)).astype(sums.dtype)).astype(x.dtype)
+
+
+@to_onnx.op(ops.reduce_mean_or_zero, to="ReduceMean")
+def reduce_mean_or_zero(x: Value, axes: Value | None, *, keepdims: bool) -> Any:
+    return _reduce("ReduceMean", x, axes, keepdims) if _known(x, axes) else NotImplemented
+
+
+# reduce_log_sum_exp is left to its body: ONNX Runtime's ReduceLogSumExp underflows in a row that starts with -inf.
+@to_onnx.op(ops.reduce_norm, to="ReduceL2")
+def reduce_norm(x: Value, axes: Value | None, *, keepdims: bool, p: int, root: bool) -> Any:
+    name = "ReduceL1" if p == 1 else "ReduceL2" if root else "ReduceSumSquare"
+    return _reduce(name, widened(x), axes, keepdims).astype(x.dtype) if _known(x, axes) else NotImplemented
 
 
 def _extreme(op: Op[Value], name: str, pool: str | None = None) -> None:

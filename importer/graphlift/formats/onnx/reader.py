@@ -16,7 +16,7 @@ from graphlift.formats.onnx.bodies import Body
 from graphlift.formats.onnx.building import Frame
 from graphlift.formats.onnx.library import Library, opsets_of
 from graphlift.formats.onnx.parsing import parse_model
-from graphlift.formats.onnx.schema import Proto
+from graphlift.formats.onnx.schema import ModelProto, Proto
 from graphlift.formats.onnx.tensors import Storage, decode_type, stored_bytes, tensor_type
 from graphlift.formats.source import Contents, Description, Interface, Source
 from graphlift.ir import Scope, Type, Value
@@ -111,6 +111,10 @@ class OnnxSource(Source):
     def contents(self) -> Contents:
         name = self.path.name if self.path else "model.onnx"
         return Contents({name: self.data, **self._storage.files(self._model.graph.initializer)})
+
+    def onnx_metadata(self) -> bytes:
+        fields = ("domain", "model_version", "doc_string", "metadata_props")
+        return bytes(ModelProto(**{name: getattr(self._model, name) for name in fields}).SerializeToString())
 
     def describe(self) -> Description:
         model, library = self._model, self._library

@@ -13,7 +13,8 @@ _CLASSES = message_classes(
     "graphlift_onnx",
     {
         "ModelProto": """ir_version=1:int64 producer_name=2:bytes producer_version=3:bytes graph=7:GraphProto
-            opset_import=8:OperatorSetId* functions=25:FunctionProto*""",
+            opset_import=8:OperatorSetId* functions=25:FunctionProto*
+            domain=4:bytes model_version=5:int64 doc_string=6:bytes metadata_props=14:bytes*""",
         "OperatorSetId": "domain=1:string version=2:int64",
         "GraphProto": """node=1:NodeProto* name=2:bytes initializer=5:TensorProto* input=11:ValueInfo*
             output=12:ValueInfo* value_info=13:ValueInfo* sparse_initializer=15:SparseTensor*""",

@@ -20,6 +20,7 @@ from graphlift.formats.onnx.signatures import find_signature, first_ir_version, 
 from graphlift.formats.onnx.weights import Weights
 from graphlift.ir import Graph, Node, Type, Value, dtypes
 from graphlift.ir.tracing import by_position
+from graphlift.ir.types import compatible
 from graphlift.mapping import to_onnx
 from graphlift.mapping.export import FOREIGN
 from graphlift.mapping.onnx_kernels import DEFAULT, OLDEST
@@ -28,8 +29,10 @@ from graphlift.passes import inline, rewrite
 from graphlift.passes.complex_pairs import split_complex
 
 
-def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type | None]) -> dict[str, str]:
-    """`hints` are the outputs' types as the source declared them, for where no rank can be inferred."""
+def write(
+    graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type | None], metadata: bytes
+) -> dict[str, str]:
+    """`hints` are the outputs' types as the source declared them, for the ranks and names that cannot be inferred."""
     if opset is not None and not OLDEST <= opset <= (newest := newest_opset("") or 0):
         raise InputError(f"the opset must be from {OLDEST} to {newest}, not {opset}")
     for name, value in graph.inputs.items():
@@ -44,11 +47,12 @@ def write(graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type 
     lowered = with_runnable_dtypes(lowered, OnnxKernels(opset))
 
     model = ModelProto(producer_name=b"graphlift", producer_version=__version__.encode())
+    model.MergeFromString(metadata)
     emitter = _Emitter(lowered, model.graph, opset)
     for name, value in lowered.inputs.items():
         model.graph.input.add(**value_info(name, value.type))
     for name, value in graph.outputs.items():
-        model.graph.output.add(**value_info(name, _ranked(name, value.type, hints.get(name))))
+        model.graph.output.add(**value_info(name, _declared(name, value.type, hints.get(name))))
     for domain, version in emitter.opsets.items():
         model.opset_import.add(domain=domain, version=version)
     model.ir_version = max(8, *(first_ir_version(*pair) for pair in emitter.opsets.items()))
@@ -69,11 +73,15 @@ def _without_assertions(graph: Graph) -> Graph:
     return rewrite(graph, lambda node, _: [] if node.op is assertion else None) if checks else graph
 
 
-def _ranked(name: str, type: Type, hint: Type | None) -> Type:
-    if type.shape is not None or type.nest:
+def _declared(name: str, type: Type, hint: Type | None) -> Type:
+    """An output's type. The source's names for dimensions fill the gaps, but not its numbers, which may be stale."""
+    if type.nest:
         return type
-    if hint is not None and hint.shape is not None:
-        return type.with_shape([None] * len(hint.shape))
+    if hint is not None and hint.shape is not None and compatible(type.shape, blank := (None,) * len(hint.shape)):
+        pairs = zip(type.shape or blank, hint.shape)
+        return type.with_shape(label if dim is None and isinstance(label, str) else dim for dim, label in pairs)
+    if type.shape is not None:
+        return type
     warnings.warn(f"the rank of the output {name!r} depends on the data; ONNX needs one, so it says 1", stacklevel=2)
     return type.with_shape([None])
 
