@@ -1,11 +1,14 @@
 import io
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import numpy_helper
 
 from graphlift.data.samples import by_name, read_arrays, read_samples
 from graphlift.errors import InputError
+from tests.models import onnx_text
 
 
 def test_files_and_pairs_are_merged(tmp_path):
@@ -63,3 +66,45 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, name, content, cause):
 def test_an_unnamed_array_is_not_guessed_at():
     with pytest.raises(InputError, match="NAME=FILE"):
         by_name({0: 1}, ["a", "b"], "inputs")
+
+
+@pytest.fixture
+def echo(command):
+    """Runs a model that returns the one input, of some dtype, that it is given as JSON."""
+
+    def run(dtype, text):
+        onnx.save(onnx_text(f"({dtype}[N] x) => ({dtype}[N] y)", "y = Identity(x)"), "echo.onnx")
+        Path("feeds.json").write_text(text)
+        return command("run echo.onnx --data feeds.json --json")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("dtype", "text", "result"),
+    [
+        ("int64", "[1.0, 2e3]", "[1, 2000]"),
+        ("int64", "[9007199254740993]", "[9007199254740993]"),
+        ("float", '["nan", "-inf", NaN, 1]', '["nan", "-inf", "nan", 1.0]'),
+        ("complex64", '["(1+2j)", 3]', '["(1+2j)", "(3+0j)"]'),
+    ],
+)
+def test_json_numbers_are_read_as_other_programs_and_graphlift_write_them(echo, dtype, text, result):
+    assert echo(dtype, text).out == f'{{"y": {result}}}\n'
+
+
+@pytest.mark.parametrize(
+    ("dtype", "text", "cause"),
+    [
+        ("int64", "[1, 2.5]", "holds 2.5"),
+        ("int64", "[9007199254740993, 1.0]", "does not fit"),
+        ("float", "[1, null]", "null at [1]"),
+        ("float", '[1, "N/A"]', "text ('N/A') at [1]"),
+        ("float", '["1.5"]', "text ('1.5') at [0]"),
+        ("float", "// weights\n[1]", "line 1, column 1, near '// weights"),
+        ("float", " \n", "the file is empty"),
+    ],
+)
+def test_json_that_is_no_feed_is_refused_with_the_place(echo, dtype, text, cause):
+    outcome = echo(dtype, text)
+    assert outcome.code == 2 and outcome.err.startswith("error: feeds.json: ") and cause in outcome.err

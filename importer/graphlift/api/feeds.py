@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ from graphlift.ir.types import compatible, show
 # What each kind of input accepts. Python numbers have no dtype of their own, so integers may stand for floats.
 _FROM_ARRAYS = {"b": "b", "i": "iu", "u": "iu", "f": "f", "c": "c", "s": "s"}
 _FROM_PYTHON = {**_FROM_ARRAYS, "f": "iuf", "c": "iufc"}
+_SPELLED = re.compile(r"nan|-?inf|\(?[-+.\de]+j\)?")
+_EXACT = 2**53  # from where a float may be a rounded integer
 
 
 def as_feed(name: str, data: Any, type: Type) -> Any:
@@ -45,6 +48,8 @@ def _with_dtype(data: Any, dtype: DType) -> Array:
         return array
     if array.dtype.type is np.void and array.dtype.itemsize == dtype.itemsize and dtypes.widened(dtype) != dtype:
         return array.view(dtype)  # .npy files keep narrow dtypes as raw bytes
+    if not hasattr(data, "dtype") and dtype != dtypes.STRING:
+        array = _as_numbers(data, array, dtypes.kind(dtype))
     accepted = (_FROM_ARRAYS if hasattr(data, "dtype") else _FROM_PYTHON)[dtypes.kind(dtype)]
     if array.size and (dtypes.kind(array.dtype) or "?") not in accepted:
         raise TypeError(f"its feed is {'text' if array.dtype.kind in 'SUT' else array.dtype.name}")
@@ -56,6 +61,24 @@ def _with_dtype(data: Any, dtype: DType) -> Array:
     if lost.any():
         raise ValueError(f"its feed holds {array[lost].flat[0]}, which does not fit")
     return converted
+
+
+def _as_numbers(data: Any, array: Array, kind: str) -> Array:
+    """Python data, as JSON gives it: 2.0 may be an integer, and what `--json` spells as text is a number."""
+    if array.dtype.kind in "UO":
+        items = np.array(data, object)
+        for position, item in np.ndenumerate(items):
+            if isinstance(item, str) and kind in "fc" and _SPELLED.fullmatch(item):
+                items[position] = complex(item) if "j" in item else float(item)
+            elif not isinstance(item, int | float | complex | np.number):
+                what = "null" if item is None else f"text ({item!r:.40})" if isinstance(item, str) else f"{item!r:.40}"
+                raise TypeError(f"its feed is {what}" + (f" at {list(position)}" if position else ""))
+        array = np.array(items.tolist())
+    if array.dtype.kind == "f" and kind in "iu":
+        if (inexact := (array != np.trunc(array)) | ~(np.abs(array) < _EXACT)).any():
+            raise ValueError(f"its feed holds {array[inexact].flat[0]}, which does not fit")
+        return array.astype(np.int64)
+    return array
 
 
 def as_result(data: Any, type: Type, decodes_strings: bool) -> Any:

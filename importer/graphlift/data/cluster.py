@@ -181,7 +181,8 @@ def _oldest(pending: deque[_Pending], kept: _Kept) -> tuple[Batch, Any]:
     """Wait for it, and meanwhile keep every batch that finishes."""
     while isinstance(pending[0].outcome, distributed.Future):
         running = {item.outcome: item for item in pending if isinstance(item.outcome, distributed.Future)}
-        item = running[future := next(distributed.as_completed(running))]
+        future = next(distributed.as_completed(running, loop=pending[0].outcome.client.loop))
+        item = running[future]
         item.outcome = _fetched(future)
         if isinstance(item.outcome, bytes):
             kept.put(item.path, item.outcome)

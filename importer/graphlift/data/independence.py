@@ -87,15 +87,16 @@ def _examine(graph: Graph, rows: Mapping[str, Type], shared: Mapping[str, Value]
 
 
 def _doubt_in_output(name: str, twin: _Twin, sizes: tuple[int, int]) -> Doubt | None:
-    if isinstance(twin.state, Doubt):
-        return twin.state
-    lengths = tuple(value.shape[0] if value.shape else None for value in twin[:2])
-    is_maps = twin.all.type.nest[1:2] in (("map",), ("string_map",))
-    if twin.state == _Rows(0) and (is_maps or (lengths == sizes and not twin.all.type.nest)):
+    few, all, state = twin
+    if isinstance(state, Doubt) and state.is_certain:
+        return state
+    firsts = [None if x.shape is None or x.type.nest else (*x.shape, 0)[0] for x in (few, all)]
+    if isinstance(firsts[1], int) and firsts[1] != sizes[1]:
+        return Doubt(f"the first axis of the output {name!r} does not follow the rows", is_certain=True)
+    is_maps = all.type.nest[1:2] in (("map",), ("string_map",))
+    if state == _Rows(0) and (is_maps or firsts == list(sizes)):
         return None
-    if lengths == sizes:
-        return Doubt(f"the output {name!r} depends on the number of rows")
-    return Doubt(f"the first axis of the output {name!r} does not follow the rows", twin.all.type.is_static)
+    return state if isinstance(state, Doubt) else Doubt(f"the output {name!r} may not follow the rows")
 
 
 @dataclass

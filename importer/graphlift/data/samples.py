@@ -20,6 +20,8 @@ from graphlift.errors import InputError, in_file
 # Arrays by name. Where a file gives no name, the key is the position among the model's inputs or outputs.
 Arrays: TypeAlias = dict[str | int, Any]
 
+NO_FILE = "the feeds"  # the label of a sample that was given as it is
+
 _SUFFIXES = (".npz", ".npy", ".json")
 _FAULTS = (OSError, ValueError, EOFError, RecursionError, zipfile.BadZipFile, zlib.error, NotImplementedError)
 
@@ -43,7 +45,7 @@ class DataSet:
         self._given: list[Sample] = []
         self._paths: dict[Path, str | None] = {}
         if isinstance(data, Mapping):
-            self._given = [Sample("the feeds", dict(data))]
+            self._given = [Sample(NO_FILE, dict(data))]
         elif parts and all(isinstance(part, Mapping) for part in parts):
             self._given = [Sample(f"sample {n}", dict(part), name=str(n)) for n, part in enumerate(parts)]
         else:
@@ -55,7 +57,7 @@ class DataSet:
                 self._paths = _named_paths(Path(folders[0]))
             else:
                 files = [os.fspath(part) for part in parts if Path(part).suffix.lower() in _SUFFIXES]
-                self._given = [Sample(", ".join(files) or "the feeds", self._shared)]
+                self._given = [Sample(", ".join(files) or NO_FILE, self._shared)]
         self.first = self._given[0] if self._given else self._read(next(iter(self._paths)))
         self.is_named = self.first.name is not None
 
@@ -166,6 +168,8 @@ def _read_file(path: Path) -> Arrays:
             raise InputError(kind if path.exists() else "no such file or folder")
         try:
             return _read_json(path) if path.suffix.lower() == ".json" else _read_numpy(path)
+        except InputError:
+            raise
         except _FAULTS as error:
             raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
@@ -176,7 +180,14 @@ def _read_json(path: Path) -> Arrays:
             raise ValueError("an object has one key twice")
         return entries
 
-    content = json.loads(path.read_bytes(), object_pairs_hook=unique)
+    try:
+        content = json.loads(path.read_bytes(), object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise InputError("the file is empty") from None
+        near = error.doc[max(0, error.pos - 12) : error.pos + 20].strip()
+        place = f"line {error.lineno}, column {error.colno}, near {near!r}"
+        raise InputError(f"not valid JSON at {place}: {error.msg.lower()}") from None
     return dict(content) if isinstance(content, dict) else {0: content}
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from graphlift.api.feeds import as_feed
 from graphlift.api.graph import Graph
 from graphlift.data.batches import Batch, Splitter
-from graphlift.data.samples import DataSet, Sample, by_name
+from graphlift.data.samples import NO_FILE, DataSet, Sample, by_name
 from graphlift.errors import GraphliftError, InputError, in_file
 
 Result = TypeVar("Result")
@@ -54,7 +54,7 @@ class Streaming:
             with blaming(sample), in_file(graph._cut.source.path):
                 batches = splitter.batches(replace(sample, feeds=own_feeds(graph, sample)))
             for batch in batches:
-                with blaming(batch), in_file(graph._cut.source.path):
+                with in_file(graph._cut.source.path if batch.label == NO_FILE else batch.label):
                     feeds = checked_feeds(graph, batch.feeds)
                 yield replace(batch, feeds=feeds)
 
