@@ -3,6 +3,8 @@ import pytest
 
 import graphlift
 from graphlift import ops
+from graphlift.passes import recognize
+from tests.passes.graphs import assert_equivalent, graph_of, op_names
 
 X = np.array([[0, -18], [-20, 1]], "f4")
 
@@ -25,3 +27,16 @@ def test_a_near_miss_is_left_alone(peak_axis, keepdims, monkeypatch):
     shifted = X - X.max(peak_axis, keepdims=True)
     expected = shifted - np.log(np.exp(shifted).sum(1, keepdims=keepdims))
     np.testing.assert_allclose(spelled_out(peak_axis, 1, keepdims), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("axes", "exponent", "is_one_node"), [((1, 1), 2, True), ((0, 0), 2, False), ((0, 1), 2, False), ((1, 1), 4, False)]
+)
+def test_a_spelled_out_layer_norm(axes, exponent, is_one_node):
+    def function(x):
+        centred = x - ops.reduce_mean(x, axes[:1], keepdims=True)
+        return centred / ops.sqrt(ops.reduce_mean(centred**exponent, axes[1:], keepdims=True) + 0.01)
+
+    graph = graph_of(function, (3, 5))
+    assert (op_names(recognize(graph)) == ["layer_norm"]) == is_one_node
+    assert_equivalent(graph, recognize(graph))

@@ -14,7 +14,7 @@ from graphlift.api.feeds import as_feed, as_result
 from graphlift.errors import InputError, NotStaticError, in_file
 from graphlift.formats.opening import open_source
 from graphlift.ir import Array, Type, Value, dtypes
-from graphlift.ir.tracing import current_scope
+from graphlift.ir.tracing import building, current_scope
 from graphlift.ir.types import compatible
 
 
@@ -144,6 +144,7 @@ def load(
     `inputs` and `outputs` may name any tensors; without them they are found. `shapes` refines the inputs' declared
     shapes, where None leaves a dimension as it is. `signature` and `tags` choose within a SavedModel.
     """
-    opened = open_source(source, signature, as_names(tags))
-    with in_file(opened.path):
-        return Graph(Cut.of(opened, as_names(inputs), as_names(outputs), shapes))
+    with building():
+        opened = open_source(source, signature, as_names(tags))
+        with in_file(opened.path):
+            return Graph(Cut.of(opened, as_names(inputs), as_names(outputs), shapes))

@@ -46,6 +46,7 @@ def as_dtype(spec: Any) -> DType:
     return STRING if kind(dtype) == "s" else dtype.newbyteorder("=") if dtype.byteorder == ">" else dtype
 
 
+@cache
 def name(dtype: DType) -> str:
     return "string" if dtype == STRING else dtype.name
 

@@ -133,7 +133,18 @@ class Value:
 class Node:
     """One use of an op. An omitted optional input is None."""
 
-    __slots__ = ("attrs", "has_effect", "inputs", "is_random", "is_tuple", "op", "origin", "outputs", "serial")
+    __slots__ = (
+        "attrs",
+        "has_effect",
+        "inputs",
+        "is_random",
+        "is_tuple",
+        "op",
+        "operands",
+        "origin",
+        "outputs",
+        "serial",
+    )
 
     def __init__(
         self,
@@ -146,6 +157,7 @@ class Node:
     ) -> None:
         self.op = op
         self.inputs = tuple(inputs)
+        self.operands = [value for value in self.inputs if value is not None]
         self.attrs = attrs
         self.origin = origin
         self.outputs = tuple([Value(type, self, scope) for type in types])
@@ -155,12 +167,8 @@ class Node:
         self.is_tuple = False  # its op returns a sequence, even if of one value
 
     @property
-    def operands(self) -> list[Value]:
-        return [value for value in self.inputs if value is not None]
-
-    @property
     def subgraphs(self) -> list[Graph]:
-        return [attr for attr in self.attrs.values() if isinstance(attr, Graph)]
+        return [attr for attr in self.attrs.values() if type(attr) is Graph] if self.attrs else []
 
     def __str__(self) -> str:
         return str(self.origin) if self.origin else f"op {self.op.name}"
@@ -188,7 +196,8 @@ class Graph:
         self.names: dict[str, Value] = {}  # the source's tensor names; several may share a value
         if names:
             alive = {*self.inputs.values(), *self.outputs.values()}
-            alive.update(value for node in self.walk() for value in (*node.operands, *node.outputs))
+            for node in self.walk():
+                alive.update(node.inputs, node.outputs)
             self.names = {name: value for name, value in names.items() if value in alive}
 
     def constants(self) -> list[Value]:

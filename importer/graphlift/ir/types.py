@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 from graphlift.errors import OpError
@@ -34,16 +35,15 @@ class Type:
 
     @property
     def size(self) -> int | None:
-        count = product(self.shape) if self.shape is not None else None
-        return count if isinstance(count, int) else None
+        return _size(self.shape)
 
     @property
     def nbytes(self) -> int | None:
-        return None if self.nest or (size := self.size) is None else size * self.dtype.itemsize
+        return None if self.nest or (size := _size(self.shape)) is None else size * self.dtype.itemsize
 
     @property
     def is_static(self) -> bool:
-        return not self.nest and self.shape is not None and all(isinstance(dim, int) for dim in self.shape)
+        return not self.nest and _is_known(self.shape)
 
     def with_shape(self, shape: Iterable[Dim] | None) -> Type:
         return Type(self.dtype, None if shape is None else tuple(shape), self.nest, self.blank)
@@ -57,6 +57,18 @@ class Type:
     @property
     def element(self) -> Type:
         return Type(self.dtype, self.shape, self.nest[1:])
+
+
+# A graph has few shapes, and asks about each many times.
+@lru_cache(maxsize=4096)
+def _size(shape: Shape) -> int | None:
+    count = None if shape is None else product(shape)
+    return count if isinstance(count, int) else None
+
+
+@lru_cache(maxsize=4096)
+def _is_known(shape: Shape) -> bool:
+    return shape is not None and all(isinstance(dim, int) for dim in shape)
 
 
 def show(shape: Sequence[Dim] | None) -> str:
@@ -104,8 +116,9 @@ def merge_shapes(a: Shape, b: Shape, what: str = "shapes") -> Shape:
     return a if b is None else b if a is None else tuple(map(merge_dims, a, b))
 
 
+@lru_cache(maxsize=4096)
 def broadcast_shapes(*shapes: Shape) -> Shape:
-    if all(shape == shapes[0] for shape in shapes):
+    if shapes.count(shapes[0]) == len(shapes):
         return shapes[0]
     known = [shape for shape in shapes if shape is not None]
     rank = max(map(len, known))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphlift._limits import limits
@@ -20,13 +20,13 @@ def fold(graph: Graph, types: Mapping[str, Type] | None = None, for_file: bool =
     """Compute now whatever does not depend on the feeds, unless that would bloat the graph or, `for_file`, its file."""
     growth = 2 if for_file else 8
 
-    def visit(node: Node, inputs: list[Any]) -> list[Value] | None:
+    def visit(node: Node, inputs: list[Any]) -> Sequence[Value] | None:
         if node.op is assertion and inputs[0].static is not None and inputs[0].static.all():
             return []
         if node.op.rebuild or node.has_effect or node.is_random or (for_file and node.op.traits.packed):
             return None
-        outputs = emit(node, inputs)
-        if all(value.static is not None for value in outputs):
+        outputs = node.outputs if _are_known(node.outputs) else emit(node, inputs)
+        if _are_known(outputs):
             return [Value.of(value.require()) for value in outputs]
         if any(x is not None and x.static is None for x in inputs) or any(value.type.nest for value in outputs):
             return outputs
@@ -44,3 +44,7 @@ def fold(graph: Graph, types: Mapping[str, Type] | None = None, for_file: bool =
             return outputs  # it will fail again if it is ever reached
 
     return rewrite(graph, visit, types)
+
+
+def _are_known(values: Sequence[Value]) -> bool:
+    return all(value.static is not None for value in values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import warnings
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
@@ -69,10 +70,11 @@ def _work(graph: Graph) -> int:
 
 @cache
 def _fast() -> ModuleType | None:
-    if not importlib.util.find_spec("numba"):
+    if os.environ.get("GRAPHLIFT_FAST") == "0" or not importlib.util.find_spec("numba"):
         return None
     try:
-        return importlib.import_module("graphlift.runtime.fast")
+        is_off = importlib.import_module("numba").config.DISABLE_JIT
+        return None if is_off else importlib.import_module("graphlift.runtime.fast")
     except ImportError as error:
         warnings.warn(f"numba does not load, so graphs run on NumPy alone: {error}", stacklevel=1)
         return None

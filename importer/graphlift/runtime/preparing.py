@@ -20,7 +20,10 @@ def for_any_shapes(graph: Graph) -> Graph:
     weights = {value for node in graph.walk() for value in node.operands if value.is_constant}
     if sum(value.require().nbytes for value in weights) > _COPIED:
         return graph
-    return _with_tidy_weights(assign_layout(fuse(graph), channels_last=True))
+    graph = fuse(graph)
+    if any(node.op is ops.conv and not node.attrs["channels_last"] for node in graph.walk()):
+        graph = assign_layout(graph, channels_last=True)
+    return _with_tidy_weights(graph)
 
 
 def for_shapes(graph: Graph, shapes: Sequence[Shape]) -> Graph:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from graphlift.errors import GraphliftError, ModelError
@@ -18,26 +18,28 @@ FIELDS = {
     "func": "func",
 }  # fmt: skip
 _TYPES = {field: type for type, field in FIELDS.items()}
+_REPEATED = ("type", "string", "int", "float", "bool", "list(int)")  # the types whose values many nodes share
 
 
 class Attributes(Mapping[str, Any]):
     """Those that a node sets, each decoded when it is first read. Looking up any other gives its default."""
 
-    __slots__ = ("_content", "_decoded", "_function", "_node")
+    __slots__ = ("_content", "_decoded", "_function", "_names", "_node")
 
     def __init__(self, node_def: Any, content: Content, function: Callable[[str], Any]) -> None:
         self._node, self._content, self._function = node_def, content, function
+        self._names = sorted(node_def.attr)
         self._decoded: dict[str, Any] = {}
 
     def __iter__(self) -> Iterator[str]:
         # Names with a leading underscore are the runtime's own notes, such as placement.
-        return iter(sorted(name for name in self._node.attr if name[:1] != "_"))
+        return iter([name for name in self._names if name[:1] != "_"])
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._node.attr
+        return name in self._names
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._decoded:
@@ -49,7 +51,7 @@ class Attributes(Mapping[str, Any]):
         return self._decoded[name]
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self or name in defaults(self._node.op) else default
+        return self[name] if name in self._names or name in defaults(self._node.op) else default
 
     def raw(self, name: str) -> Any:
         """The AttrValue itself; an empty one where the node does not set it."""
@@ -61,12 +63,21 @@ class Attributes(Mapping[str, Any]):
 
     def _decode(self, name: str) -> Any:
         op = self._node.op
-        if name in self:
+        if name in self._names:
             declared = definition.attrs.get(name) if (definition := op_def(op)) else None
+            if declared and declared.type in _REPEATED:
+                return _decode_once(op, name, self._node.attr[name].SerializeToString())
             return _decode(name, self._node.attr[name], declared, self._content, self._function)
         if name not in defaults(op):
             raise ModelError(f"the attribute {name} is missing")
         return defaults(op)[name]
+
+
+@lru_cache(maxsize=1024)
+def _decode_once(op: str, name: str, encoded: bytes) -> Any:
+    definition = op_def(op)
+    assert definition
+    return _decode(name, AttrValue.FromString(encoded), definition.attrs[name], bytes, str)
 
 
 @cache

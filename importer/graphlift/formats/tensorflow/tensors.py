@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -37,7 +37,7 @@ VARIANT_DTYPE: DType = np.dtype([("variant", "V1")])
 _LISTS = {
     "float32": ("float_val", "f4"), "float64": ("double_val", "f8"), "int64": ("int64_val", "i8"),
     "uint32": ("uint32_val", "u4"), "uint64": ("uint64_val", "u8"), "bool": ("bool_val", "?"),
-    "complex64": ("scomplex_val", "f4"), "complex128": ("dcomplex_val", "f8"), "object": ("string_val", "O"),
+    "complex64": ("scomplex_val", "f4"), "complex128": ("dcomplex_val", "f8"), "string": ("string_val", "O"),
     "float16": ("half_val", "i4"), "bfloat16": ("half_val", "i4"),
 }  # fmt: skip
 
@@ -69,7 +69,7 @@ def stored_shape(proto: Any) -> tuple[int, ...]:
     shape = decode_shape(proto)
     if shape is None or None in shape:
         raise ModelError(f"a stored tensor cannot have the shape {show(shape)}")
-    return tuple(dim.size for dim in proto.dim)
+    return cast(tuple[int, ...], shape)
 
 
 def from_bytes(data: bytes | memoryview, dtype: DType, shape: tuple[int, ...]) -> Array:
@@ -105,7 +105,7 @@ def decode_tensor(proto: Any, content: Content) -> Array:
 
 
 def _listed(proto: Any, dtype: DType) -> Array:
-    field, stored = _LISTS.get(dtype.name, ("float8_val" if dtypes.kind(dtype) == "f" else "int_val", "i4"))
+    field, stored = _LISTS.get(dtypes.name(dtype), ("float8_val" if dtypes.kind(dtype) == "f" else "int_val", "i4"))
     items = getattr(proto, field)[:]
     if not items and (misplaced := [other.name for other, _ in proto.ListFields() if other.name.endswith("_val")]):
         raise ModelError(f"a tensor of {dtypes.name(dtype)} lists its elements in {misplaced[0]}, not in {field}")

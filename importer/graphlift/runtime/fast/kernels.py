@@ -95,10 +95,12 @@ def normalize(ticket, x, centres, epsilon, out):
     while start < stop:
         for row in range(start, stop):
             source, target = address_of(x) + 4 * row * width, address_of(out) + 4 * row * width
-            sums, squares = zero, zero
-            for i in range(0, width if centres else 0, LANES):
-                sums = sums + load(source + 4 * i, width - i, zero)
-            mean = total(sums) / width
+            mean, squares = zero, zero
+            for _ in range(2 if centres else 0):  # the second pass finds the first one's rounding error
+                sums = zero
+                for i in range(0, width, LANES):
+                    sums = sums + (load(source + 4 * i, width - i, mean) - mean)
+                mean = mean + total(sums) / width
             for i in range(0, width, LANES):
                 centred = load(source + 4 * i, width - i, mean) - mean
                 squares = multiply_add(centred, centred, squares)
