@@ -23,7 +23,7 @@ def ops(
     from graphlift.mapping.lookup import OpEntry, lookup, op_entries, source_entries
 
     run_plugins(plugin)
-    entries = lookup(name) if name else [*source_entries(), *op_entries()]
+    entries: list[OpEntry | SourceEntry] = lookup(name) if name else [*source_entries(), *op_entries()]
     if json:
         show_json([asdict(entry) for entry in entries])
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -79,9 +80,7 @@ def bounds(dtype: DType) -> tuple[Any, Any]:
     """The least and the greatest finite value."""
     if dtype == BOOL:
         return False, True
-    module: Any = np
-    if dtype.name.startswith(_NARROW_PREFIXES):
-        import ml_dtypes as module
+    module = importlib.import_module("ml_dtypes" if dtype.name.startswith(_NARROW_PREFIXES) else "numpy")
     if kind(dtype) == "f":
         return float(module.finfo(dtype).min), float(module.finfo(dtype).max)
     return int(module.iinfo(dtype).min), int(module.iinfo(dtype).max)

@@ -70,7 +70,8 @@ class ExportTable(Table):
             raise UnsupportedError(f"{op} needs opset {since}")
         types = [x if isinstance(x, Type) else x.type for x in like]
         given = {name: attr for name, attr in attrs.items() if attr is not None}
-        return (FOREIGN_EFFECT if effect else FOREIGN)(*inputs, op=op, attrs=given, types=types, since=since)
+        results: Values = (FOREIGN_EFFECT if effect else FOREIGN)(*inputs, op=op, attrs=given, types=types, since=since)
+        return results
 
     def allows(self, version: int) -> bool:
         """Whether a row may use what came with `version`: it may, unless the user asked for an older one."""
@@ -81,10 +82,10 @@ class ExportTable(Table):
         refusals = Refusals(self.target)
 
         def visitor(wanted: Mapping[Value, Type], root: Node | None, depth: int) -> Any:
-            def visit(node: Node, inputs: list[Any]) -> Sequence[Value] | None:
+            def visit(node: Node, inputs: list[Any]) -> Any:
                 types = [_refined(value.type, wanted.get(value)) for value in node.outputs]
                 if node.op in (FOREIGN, FOREIGN_EFFECT):
-                    return node.op(*inputs, **{**node.attrs, "types": types})  # type: ignore[no-any-return]
+                    return node.op(*inputs, **{**node.attrs, "types": types})
                 if node.op.rebuild:
                     return None
                 try:

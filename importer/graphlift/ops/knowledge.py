@@ -52,7 +52,7 @@ def _may_be_shapes(operands: list[Value], outputs: tuple[Value, ...]) -> bool:
 
 
 def _entries(value: Value) -> Array:
-    return np.array(value.entries(), object).reshape(value.shape)  # type: ignore[arg-type]
+    return np.array(value.entries(), object).reshape(value.shape)
 
 
 def _move(node: Node) -> None:

@@ -44,7 +44,7 @@ def other_answer(segment: Segment, arrays: Sequence[Any], got: Array, want: Arra
     seen: dict[Value, Any] = dict(zip((graph := segment.as_graph()).inputs.values(), arrays))
     observed_run(graph, arrays, seen.setdefault)
     for node in (node for node in graph.nodes if node.op in _CHOOSING):
-        x, second = (seen.get(value, value.static) for value in node.operands)
+        x, second = (seen[value] if value in seen else value.require() for value in node.operands)
         axis, shape = node.attrs["axis"] if node.op is ops.top_k else int(second), seen[node.outputs[0]].shape
         if node.op is not ops.top_k:
             shape = (*x.shape[: axis % x.ndim], 1, *x.shape[axis % x.ndim + 1 :])
@@ -55,7 +55,7 @@ def other_answer(segment: Segment, arrays: Sequence[Any], got: Array, want: Arra
             if got.dtype.kind not in "iu" or not all(_are_positions(side, x.shape[axis], axis) for side in chosen):
                 continue
             chosen = [np.take_along_axis(x, side.astype(np.int64), axis) for side in chosen]
-        if np.array_equal(*(np.sort(side, axis) for side in chosen)):
+        if np.array_equal(np.sort(chosen[0], axis), np.sort(chosen[1], axis)):
             return "the same elements are chosen, in another order or among equal ones"
     return None
 

@@ -96,7 +96,9 @@ class Checker:
             if isinstance(result, np.ndarray) and result.size and result.dtype.kind == "f":
                 first = self._first.setdefault(name, result)
                 rows = [np.atleast_2d(x)[0].astype(float) for x in (first, result)]
-                if rows[0].shape != rows[1].shape or not np.allclose(*rows, rtol=1e-4, atol=0, equal_nan=True):
+                if rows[0].shape != rows[1].shape or not np.allclose(
+                    rows[0], rows[1], rtol=1e-4, atol=0, equal_nan=True
+                ):
                     self._varies.add(name)
 
     def finish(self) -> Report:
@@ -110,7 +112,7 @@ class Checker:
         if not (failures := self._failures[check.name]) or self.report.samples == 1:
             return check
         among = f"{self.report.samples:,} {'batches' if self.report.rows else 'samples'}"
-        place = f"that is on {label}, the worst of {failures:,} in {among} that differ"
+        place = f"worst on {label}; {failures:,} of {among} differ"
         return replace(check, note="; ".join(filter(None, [check.note, place])))
 
 

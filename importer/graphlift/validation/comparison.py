@@ -64,7 +64,7 @@ def compare(got: Any, want: Any, tolerance: Tolerance) -> Difference:
         keys = [dtypes.as_array(list(side)).tolist() for side in (got, want)]
         if keys[0] != keys[1]:
             return Difference.total("the keys differ")
-        return compare(*(dtypes.as_array(np.array(list(side.values())).tolist()) for side in (got, want)), tolerance)
+        got, want = (dtypes.as_array(np.array(list(side.values())).tolist()) for side in (got, want))
     if isinstance(got, list | tuple) and isinstance(want, list | tuple):
         if len(got) != len(want):
             return Difference.total(f"the list has {len(got)} items, not {len(want)}")
@@ -114,4 +114,11 @@ def _compare_floats(got: Array, want: Array, tolerance: Tolerance) -> Difference
 def _worst(badness: Array, differs: Array, got: Array, want: Array) -> tuple[Element, ...]:
     suspects = np.flatnonzero(differs)
     chosen = suspects[np.argsort(-np.ravel(badness)[suspects], kind="stable")[:_SHOWN]].tolist()
-    return tuple(Element(tuple(map(int, np.unravel_index(i, got.shape))), got.item(i), want.item(i)) for i in chosen)
+    return tuple(
+        Element(tuple(map(int, np.unravel_index(i, got.shape))), _shown(got, i), _shown(want, i)) for i in chosen
+    )
+
+
+def _shown(array: Array, index: int) -> Any:
+    """A float with no more digits than its dtype has."""
+    return float(str(array.flat[index])) if dtypes.kind(array.dtype) == "f" else array.item(index)

@@ -123,7 +123,7 @@ class Diagnosis:
     def _admit(self, name: str, got: Any) -> bool:
         """Bring the reference's tensor into the form that the candidate's has, and start its check."""
         value = self._values[name]
-        want: Array | None = dtypes.as_array(self._want.pop(name))
+        want: Any = dtypes.as_array(self._want.pop(name))
         if name in self._graph.outputs:
             want = self._sides.arranged(name, want, getattr(got, "shape", value.shape))
         elif self._sides.names and (want := counterpart(want, got, value.type)) is None:

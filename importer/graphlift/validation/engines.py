@@ -78,7 +78,7 @@ class Graphlift(Engine):
 
     def trace(self, feeds: Mapping[str, Any], tensors: Sequence[str]) -> dict[str, Any]:
         cut, arrays = self.graph._prepare(feeds)
-        found = {}
+        found: dict[Any, Any] = {}
         observed_run(cut.graph, arrays, found.setdefault)
         named = {name: found.get(cut.graph.names.get(name)) for name in tensors}
         return {name: x for name, x in named.items() if isinstance(x, np.ndarray)} | self.run(feeds)

@@ -123,7 +123,8 @@ class Report:
     def findings(self) -> list[str]:
         lines = []
         if first := self.first_divergence:
-            lines.append(f"first divergence: {first}")
+            lines.append(f"first divergence: node {first.node!r}" + f" ({first.op})" * bool(first.op))
+            lines += [f"  {part}" for part in (f"tensor {first.name!r}", first.difference, first.note) if part]
             if len(first.nodes) > 1:
                 lines.append(f"  it covers the nodes {', '.join(map(repr, first.nodes[:_SHOWN]))}{_more(first.nodes)}")
             worst = first.difference.worst[:1] if first.difference else ()
@@ -134,7 +135,7 @@ class Report:
         if (spoilt := self.first_non_finite) and spoilt.cumulative:
             side = spoilt.cumulative.non_finite
             lines.append(f"first NaN or infinity: {spoilt.name!r}, in {'both' if side == 'both' else f'the {side}'}")
-        counts = Counter(check.status for check in self.tensors if check.status != "unchecked")
+        counts = Counter[str](check.status for check in self.tensors if check.status != "unchecked")
         words = {"pass": "agree", "rounding": "differ by rounding", "fail": "at fault", "inherited": "inherit an error"}
         summary = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
         samples = f"{self.samples:,} sample{'s' * (self.samples != 1)}"

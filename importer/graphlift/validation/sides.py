@@ -10,7 +10,7 @@ from typing import Any
 from graphlift import ir
 from graphlift.api.feeds import as_feed
 from graphlift.errors import NotStaticError
-from graphlift.ir import Array, Value, dtypes
+from graphlift.ir import Value, dtypes
 from graphlift.validation.comparison import Tolerance, default_rtol
 from graphlift.validation.engines import Engine
 from graphlift.validation.pairing import Names, in_layout
@@ -43,7 +43,7 @@ class Sides:
     def tolerance(self, rtol: float) -> Tolerance:
         return Tolerance(rtol if self.rtol is None else self.rtol, self.atol)
 
-    def output_tolerance(self, name: str, result: Array) -> Tolerance:
+    def output_tolerance(self, name: str, result: Any) -> Tolerance:
         own = default_rtol(getattr(result, "dtype", dtypes.FLOAT32))
         return self.tolerance(max(own, self._output_rtols.get(name, 0)))
 
