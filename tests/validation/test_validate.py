@@ -122,6 +122,17 @@ def test_cancellation_is_told_to_be_rounding():
     assert graphlift.validate(exact, X, converted=lossy, rtol=report.needed_rtol * 1.1).verdict == "match"
 
 
+def test_a_threshold_that_the_last_bit_tips_is_rounding():
+    def thresholded(three_tenths):
+        body = f"{three_tenths} above = Greater(a, k) y = Cast<to=1>(above)"
+        return onnx_text(
+            "(float[1,4] x) => (float[1,4] y)", body, weights=f"float k = {{{X['x'][0, 0]}}}, float e = {{1.0000001}}"
+        )
+
+    report = graphlift.validate(thresholded("a = Identity(x)"), X, converted=thresholded("a = Mul(x, e)"))
+    assert report.verdict == "rounding"
+
+
 def test_the_first_nan_is_named():
     report = graphlift.validate(chain("b = Neg(a)"), X, converted=chain("b = Sqrt(a)"))
     assert (report.first_non_finite.name, report.first_non_finite.cumulative.non_finite) == ("b", "candidate")

@@ -228,7 +228,7 @@ class Graph:
 
 def ancestors(values: Iterable[Value], roots: Iterable[Node] = (), cut: Iterable[Value] = ()) -> list[Node]:
     """The nodes that `values` and `roots` depend on, in running order, not looking behind `cut`."""
-    stops = set(cut)
+    stops = cut if isinstance(cut, set | dict) else set(cut)
     found = {value.node for value in values if value.node and value not in stops}.union(roots)
     pending = list(found)
     while pending:

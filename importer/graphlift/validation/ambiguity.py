@@ -18,11 +18,11 @@ _REDRAWS = 24
 _CHOOSING = (ops.top_k, ops.argmax, ops.argmin)
 
 
-def is_drawn(segment: Segment, arrays: Sequence[Any]) -> bool:
+def is_drawn(segment: Segment) -> bool:
     """Whether random draws decide its result here. They don't in a branch that is not taken, or in idle dropout."""
     if not any(node.is_random for node in segment.nodes):
         return False
-    graph, state = segment.as_graph(), dict[Any, Any]()
+    graph, arrays, state = segment.as_graph(), segment.arrays, dict[Any, Any]()
     first = observed_run(graph, arrays, state=state)
     drawing = [node for node in state if isinstance(node, Node)]
     if any(node.attrs.get("seed") is not None for node in drawing):
@@ -35,14 +35,14 @@ def has_choice(nodes: Sequence[Node]) -> bool:
     return any(node.op in _CHOOSING or node.op.name in _SIGN_FREE for node in nodes)
 
 
-def other_answer(segment: Segment, arrays: Sequence[Any], got: Array, want: Array, tolerance: Tolerance) -> str | None:
+def other_answer(segment: Segment, got: Array, want: Array, tolerance: Tolerance) -> str | None:
     """Why `want` is as right as `got`; '' where that cannot be told; None where it is not."""
-    if got.shape != want.shape:
+    if got.shape != want.shape or not has_choice(segment.nodes):
         return None
     if any(node.op.name in _SIGN_FREE for node in segment.nodes) and got.ndim > 1 and _is_vectors(segment):
         return "only signs differ, which are free" if compare(np.abs(got), np.abs(want), tolerance).passes else ""
-    seen: dict[Value, Any] = dict(zip((graph := segment.as_graph()).inputs.values(), arrays))
-    observed_run(graph, arrays, seen.setdefault)
+    seen: dict[Value, Any] = dict(zip((graph := segment.as_graph()).inputs.values(), segment.arrays))
+    observed_run(graph, segment.arrays, seen.setdefault)
     for node in (node for node in graph.nodes if node.op in _CHOOSING):
         x, second = (seen[value] if value in seen else value.require() for value in node.operands)
         axis, shape = node.attrs["axis"] if node.op is ops.top_k else int(second), seen[node.outputs[0]].shape

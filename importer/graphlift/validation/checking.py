@@ -12,8 +12,9 @@ import numpy as np
 
 from graphlift.errors import InputError, OpError, RunError
 from graphlift.validation.comparison import Difference, compare
-from graphlift.validation.diagnosis import Diagnosis
+from graphlift.validation.diagnosis import diagnose
 from graphlift.validation.engines import Engine, EngineError, Recorded
+from graphlift.validation.evidence import Evidence
 from graphlift.validation.report import Check, Report
 from graphlift.validation.sides import Sides
 
@@ -50,20 +51,20 @@ class Checker:
             if not recorded:
                 raise InputError("there are no expected results, though the first sample has them")
             sides = replace(sides, reference=Recorded(sides.reference.graph, recorded))
-        diagnosis = Diagnosis(sides, feeds) if self._is_due else None
-        if diagnosis:
-            wanted = diagnosis.wanted
+        evidence = Evidence(sides, feeds) if self._is_due else None
+        if evidence:
+            wanted = evidence.outputs
         else:
             results = (outcome and outcome.wanted) or reference_outputs(sides.reference, feeds)
             wanted = {name: results[old] for name, old in sides.outputs.items() if old in results}
         got = outcome.got if outcome else candidate_outputs(sides.candidate, sides.candidate_feeds(feeds))
         outputs = self._compare(got, wanted)
-        if not diagnosis and not self.report.first_divergence and any(check.status == "fail" for check in outputs):
-            diagnosis = Diagnosis(sides, feeds)
+        if not evidence and not self.report.first_divergence and any(check.status == "fail" for check in outputs):
+            evidence = Evidence(sides, feeds)
             # Random draws differ from run to run, so the outputs must come from the same one as the tensors.
-            outputs = self._compare(got, diagnosis.wanted)
-        if diagnosis:
-            self._record(label, diagnosis, outputs)
+            outputs = self._compare(got, evidence.outputs)
+        if evidence:
+            self._record(label, evidence, outputs)
         for check in outputs:
             self._failures[check.name] += check.status in _FAILED
             if check.name not in self._worst or _badness(check) > _badness(self._worst[check.name][0]):
@@ -83,13 +84,13 @@ class Checker:
             checks.append(Check(name, name, cumulative=difference, status="pass" if difference.passes else "fail"))
         return checks
 
-    def _record(self, label: str, diagnosis: Diagnosis, outputs: list[Check]) -> None:
-        report, fault = self.report, diagnosis.judge(outputs)
+    def _record(self, label: str, evidence: Evidence, outputs: list[Check]) -> None:
+        report, fault = self.report, diagnose(evidence, outputs)
         if fault or not report.tensors:
-            report.sample, report.tensors, report.first_divergence = label, list(diagnosis.checks.values()), fault
-            report.skipped = dict(+diagnosis.skipped)
-            report._reproduce = partial(diagnosis.reproduce, fault.name) if fault and fault.nodes else None
-        report.warnings += [warning for warning in diagnosis.warnings if warning not in report.warnings]
+            report.sample, report.tensors, report.first_divergence = label, list(evidence.checks.values()), fault
+            report.skipped = evidence.skipped
+            report._reproduce = partial(evidence.save_reproducer, fault.name) if fault and fault.nodes else None
+        report.warnings += [warning for warning in evidence.warnings if warning not in report.warnings]
 
     def _watch(self, results: Mapping[str, Any]) -> None:
         for name, result in results.items():

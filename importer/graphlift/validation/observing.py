@@ -54,15 +54,14 @@ def _results(node: Node, inputs: list[Any]) -> Sequence[Any]:
 
 
 class Segment:
-    """The nodes that compute `value` from the nearest values before it that are `known`."""
+    """The nodes that compute `value` from the nearest values before it whose arrays are `known`."""
 
-    def __init__(self, value: Value, known: set[Value]) -> None:
+    def __init__(self, value: Value, known: dict[Value, Any]) -> None:
         assert value.node
         self.value = value
         self.nodes = ancestors((), [value.node], cut=known)
-        inside = {output for node in self.nodes for output in node.outputs} - known
-        read = dict.fromkeys(x for node in self.nodes for x in node.operands)
-        self.inputs = [x for x in read if x not in inside and not x.is_constant]
+        self.inputs = {x: known[x] for node in self.nodes for x in node.operands if x in known}
+        self.arrays = list(self.inputs.values())
 
     def as_graph(self) -> Graph:
         with Scope() as scope:
