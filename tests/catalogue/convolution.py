@@ -249,6 +249,7 @@ ONNX = [
         dilations=[1, 2],
         opset=19,
     ),
+    onnx("Col2Im", floats(1, 4, 12), const([4, 5]), np.int64([2, 2])).refused("tf").no_gradient(),
     onnx("Col2Im", floats(2, 8, 12), np.int64([4, 5]), const([2, 2])),
     onnx("Col2Im", floats(1, 6, 6), const([4, 5]), const([3, 2]), strides=[2, 1], dilations=[1, 3], pads=[1, 0, 2, 0]),
 ]

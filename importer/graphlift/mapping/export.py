@@ -33,7 +33,8 @@ class ExportTable(Table):
     """graphlift's ops, in terms of a framework's.
 
     A row takes the op's inputs and attributes. It returns values built with `node` and with other ops, which are
-    exported in turn, or NotImplemented to leave a composite to its body. A composite needs no row.
+    exported in turn, or NotImplemented to leave a composite to its body. A composite needs no row. A row may also use
+    the inputs of the nodes that made its inputs, to write several nodes as one.
     """
 
     def __init__(self, name: str, target: str) -> None:
@@ -79,10 +80,11 @@ class ExportTable(Table):
 
     def lower(self, graph: Graph, version: int | None = None) -> Graph:
         """`graph` as target nodes, `cond` and `while_loop`. Names all that cannot be expressed at once."""
-        refusals = Refusals(self.target)
+        refusals, new = Refusals(self.target), dict[Value | None, Value]()
 
         def visitor(wanted: Mapping[Value, Type], root: Node | None, depth: int) -> Any:
             def visit(node: Node, inputs: list[Any]) -> Any:
+                new.update(zip(node.inputs, inputs))
                 types = [_refined(value.type, wanted.get(value)) for value in node.outputs]
                 if node.op in (FOREIGN, FOREIGN_EFFECT):
                     return node.op(*inputs, **{**node.attrs, "types": types})
@@ -98,7 +100,6 @@ class ExportTable(Table):
                     refusals.add(root or node, error.cause + advice)
                     return FOREIGN(*inputs, op="", attrs={}, types=types, since=0)
                 results = dict(zip(pieces.outputs.values(), types, strict=True))
-                new = dict(zip(node.inputs, inputs))
                 return replay(pieces, [new[value] for value in outer], visitor(results, root or node, depth + 1))
 
             return visit

@@ -24,7 +24,7 @@ def simplify(graph: Graph) -> Graph:
     def visit(node: Node, inputs: list[Any]) -> Sequence[Value] | None:
         if node.op.rebuild or node.has_effect or node.is_random or node.op.traits.containers:
             return None
-        key = (current_scope.get(), node.op, _identity((*inputs, *node.attrs.values())))
+        key = (current_scope.get(), node.op, identity((*inputs, *node.attrs.values())))
         if key not in built:
             outputs = emit(node, inputs)
             if (rule := _RULES.get(node.op)) and (simpler := rule(outputs[0], *inputs, **node.attrs)) is not None:
@@ -37,10 +37,10 @@ def simplify(graph: Graph) -> Graph:
     return rewrite(graph, visit)
 
 
-def _identity(item: Any) -> Hashable:
+def identity(item: Any) -> Hashable:
     """A key that is equal only for inputs or attributes that act alike, which 0.0 and -0.0 do not."""
     if isinstance(item, tuple):
-        return tuple(map(_identity, item))
+        return tuple(map(identity, item))
     if not isinstance(item, Value):
         return repr(item) if isinstance(item, float) else item if isinstance(item, Hashable) else id(item)
     if item.is_constant and (array := item.require()).size <= _COMPARED_BY_CONTENT and array.dtype != dtypes.STRING:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from graphlift import ops
@@ -11,8 +10,7 @@ from graphlift.ir.types import merge_shapes
 from graphlift.mapping import onnx
 from graphlift.ops.convolution import conv_cropped, transposed_length, window_of
 from graphlift.ops.definition import check
-from graphlift.ops.shapes import move_axis, vector
-from graphlift.ops.windows import Ints, Padding, Window, length_of
+from graphlift.ops.windows import Ints, Padding
 
 _AUTO_PADS: dict[str, Padding] = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower", "VALID": ()}
 
@@ -110,13 +108,8 @@ def deform_conv(
     )
 
 
-@onnx.op("Col2Im", to=ops.sum_patches)
+@onnx.op("Col2Im", to=ops.sum_columns)
 def columns_to_image(
     x: Value, image_shape: Value, block_shape: Value, *, dilations: Ints = (), pads: Ints = (), strides: Ints = ()
 ) -> Value:
-    window = Window(block_shape.require("block_shape").tolist(), strides, dilations, padding_of(pads)).checked()
-    rank, channels = window.rank, length_of(x, 1) // math.prod(window.size)
-    counts = [window.count(axis, image_shape[axis]) for axis in range(rank)]
-    blocks = ops.reshape(x, vector(length_of(x, 0), channels, *window.size, *counts))
-    patches = ops.transpose(blocks, perm=(0, *range(rank + 2, 2 * rank + 2), *range(2, rank + 2), 1))
-    return move_axis(ops.sum_patches(patches, image_shape, size=window.size, **window.motion), -1, 1)
+    return ops.sum_columns(x, image_shape, block_shape, strides=strides, dilations=dilations, padding=padding_of(pads))

@@ -82,8 +82,17 @@ def _resize(
     kept = [i for i in range(len(axes)) if not (stays and stays[i])]
     if len(kept) in (0, len(axes)):
         return y if kept else x
-    inputs = (None if v is None else ops.gather(v, kept) for v in (sizes, scales))
+    inputs = (None if v is None else _entries_at(v, kept) for v in (sizes, scales))
     return ops.resize(x, *inputs, axes=[axes[i] for i in kept], **attrs)
+
+
+def _entries_at(values: Value, kept: list[int]) -> Value:
+    """Exporters join the spatial sizes to the others, so they are often there to be had."""
+    if values.node and values.node.op is ops.concat and values.type.size is not None:
+        tail = values.node.operands[-1]
+        if tail.type.size is not None and kept == list(range(values.type.size - tail.type.size, values.type.size)):
+            return tail
+    return ops.gather(values, kept)
 
 
 def _copied_dims(sizes: Value | None, x: Value) -> int:

@@ -9,6 +9,7 @@ from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_onnx
 from graphlift.ops.convolution import cropped, relaid, window_of
 from graphlift.ops.definition import Op
+from graphlift.ops.shapes import vector
 from graphlift.ops.windows import Ints, Pairs, Window, to_layout
 
 node = to_onnx.node
@@ -78,3 +79,12 @@ def deform_conv(x: Value, w: Value, *others: Value | None, groups: int, offset_g
         return NotImplemented
     written = window_attributes(window, window.static_pads(x) or ())
     return node("DeformConv", x, w, *others, group=groups, offset_group=offset_groups, since=19, **written)
+
+
+@to_onnx.op(ops.sum_columns, to="Col2Im")
+def sum_columns(x: Value, lengths: Value, size: Value, *, strides: Ints, dilations: Ints, padding: Pairs) -> Any:
+    if not (to_onnx.allows(18) and to_onnx.runs("Col2Im", dtypes.widened(x.dtype))):
+        return NotImplemented
+    pads = [pair[side] for side in (0, 1) for pair in padding]
+    motion: dict[str, Any] = {"strides": strides or None, "dilations": dilations or None, "pads": pads or None}
+    return node("Col2Im", x, vector(lengths), vector(size), since=18, **motion)

@@ -30,8 +30,16 @@ def arange(start: Value, stop: Value, step: Value) -> Value:
     # ONNX Runtime turns a Gather by a Range into a Slice, where negative bounds mean something else.
     if first.static is None or stride.static is None or first.static < 0 or stride.static < 0:
         return (-node("Range", -first, -last, -stride)).astype(start.dtype)
-    is_length = isinstance((last.entries() or [None])[0], str)
-    return node("Range", first, last if is_length else ops.maximum(last, 0), stride).astype(start.dtype)
+    return node("Range", first, last if _is_length(stop) else ops.maximum(last, 0), stride).astype(start.dtype)
+
+
+def _is_length(x: Value) -> bool:
+    """Whether `x` is taken from a shape, and so not negative."""
+    while x.node and x.node.op in (ops.gather, ops.strided_slice, ops.squeeze, ops.reshape):
+        x = x.node.operands[0]
+    return (x.node is not None and x.node.op is ops.shape) or (
+        x.type.size == 1 and isinstance((x.entries() or [0])[0], str)
+    )
 
 
 @to_onnx.op(ops.one_hot, to="OneHot")

@@ -38,8 +38,10 @@ def resize(
             return NotImplemented
 
     def over_all_axes(values: Value, others: Any) -> Value:
+        if axes == tuple(range(first := x.rank - len(axes), x.rank)):
+            return ops.concat(others[:first], values) if first else values
         order = [x.rank + axes.index(axis) if axis in axes else axis for axis in range(x.rank)]
-        return values if axes == tuple(range(x.rank)) else ops.gather(ops.concat(others, values), order)
+        return ops.gather(ops.concat(others, values), order)
 
     ones = np.ones(x.rank, FLOAT32)
     if roi is not None:

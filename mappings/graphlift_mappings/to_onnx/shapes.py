@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from graphlift import ops
 from graphlift.ir import Dims, DType, Type, Value
 from graphlift.ir.dtypes import INT64
 from graphlift.mapping import to_onnx
-from graphlift.ops.definition import Values
+from graphlift.ops.definition import Op, Values
 from graphlift.ops.shapes import plain_target, static_axes, vector
+from graphlift.ops.slicing import END
 
 node = to_onnx.node
 
@@ -19,6 +22,27 @@ def shape(x: Value, *, dtype: DType) -> Value:
     return node("Shape", x, like=ops.shape(x)).astype(dtype)
 
 
+def maker_inputs(x: Value, op: Op[Any]) -> tuple[Any, ...] | None:
+    """The inputs of the node that made `x`, if that is an `op`."""
+    return x.node.inputs if x.node and x.node.op is op else None
+
+
+def part_of_shape(dims: Value, start: int, end: int) -> Value | None:
+    """`dims[start:end]` as one node, if `dims` is a tensor's shape."""
+    if (inputs := maker_inputs(dims, ops.shape)) is None or dims.type.size is None or not to_onnx.allows(15):
+        return None
+    axes = range(dims.type.size)[start:end]
+    like = Type(INT64, (len(axes),))
+    return node("Shape", *inputs, start=axes.start or None, end=axes.stop, like=like, since=15).astype(dims.dtype)
+
+
+def _as_part_of_shape(x: Value) -> Value | None:
+    """`x` as a vector, if it is one dimension of a tensor's shape."""
+    if (inputs := maker_inputs(x, ops.gather)) and x.shape == () and inputs[1].static is not None:
+        return part_of_shape(inputs[0], axis := inputs[1].static.item(), axis + 1 or END)
+    return None
+
+
 @to_onnx.op(ops.ensure_shape)
 def ensure_shape(x: Value, *, dims: Dims) -> Value:
     return x if ops.ensure_shape(x, dims=dims).type == x.type else node("Identity", x)
@@ -26,6 +50,8 @@ def ensure_shape(x: Value, *, dims: Dims) -> Value:
 
 @to_onnx.op(ops.reshape, to="Reshape")
 def reshape(x: Value, target: Value, *, copy_zeros: bool) -> Value:
+    if target.shape == (1,) and (flat := _as_part_of_shape(x)) is not None:
+        return flat
     plain, copy_zeros = plain_target(x, target, copy_zeros)
     plain = vector(plain)
     if copy_zeros or (plain.static is not None and 0 not in plain.static):

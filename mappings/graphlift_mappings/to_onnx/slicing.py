@@ -12,6 +12,8 @@ from graphlift.ops.creation import count_to
 from graphlift.ops.indexing import flat_positions
 from graphlift.ops.shapes import flat, scalar, vector
 from graphlift.ops.slicing import crop, may_start_before, pad_by_gathering, sliced_lengths
+from graphlift.passes.simplifying import transposed
+from graphlift_mappings.to_onnx.shapes import maker_inputs, part_of_shape
 
 node = to_onnx.node
 
@@ -24,6 +26,9 @@ def strided_slice(x: Value, starts: Value, ends: Value, axes: Value | None, step
         return x
     starts, ends = vector(starts), vector(ends)
     if steps is None or set(steps.entries() or [None]) == {1}:
+        is_known = starts.static is not None and ends.static is not None and starts.type.size == 1
+        if is_known and (dims := part_of_shape(x, starts.require().item(), ends.require().item())) is not None:
+            return dims
         return node("Slice", x, starts, ends, *([] if axes is None else [vector(axes)]))
     steps = vector(steps)
     # Going backwards, ONNX Runtime reads the greatest end as "to the start", and a start before the first as the first.
@@ -58,7 +63,8 @@ def pad(x: Value, widths: Value, value: Value | None, *, mode: str) -> Value:
         return pad_by_gathering(x, widths, mode)
     if mode != "constant":
         x, widths = crop(x, widths), ops.maximum(widths, 0)
-    pads = vector(ops.transpose(widths, perm=[1, 0]))
+    sides = transposed(widths, [1, 0])
+    pads = vector((maker_inputs(sides, ops.reshape) or [sides])[0])
     if mode != "constant":
         return node("Pad", x, pads, mode=mode, since=19 if mode == "wrap" else 0)
     return node("Pad", x, pads, *([] if value is None else [scalar(value)]))

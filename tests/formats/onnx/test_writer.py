@@ -1,6 +1,9 @@
+import numpy as np
 import onnx
+import pytest
 
 import graphlift
+from tests import oracles
 from tests.formats.onnx.models import parse
 
 
@@ -32,3 +35,28 @@ def test_a_reduction_over_an_open_dimension_stays_one_node(tmp_path):
     for op in ("ReduceMean", "ReduceL1", "ReduceL2", "ReduceSumSquare"):
         model = parse(f"g (float[N, T] x) => (float[N, 1] y) {{ y = {op}<axes = [1]>(x) }}", opset=13)
         assert op_types(converted(model, tmp_path).graph) == [op]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "s = Shape<start = -2>(x) y = Expand(x, s)",
+        "s = Shape<start = 1, end = 2>(x) y = ConstantOfShape(s)",
+        "p = Concat<axis = 0>(n, n, n, n) y = Pad(x, p)",
+        "h = Shape<end = 2>(x) s = Concat<axis = 0>(h, n) y = Resize(x, , , s)",
+        "s = Shape(x) one = Constant<value_int = 1>() t = Gather(s, one) r = Range(one, t, one) y = Cast<to = 1>(r)",
+    ],
+)
+def test_what_exporters_compute_from_shapes_takes_no_more_nodes(nodes, tmp_path):
+    model = parse(f"g (float[?, ?, ?, ?] x, int64[2] n) => (y) {{ {nodes} }}")
+    written = converted(model, tmp_path)
+    assert len(written.graph.node) <= len([op for op in op_types(model.graph) if op != "Constant"])
+    feeds = {"x": np.arange(48, dtype="f4").reshape(1, 4, 3, 4), "n": np.int64([2, 1])}
+    oracles.assert_same(*(oracles.run_onnxruntime(m.SerializeToString(), feeds, ["y"]) for m in (written, model)))
+
+
+def test_a_helper_that_two_rows_need_is_written_once_but_random_draws_are_not_merged(tmp_path):
+    model = parse("""g (float[N, M] x) => (y) {
+        a = RandomUniformLike(x) b = RandomUniformLike(x) c = EyeLike<k = 1>(x) d = EyeLike(x) y = Sum(a, b, c, d) }""")
+    found = op_types(converted(model, tmp_path).graph)
+    assert (found.count("Range"), sum(op.startswith("Random") for op in found)) == (2, 2)

@@ -14,6 +14,7 @@ from graphlift.formats.lowering import Names, tidied
 from graphlift.formats.onnx.checking import check_file
 from graphlift.formats.onnx.encoding import attribute, value_info
 from graphlift.formats.onnx.kernels import ML_OPSET, OnnxKernels
+from graphlift.formats.onnx.merging import without_repeats
 from graphlift.formats.onnx.scan_outputs import is_node, scan_outputs
 from graphlift.formats.onnx.schema import GraphProto, ModelProto, Proto
 from graphlift.formats.onnx.signatures import find_signature, first_ir_version, newest_opset
@@ -44,7 +45,7 @@ def write(
         opset = max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
         if opset > DEFAULT:  # the rows chose by ONNX Runtime's kernels at the default, and it has dropped some since
             lowered = to_onnx.lower(tidy, opset)
-    lowered = with_runnable_dtypes(lowered, OnnxKernels(opset))
+    lowered = without_repeats(with_runnable_dtypes(lowered, OnnxKernels(opset)))
 
     model = ModelProto(producer_name=b"graphlift", producer_version=__version__.encode())
     model.MergeFromString(metadata)
