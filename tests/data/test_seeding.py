@@ -44,3 +44,12 @@ def test_ranges_suit_pixels_and_logarithms():
 def test_where_nothing_fits_the_message_asks_for_data():
     with pytest.raises(InputError, match="give --data"):
         feeds_for(lambda x: [ops.assertion(x > 100), x][1], x=("float32", []))
+
+
+def test_a_decoders_mask_covers_its_cache_when_that_is_used():
+    def decode(new, past, attention_mask, use_cache):
+        return ops.cond(use_cache, lambda: ops.concat(past, new, axis=1), lambda: new)[0] * attention_mask
+
+    steps = ("float32", [None, None])
+    samples = feeds_for(decode, new=steps, past=steps, attention_mask=steps, use_cache=("bool", [1]))
+    assert [(x["use_cache"].item(), x["attention_mask"].shape) for x in samples] == [(False, (1, 16)), (True, (2, 64))]

@@ -24,6 +24,7 @@ _MOST_TRIES = 150
 _WORDS = (b"the", b"quick brown", b"Fox", b"jumps over", b"42", b"lazy dog")
 
 _SCALAR_NAME = re.compile(r"keep_?prob|drop_?out|learning_(phase|rate)|training", re.IGNORECASE)
+_DECODER_MASK = re.compile(r"^(?!encoder).*mask", re.IGNORECASE)
 
 
 class Sizes(NamedTuple):
@@ -34,6 +35,7 @@ class Sizes(NamedTuple):
     width: int
     rank: int  # where that is open too
     is_positive: bool = False  # whether floats avoid what a logarithm or a root cannot take
+    has_past: bool = False  # whether a mask covers the cached steps of a decoder as well as the new ones
 
 
 def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
@@ -52,7 +54,8 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
             return None
         return feeds, all(np.isfinite(x).all() for x in results if isinstance(x, np.ndarray) and x.dtype.kind == "f")
 
-    for sizes in _choices(uses):
+    pasts = (False, True) if any(map(_DECODER_MASK.search, graph.inputs)) else (False,)
+    for sizes in (choice._replace(has_past=has_past) for choice in _choices(uses) for has_past in pasts):
         shapes = tuple(_shape(name, value.type, sizes) for name, value in graph.inputs.items())
         is_open = [not value.type.is_static for value in graph.inputs.values()]
         if shapes in tried or any(math.prod(shape) > _MOST_ELEMENTS for shape in itertools.compress(shapes, is_open)):
@@ -68,7 +71,8 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
         first = attempt(sizes := sizes._replace(is_positive=True), True) or first
     wider = sizes.width * 2 if sizes.width == sizes.length else sizes.width
     others = sizes._replace(batch=2, length=sizes.length * 2, width=wider), sizes._replace(batch=2), sizes
-    second = next(filter(None, (attempt(other, False) for other in others)), None)
+    with_pasts = (other._replace(has_past=has_past) for other in others for has_past in pasts)
+    second = next(filter(None, (attempt(other, False) for other in with_pasts)), None)
     return [Sample(f"seeded sample {i + 1}", {**found[0]}) for i, found in enumerate(filter(None, [first, second]))]
 
 
@@ -83,7 +87,8 @@ def _shape(name: str, type: Type, sizes: Sizes) -> tuple[int, ...]:
     dims = type.shape
     if dims is None:
         dims = () if type.dtype == dtypes.BOOL or _SCALAR_NAME.search(name) else (None,) * sizes.rank
-    open_sizes = [sizes.batch, *[sizes.length] * (len(dims) - 2), sizes.width]
+    past = sizes.length if sizes.has_past and _DECODER_MASK.search(name) else 0
+    open_sizes = [sizes.batch, *[sizes.length] * (len(dims) - 2), past + sizes.width]
     named = [sizes.batch if "batch" in str(dim).lower() else size for dim, size in zip(dims, open_sizes)]
     return tuple(dim if isinstance(dim, int) else size for dim, size in zip(dims, named))
 
@@ -111,7 +116,7 @@ def _values(name: str, type: Type, uses: Uses, sizes: Sizes, is_first: bool, rng
     elif "mask" in name and shape:
         values = np.broadcast_to(np.arange(shape[-1]) < (shape[-1] if is_first else (3 * shape[-1] + 3) // 4), shape)
     elif kind == "b":
-        values = rng.random(shape) < 0.5 if shape else not is_first
+        values = rng.random(shape) < 0.5 if math.prod(shape) > 1 else np.full(shape, not is_first)
     elif uses.rows:
         values = rng.integers(0, min(uses.rows, dtypes.bounds(type.dtype)[1]), shape)
     elif kind in "iu":

@@ -27,6 +27,7 @@ from graphlift.ops.boxes import (
     soft_non_max_suppression,
 )
 from graphlift.ops.colour import adjust_hue, adjust_saturation, hsv_to_rgb, rgb_to_hsv
+from graphlift.ops.columns import sum_columns
 from graphlift.ops.complex_numbers import angle, imag, make_complex, real
 from graphlift.ops.contractions import einsum
 from graphlift.ops.control_flow import assertion, cond, fail, while_loop
@@ -407,6 +408,7 @@ __all__ = [
     "strip",
     "substring",
     "subtract",
+    "sum_columns",
     "sum_patches",
     "sum_pool",
     "svd",
