@@ -10,9 +10,10 @@ import pytest
 import graphlift
 from graphlift import mapping, ops
 from graphlift.api.cut import Cut
-from graphlift.errors import GraphliftError, UnsupportedError
+from graphlift.errors import GraphliftError, InputError, UnsupportedError
 from graphlift.formats.memory import GraphSource
 from graphlift.formats.opening import open_source
+from graphlift.ir import dtypes
 from graphlift.ir.types import compatible
 from graphlift.ops.definition import OPS, opaque
 from graphlift.passes.precision import in_float64
@@ -91,8 +92,12 @@ def test_export(name, target, tmp_path):
     oracles.assert_same(results, expected_of(name), case.rtol)
 
 
+def is_float(x):
+    return isinstance(x, np.ndarray | np.generic) and dtypes.kind(x.dtype) == "f"
+
+
 def is_smooth(x):
-    return isinstance(x, np.ndarray | np.generic) and x.dtype in (np.float32, np.float64) and np.isfinite(x).all()
+    return is_float(x) and x.dtype in (np.float32, np.float64) and np.isfinite(x).all()
 
 
 def weighted_sum(graph, weights):
@@ -107,12 +112,17 @@ def weighted_sum(graph, weights):
 @pytest.mark.parametrize("name", WORKING)
 def test_gradient(name):
     case, model, rng = CASES[name], model_of(name), np.random.default_rng(0)
-    wrt = [key for key, x in model.feeds.items() if is_smooth(x)]
-    outputs = {key: y for key, y in zip(model.outputs, expected_of(name)) if is_smooth(y)}
+    graph, results = load(model, case.needs_sizes), dict(zip(model.outputs, expected_of(name)))
+    # Where the floats are narrow or not finite, only the gradients' types are checked.
+    is_precise = all(any(map(is_smooth, side.values())) for side in (model.feeds, results))
+    usable = is_smooth if is_precise else is_float
+    wrt, outputs = ([key for key, x in side.items() if usable(x)] for side in (model.feeds, results))
     if not (wrt and outputs):
-        pytest.skip("no finite floats on both sides")
-    weights = {key: np.asarray(rng.uniform(0.5, 1.5, y.shape), y.dtype) for key, y in outputs.items()}
-    loss = weighted_sum(load(model, case.needs_sizes), weights)
+        with pytest.raises(InputError, match="floating-point"):
+            graphlift.grad(graph if case.needs_sizes else load(model, sizes=True), model.outputs[0], wrt)
+        return
+    weights = {key: np.asarray(rng.uniform(0.5, 1.5, results[key].shape), results[key].dtype) for key in outputs}
+    loss = weighted_sum(graph, weights)
     if case.gradient == "refused":
         with pytest.raises(UnsupportedError):
             graphlift.grad(loss, wrt=wrt)
@@ -124,20 +134,35 @@ def test_gradient(name):
         assert blamed and isinstance(OPS[blamed[1]].traits, opaque), error
         return
     assert all((found[key].dtype, found[key].shape) == (model.feeds[key].dtype, model.feeds[key].shape) for key in wrt)
+    if not is_precise:
+        return
     if model.format == "tensorflow" and case.gradient != "unlike":
         for key, want in (oracles.tensorflow_gradients(model.source, model.feeds, weights, wrt) or {}).items():
             oracles.assert_same(found[key], want, max(case.rtol or 0, 1e-3))
     if case.gradient != "kink":
-        check_finite_differences(loss, model.feeds, wrt, rng)
+        precise = graphlift.Graph(Cut.of(GraphSource(in_float64(loss._cut.graph))))
+        feeds = {
+            k: x.astype(precise.inputs[k].dtype) if isinstance(x, np.ndarray) else x for k, x in model.feeds.items()
+        }
+        first = check_finite_differences(precise, feeds, wrt, rng)
+        try:
+            check_finite_differences(weighted_sum(first, first_weights(first, feeds, wrt, rng)), feeds, wrt, rng)
+        except UnsupportedError as error:
+            assert error.cause == "a loop's gradient cannot be differentiated again"
+
+
+def first_weights(gradients, feeds, wrt, rng):
+    return {name: rng.normal(size=feeds[key].shape) for name, key in zip(gradients.outputs, wrt)}
 
 
 def check_finite_differences(loss, feeds, wrt, rng, step=1e-6):
-    precise = graphlift.Graph(Cut.of(GraphSource(in_float64(loss._cut.graph))))
-    feeds = {key: x.astype(precise.inputs[key].dtype) if isinstance(x, np.ndarray) else x for key, x in feeds.items()}
-    for key, gradient in zip(wrt, graphlift.grad(precise, wrt=wrt).run(feeds).values()):
+    """Returns the gradient graph."""
+    gradients = graphlift.grad(loss, wrt=wrt)
+    for key, gradient in zip(wrt, gradients.run(feeds).values()):
         direction = rng.normal(size=gradient.shape)
-        ahead, behind = (precise.run({**feeds, key: feeds[key] + h * direction})["output"] for h in (step, -step))
+        ahead, behind = (loss.run({**feeds, key: feeds[key] + h * direction})["output"] for h in (step, -step))
         np.testing.assert_allclose(np.sum(gradient * direction), (ahead - behind) / (2 * step), rtol=1e-4, atol=1e-5)
+    return gradients
 
 
 def test_every_row_has_a_case(monkeypatch):

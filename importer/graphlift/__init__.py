@@ -11,7 +11,9 @@ from graphlift.errors import GraphliftError
 
 if TYPE_CHECKING:
     from graphlift import mapping, onnx_backend, ops
-    from graphlift.api.building import build, grad
+    from graphlift.api.building import build
+    from graphlift.api.custom_ops import custom_op
+    from graphlift.api.gradients import grad
     from graphlift.api.graph import Graph, load
     from graphlift.api.saving import save
     from graphlift.data.streaming import stream
@@ -22,6 +24,7 @@ __all__ = [
     "Graph",
     "GraphliftError",
     "build",
+    "custom_op",
     "grad",
     "limits",
     "load",
@@ -39,7 +42,8 @@ _HOMES = {
     "Graph": "api.graph",
     "load": "api.graph",
     "build": "api.building",
-    "grad": "api.building",
+    "custom_op": "api.custom_ops",
+    "grad": "api.gradients",
     "save": "api.saving",
     "stream": "data.streaming",
     "lookup": "mapping.lookup",

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from graphlift import ops
 from graphlift.errors import InputError, UnsupportedError
 from graphlift.ir import Graph, Node, Scope, Value, coming_from, dtypes, trace
+from graphlift.ir.graph import ancestors
+from graphlift.ir.tracing import as_value
+from graphlift.ir.types import compatible
 from graphlift.ops import tape
 from graphlift.ops.control_flow import COND, WHILE
 from graphlift.ops.creation import full_like
+from graphlift.ops.definition import check, zero_gradient
+from graphlift.ops.evaluation import expand
 from graphlift.ops.optionals import sum_of, zero_of
 from graphlift.ops.shapes import vector
 from graphlift.passes import inline, replay
 from graphlift.passes.rewriting import translate
+
+# Floats travel on inside these ops' strings and integers, where the backward pass would take them for constants.
+_DISGUISING = (ops.bitcast, ops.format_number, ops.pack_ragged)
 
 
 def gradients(graph: Graph, wrt: Sequence[str]) -> Graph:
@@ -23,27 +31,54 @@ def gradients(graph: Graph, wrt: Sequence[str]) -> Graph:
     for name, value in [*graph.outputs.items(), *((name, graph.inputs[name]) for name in wrt)]:
         if dtypes.kind(value.dtype) != "f" or value.type.nest:
             raise InputError(f"{name!r} is {value.type}, and only floating-point tensors have gradients")
-    for node in graph.walk():
-        # Its floats travel on inside strings, where the backward pass would take them for constants.
-        if node.op is ops.pack_ragged and _is_smooth(node.inputs[0]):
-            with coming_from(node.origin):
-                raise UnsupportedError("pack_ragged has no gradient")
-    graph = inline(graph, lambda node: node.op.differentiate is None)
     with Scope() as scope:
         inputs = {name: scope.parameter(value.type) for name, value in graph.inputs.items()}
-        positions = [list(inputs).index(name) for name in wrt]
-        results = _pull_back(graph, list(inputs.values()), None, positions)
+        positions = {name: position for position, name in enumerate(inputs)}
+        results = _pull_back(_with_rules(graph), list(inputs.values()), None, [positions[name] for name in wrt])
     return Graph(inputs, dict(zip(wrt, results)), scope.effects)
 
 
 def pull_back(function: Callable[[Value], Value], x: Value, gradient: Value) -> Value:
     """The gradient of `x`, given that of `function(x)`: for the rows of a source's own gradient ops."""
     (graph,), outer = trace(function, types=[x.type])
-    return _pull_back(inline(graph, lambda node: node.op.differentiate is None), [x, *outer], {0: gradient}, [0])[0]
+    return _pull_back(_with_rules(graph), [x, *outer], {0: gradient}, [0])[0]
+
+
+def _with_rules(graph: Graph) -> Graph:
+    return inline(graph, lambda node: node.op.differentiate is None)
 
 
 def _is_smooth(value: Value | None) -> bool:
-    return value is not None and dtypes.kind(value.dtype) in "fc"
+    return value is not None and (dtypes.kind(value.dtype) in "fc" or value.type == tape.TAPE)
+
+
+def _varying(graph: Graph, sources: Iterable[Value]) -> set[Value]:
+    """`sources`, and the values that may change smoothly with them."""
+    values = set(sources)
+    for node in graph.nodes:
+        if node.op.differentiate is not zero_gradient and not values.isdisjoint(node.operands):
+            values.update(filter(_is_smooth, node.outputs))
+    return values
+
+
+def _mattering(graph: Graph, results: Iterable[Value]) -> set[Value]:
+    """`results`, and the values that they may change smoothly with."""
+    values = set(results)
+    for node in reversed(graph.nodes):
+        if node.op.differentiate is not zero_gradient and not values.isdisjoint(node.outputs):
+            values.update(filter(_is_smooth, node.operands))
+    return values
+
+
+def _refuse_disguises(graph: Graph, varying: set[Value]) -> None:
+    stops = [value for node in graph.nodes if node.op.differentiate is zero_gradient for value in node.outputs]
+    for node in ancestors(graph.outputs.values(), cut=stops):
+        if not varying.isdisjoint(node.operands):
+            if node.op in _DISGUISING:
+                with coming_from(node.origin):
+                    raise UnsupportedError(f"{node.op.name} has no gradient")
+            for inner in node.subgraphs:
+                _refuse_disguises(inner, _varying(inner, filter(_is_smooth, inner.inputs.values())))
 
 
 def _pull_back(
@@ -51,71 +86,92 @@ def _pull_back(
 ) -> list[Value]:
     """Emit `graph` and its backward pass, from outputs' gradients (by default ones) to inputs', all by position."""
     parameters, outputs = list(graph.inputs.values()), list(graph.outputs.values())
-    new = translate(graph.nodes, dict(zip(parameters, arguments, strict=True)))
-    active = {parameters[position] for position in wrt}
-    for node in graph.nodes:
-        if not active.isdisjoint(node.operands):
-            active.update(value for value in node.outputs if _is_smooth(value) or value.type == tape.TAPE)
+    seeded = {position: outputs[position] for position in (range(len(outputs)) if seeds is None else seeds)}
+    varying = _varying(graph, (parameters[position] for position in wrt))
+    _refuse_disguises(graph, varying)
+    path = varying & _mattering(graph, seeded.values())
+    loops: dict[Node, _Recording] = {}
 
+    def record(node: Node, inputs: list[Value]) -> Sequence[Value] | None:
+        if node.op is not WHILE or path.isdisjoint(node.outputs):
+            return None
+        loops[node] = _Recording(inputs, **node.attrs)
+        return loops[node].final
+
+    new = translate(graph.nodes, dict(zip(parameters, arguments, strict=True)), record)
     found: dict[Value, Value] = {}
 
-    def accumulate(value: Value, gradient: Value) -> None:
-        found[value] = sum_of(found[value], gradient) if value in found else gradient
+    def accumulate(value: Any, gradient: Value | None) -> None:
+        if gradient is not None:
+            found[value] = sum_of(found[value], gradient) if value in found else gradient
 
-    for position, value in enumerate(outputs):
-        if value in active and (seeds is None or position in seeds):
+    for position, value in seeded.items():
+        if value in path:
             accumulate(value, full_like(new[value], 1) if seeds is None else seeds[position])
     for node in reversed(graph.nodes):
-        if any(value in found for value in node.outputs):
-            wanted = [position for position, value in enumerate(node.inputs) if value in active]
-            inputs = [None if value is None else new.get(value, value) for value in node.inputs]
-            given = {i: found.pop(value) for i, value in enumerate(node.outputs) if value in found}
+        if given := {position: found.pop(value) for position, value in enumerate(node.outputs) if value in found}:
+            wanted = [position for position, value in enumerate(node.inputs) if value in path]
+            inputs: list[Any] = [None if value is None else new.get(value, value) for value in node.inputs]
             with coming_from(node.origin):
-                for position, gradient in zip(
-                    wanted, _through(node, inputs, [new[v] for v in node.outputs], given, wanted)
-                ):
-                    if gradient is not None:
-                        accumulate(node.inputs[position], gradient)  # type: ignore[arg-type]
+                if any(inputs[position].type == tape.TAPE for position in wanted):
+                    raise UnsupportedError("a loop's gradient cannot be differentiated again")
+                if node.op.rebuild and node.is_random:
+                    raise UnsupportedError("there is no gradient through a branch or loop that draws random numbers")
+                if node.op is WHILE:
+                    results = loops[node].pull_back(given, wanted)
+                elif node.op is COND:
+                    results = _through_cond(inputs, given, wanted, **node.attrs)
+                else:
+                    results = _by_rule(node, inputs, [new[value] for value in node.outputs], given, wanted)
+                for position, gradient in zip(wanted, results):
+                    accumulate(node.inputs[position], gradient)
     return [found[parameters[i]] if parameters[i] in found else zero_of(arguments[i]) for i in wrt]
 
 
-def _through(
+def _by_rule(
     node: Node, inputs: list[Any], outputs: list[Value], given: dict[int, Value], wanted: list[int]
 ) -> Sequence[Value | None]:
     """The gradients of the `wanted` inputs of one node, from those `given` for its outputs."""
     op = node.op
-    if op in (COND, WHILE) and node.is_random:
-        raise UnsupportedError("there is no gradient through a branch or loop that draws random numbers")
-    if op is COND:
-        return _through_cond(inputs, given, wanted, **node.attrs)
-    if op is WHILE:
-        return _through_loop(inputs, outputs, given, wanted, **node.attrs)
-    if op is tape.pop:
-        raise UnsupportedError("a loop's gradient cannot be differentiated again")
     if op.differentiate is None:
+        if op.body:
+            expand(node, inputs)  # it could not be inlined, and this raises what must be known first
         raise UnsupportedError(f"{op.name} has no gradient")
     g = [given[i] if i in given else zero_of(value) if _is_smooth(value) else None for i, value in enumerate(outputs)]
     results = op.differentiate(*((g, outputs) if node.is_tuple else (g[0], outputs[0])), *inputs, **node.attrs)
-    results = [results] if isinstance(results, Value) or results is None else results
+    check(results is not None, f"the gradient function of {op.name} returns nothing")
+    results = results if isinstance(results, list | tuple) else [results]
     chosen = []
     for position in wanted:
-        gradient = results[position] if position < len(results) else NotImplemented
+        x, gradient = inputs[position], results[position] if position < len(results) else NotImplemented
         if gradient is NotImplemented:
             raise UnsupportedError(f"{op.name} has no gradient for its input {op.role(position)!r}")
-        if gradient is not None and (op.traits.pointwise or op.traits.broadcasts) and len(node.operands) > 1:
-            gradient = _unbroadcast(gradient, inputs[position], outputs[0] if op.traits.pointwise else None)
+        if gradient is not None and not x.type.nest:
+            gradient = as_value(gradient)
+            if op.traits.pointwise and len(node.operands) > 1:
+                gradient = _unbroadcast(gradient, x, [v for v in inputs if v is not None and v is not x])
+            elif op.traits.broadcasts and len(node.operands) > 1:
+                is_matrix = op is ops.matmul and x.rank <= 2  # whose own axes never broadcast
+                gradient = _unbroadcast(gradient, x, [] if is_matrix else [gradient])
+            fits = gradient.dtype == x.dtype and compatible(gradient.shape, x.shape)
+            check(fits, f"{op.name} gives a gradient of {gradient.type} for {op.role(position)!r}, which is {x.type}")
         chosen.append(gradient)
     return chosen
 
 
-def _unbroadcast(gradient: Value, x: Value, result: Value | None) -> Value:
-    """Sum `gradient` over the axes along which `x` was repeated."""
+def _unbroadcast(gradient: Value, x: Value, others: list[Value]) -> Value:
+    """Sum `gradient` over the axes along which `x` was repeated to fit the `others`."""
+
+    def may_be_longer(other: Value, axis: int) -> bool:
+        return other.shape is None or (other.rank >= -axis and other.shape[axis] != 1)
+
     if x.shape is not None and gradient.shape is not None and gradient.rank >= x.rank:
         extra = gradient.rank - x.rank
         ones = [extra + axis for axis, dim in enumerate(x.shape) if dim == 1 != gradient.shape[extra + axis]]
         gradient = ops.reduce_sum(gradient, ones, keepdims=True) if ones else gradient
         gradient = ops.reduce_sum(gradient, list(range(extra))) if extra else gradient
-        if x.type.is_static:
+        unknown = [axis for axis in range(-x.rank, 0) if not isinstance(x.shape[axis], int)]
+        if not any(may_be_longer(other, axis) for other in others for axis in unknown):
             return gradient
     # A dimension that is not known yet may turn out to be 1.
     dims, rank = ops.shape(x), ops.shape(ops.shape(gradient))
@@ -126,29 +182,49 @@ def _unbroadcast(gradient: Value, x: Value, result: Value | None) -> Value:
 
 def _through_cond(
     inputs: list[Value], given: dict[int, Value], wanted: list[int], then: Graph, otherwise: Graph
-) -> Sequence[Value]:
+) -> Sequence[Value | None]:
     branches = (partial(_pull_back, graph, inputs[1:], given, [i - 1 for i in wanted]) for graph in (then, otherwise))
     return ops.cond(inputs[0], *branches)
 
 
-def _through_loop(
-    inputs: list[Value], outputs: list[Value], given: dict[int, Value], wanted: list[int], condition: Graph, body: Graph
-) -> Sequence[Value]:
-    """Run the loop again, keeping each state, and then the body's backward pass on those states in reverse."""
-    start, outer = inputs[: len(outputs)], inputs[len(outputs) :]
-    count, states, *final = ops.while_loop(
-        lambda _, __, *state: replay(condition, [*state, *outer]),
-        lambda count, states, *state: [count + 1, tape.push(states, *state), *replay(body, [*state, *outer])],
-        [0, tape.push(), *start],
-    )
-    carried = [i for i, value in enumerate(outputs) if _is_smooth(value)]
-    shared = [i for i in wanted if i >= len(outputs)]
+class _Recording:
+    """A loop that keeps each of its states, so that the body's backward pass can run on them in reverse."""
 
-    def step_back(count: Value, states: Value, *sums: Value) -> list[Value]:
-        states, *state = tape.pop(states, types=[value.type for value in final])
-        found = _pull_back(body, [*state, *outer], dict(zip(carried, sums)), carried + shared)
-        return [count - 1, states, *found[: len(carried)], *map(sum_of, sums[len(carried) :], found[len(carried) :])]
+    def __init__(self, inputs: list[Value], condition: Graph, body: Graph) -> None:
+        self._inputs, self._body = inputs, body
+        start, outer = inputs[: len(body.outputs)], inputs[len(body.outputs) :]
+        self._count, self._states, *self.final = ops.while_loop(
+            lambda _, __, *state: replay(condition, [*state, *outer]),
+            lambda count, states, *state: [count + 1, tape.push(states, *state), *replay(body, [*state, *outer])],
+            [0, tape.push(), *start],
+        )
 
-    seeds = [given[i] if i in given else zero_of(outputs[i]) for i in carried] + [zero_of(inputs[i]) for i in shared]
-    _, _, *found = ops.while_loop(lambda count, *_: count > 0, step_back, [count, states, *seeds])
-    return [found[(carried + shared).index(i)] for i in wanted]
+    def pull_back(self, given: dict[int, Value], wanted: list[int]) -> Sequence[Value | None]:
+        size = len(self.final)
+        on_path = self._positions_between(wanted, given)
+        carried, shared = [i for i in on_path if i < size], [i for i in on_path if i >= size]
+
+        def step_back(count: Value, states: Value, *sums: Value) -> list[Value]:
+            states, *state = tape.pop(states, *self.final)
+            found = _pull_back(self._body, [*state, *self._inputs[size:]], dict(zip(carried, sums)), on_path)
+            totals = map(sum_of, sums[len(carried) :], found[len(carried) :])
+            return [count - 1, states, *found[: len(carried)], *totals]
+
+        seeds = [given[i] if i in given else zero_of(self.final[i]) for i in carried]
+        start = [self._count, self._states, *seeds, *(zero_of(self._inputs[i]) for i in shared)]
+        found = dict(zip(on_path, ops.while_loop(lambda count, *_: count > 0, step_back, start)[2:]))
+        return [found.get(position) for position in wanted]
+
+    def _positions_between(self, sources: Iterable[int], results: Iterable[int]) -> list[int]:
+        """The body's inputs that, after any number of passes, lie on a path from `sources` to `results`."""
+        before, after = list(self._body.inputs.values()), list(self._body.outputs.values())
+
+        def spread(start: Iterable[int], reach: Any, these: list[Value], those: list[Value]) -> set[int]:
+            positions, more = set[int](), set(start)
+            while more:
+                positions |= more
+                reached = reach(self._body, (these[i] for i in positions if i < len(these)))
+                more = {i for i, value in enumerate(those) if value in reached} - positions
+            return positions
+
+        return sorted(spread(sources, _varying, before, after) & spread(results, _mattering, after, before))

@@ -1,38 +1,84 @@
-"""Making new graphs: from a Python function, and as the gradient of another."""
+"""Making a graph from a Python function."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from graphlift import autodiff, ir, ops
-from graphlift.api.cut import Cut
-from graphlift.api.graph import Graph, as_names
-from graphlift.errors import InputError, UnsupportedError, in_file
+from graphlift import ir, ops
+from graphlift.api.cut import Cut, refined
+from graphlift.api.graph import Graph, called_names
+from graphlift.errors import InputError
 from graphlift.formats.memory import GraphSource
 from graphlift.ir import Scope, Type, Value, dtypes
 from graphlift.ir.tracing import as_value, as_values
-from graphlift.passes import replay
+from graphlift.passes.rewriting import graphs_in
 
 
 def build(function: Callable[..., Any], inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Graph:
-    """The graph of what `function` does to its arguments, which it gets in the order given here.
+    """The graph of what `function` does to its arguments: by name if it has all their names, and otherwise in order.
 
     Each input is described by `(dtype, shape)`, or by anything with those attributes: an array, another graph's input.
     The function returns a dict of outputs by name, or one value (`output`), or several (`output_0`, …).
     """
-    with Scope() as scope:
-        parameters = {name: scope.parameter(_type(name, spec)) for name, spec in {**(inputs or {}), **named}.items()}
-        results = function(*parameters.values())
-        if isinstance(results, list | tuple):
-            results = {f"output_{position}": result for position, result in enumerate(results)}
-        results = results if isinstance(results, Mapping) else {"output": results}
-        outputs = {name: scope.localize(as_value(result)) for name, result in results.items()}
+    if not isinstance(inputs, Mapping | None):
+        raise InputError("describe the inputs by name, as in build(function, x=('float32', [None, 3]))")
+    types = {name: described_type(f"the input {name!r}", spec) for name, spec in {**(inputs or {}), **named}.items()}
+    calls: list[Mapping[str, Value]] = []
+    token = called_names.set(calls)
+    try:
+        with Scope() as scope:
+            parameters = {name: scope.parameter(type) for name, type in types.items()}
+            outputs = {name: scope.localize(value) for name, value in _named(_call(function, parameters)).items()}
+    finally:
+        called_names.reset(token)
     if scope.captures:
         raise InputError("the function uses a value of another graph: call that graph on your own inputs instead")
+    if odd := [name for name in (*parameters, *outputs) if not (isinstance(name, str) and name)]:
+        raise InputError(f"inputs and outputs are named by text, not by {odd[0]!r}")
     if clashes := [name for name in outputs if parameters.get(name, outputs[name]) is not outputs[name]]:
         raise InputError(f"{clashes[0]!r} names both an input and an output")
-    return _wrap(ir.Graph(parameters, outputs, scope.effects, scope.names))
+    graph = ir.Graph(parameters, outputs, scope.effects)
+    constants = {value for part in graphs_in(graph) for value in part.constants()}
+    for value in constants.difference(*(names.values() for names in calls)):
+        if value.require().flags.writeable:  # the caller's array, which may change later
+            value.static = value.require().copy()
+    present = constants.union(parameters.values(), *(node.outputs for node in graph.nodes))
+    return wrap(ir.Graph(parameters, outputs, scope.effects, _distinct_names(calls, present)))
+
+
+def _call(function: Callable[..., Any], parameters: dict[str, Value]) -> Any:
+    signature = inspect.signature(function)
+    keywords = {p.name for p in signature.parameters.values() if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+    try:
+        bound = signature.bind(**parameters) if parameters.keys() <= keywords else signature.bind(*parameters.values())
+    except TypeError as error:
+        raise InputError(f"the function cannot take the inputs {list(parameters)}: {error}") from None
+    return function(*bound.args, **bound.kwargs)
+
+
+def _named(results: Any) -> dict[str, Value]:
+    if isinstance(results, list | tuple):
+        results = {f"output_{position}": result for position, result in enumerate(results)}
+    results = results if isinstance(results, Mapping) else {"output": results}
+    if not results or any(x is None or isinstance(x, Mapping | list | tuple) for x in results.values()):
+        raise InputError(f"the function must return a value, or a flat list or dict of values, not {results!r:.60}")
+    return {name: as_value(result) for name, result in results.items()}
+
+
+def _distinct_names(calls: list[Mapping[str, Value]], present: set[Value]) -> dict[str, Value]:
+    """The names of the called graphs' tensors. One that means several tensors becomes `1/name`, `2/name`, …"""
+    meanings: dict[str, dict[Value, None]] = {}
+    for names in calls:
+        for name, value in names.items():
+            if value in present:
+                meanings.setdefault(name, {})[value] = None
+    return {
+        name if len(values) == 1 else f"{number}/{name}": value
+        for name, values in meanings.items()
+        for number, value in enumerate(values, start=1)
+    }
 
 
 def with_layouts(graph: Graph, layouts: Mapping[str, tuple[int, ...]]) -> Graph:
@@ -55,63 +101,16 @@ def with_layouts(graph: Graph, layouts: Mapping[str, tuple[int, ...]]) -> Graph:
     return build(transposed, {name: arranged(name, value.type) for name, value in graph.inputs.items()})
 
 
-def _type(name: str, spec: Any) -> Type:
+def described_type(what: str, spec: Any) -> Type:
+    """The type that `(dtype, shape)` spells, or that of an array or a value."""
     if isinstance(spec, Value):
         return spec.type
     try:
         dtype, shape = (spec.dtype, spec.shape) if hasattr(spec, "shape") else spec
-        return Type(
-            dtypes.as_dtype(dtype), None if shape is None else tuple(None if dim == -1 else dim for dim in shape)
-        )
+        return refined(what, Type(dtypes.as_dtype(dtype)), shape)
     except (TypeError, ValueError):
-        raise InputError(f"describe the input {name!r} by (dtype, shape) or an array, not {spec!r:.60}") from None
+        raise InputError(f"describe {what} by (dtype, shape) or an array, not {spec!r:.60}") from None
 
 
-def _wrap(graph: ir.Graph) -> Graph:
+def wrap(graph: ir.Graph) -> Graph:
     return Graph(Cut.of(GraphSource(graph)))
-
-
-def grad(graph: Graph, of: str | None = None, wrt: Sequence[str] | str | None = None) -> Graph:
-    """A graph with the same inputs, whose outputs are the gradients of the sum of `of` with respect to each of `wrt`.
-
-    `wrt` may name inputs, weights and inner tensors; by default it is the floating-point inputs. `of` may be left out
-    where there is one output. The gradient for `x` is called `grad/x`.
-    """
-    with in_file(graph._cut.source.path):
-        if of is None and len(graph.outputs) != 1:
-            raise InputError(f"say which output to differentiate with of=; there are {list(graph.outputs)}")
-        of = next(iter(graph.outputs)) if of is None else of
-        names = as_names(wrt) or [name for name, value in graph.inputs.items() if dtypes.kind(value.dtype) == "f"]
-        whole = graph._cut.changed(list(graph.inputs), [of, *names])
-        with Scope() as scope:
-            inputs = {name: scope.parameter(type) for name, type in whole.inputs.items()}
-            tensors = whole.emit(inputs)
-            gradients: dict[str, Value] = {}
-            for group in _independent_groups({name: tensors[name] for name in names}):
-                gradients |= _partial_derivatives(whole, inputs, of, group)
-        outputs: dict[str, Value] = {}
-        for name in names:
-            label = f"grad/{name}"
-            while label in outputs or label in tensors:
-                label = f"grad/{label}"
-            outputs[label] = gradients[name]
-        return _wrap(ir.Graph(inputs, outputs, scope.effects, tensors))
-
-
-def _independent_groups(tensors: Mapping[str, Value]) -> list[dict[str, Value]]:
-    """Inputs and weights depend on nothing, so one backward pass serves them all. Any other tensor gets its own."""
-    leaves = {name: value for value, name in {v: n for n, v in tensors.items() if v.node is None}.items()}
-    return [group for group in (leaves, *({n: v} for n, v in tensors.items() if n not in leaves)) if group]
-
-
-def _partial_derivatives(whole: Cut, inputs: dict[str, Value], of: str, group: dict[str, Value]) -> dict[str, Value]:
-    """Import the source again, cut at `group`, so that no use of these tensors can have been folded out of sight."""
-    canonical = whole.source.canonical
-    cut_at = set(map(canonical, group))
-    given = {**{name: value for name, value in inputs.items() if canonical(name) not in cut_at}, **group}
-    bound = {name: array for name, array in whole.bound.items() if name not in cut_at}
-    part = Cut(whole.source, {name: value.type for name, value in given.items()}, {of: None}, bound).graph
-    drawn_before = {node.origin for node in ir.graph.ancestors(group.values()) if node.is_random}
-    if twice := [node for node in part.nodes if node.is_random and node.origin in drawn_before]:
-        raise UnsupportedError(f"the random {twice[0]} is used both before and after {next(iter(group))!r}")
-    return dict(zip(group, as_values(replay(autodiff.gradients(part, list(group)), list(given.values())))))

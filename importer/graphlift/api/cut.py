@@ -14,6 +14,7 @@ from graphlift.ir import Array, Dim, Graph, Scope, Type, Value
 from graphlift.ir.graph import MAX_RANK
 from graphlift.ir.tracing import building, current_scope
 from graphlift.ir.types import compatible, merge_shapes, show
+from graphlift.passes.rewriting import translate
 from graphlift.runtime import Executor
 
 Shapes = Mapping[str, Sequence[Dim] | None]
@@ -53,15 +54,15 @@ class Cut:
         for name, shape in (shapes or {}).items():
             if (known := spelled.get(source.canonical(name))) is None:
                 raise InputError(f"a shape was given for {name!r}, which is not an input; the inputs are {list(types)}")
-            types[known] = _refined(name, types[known], shape)
+            types[known] = refined(name, types[known], shape)
         return cls(source, types, interface.outputs, kept)
 
     def changed(self, inputs: Sequence[str], outputs: Sequence[str]) -> Cut:
         """Another cut of the same source, in which the inputs that stay keep their shapes."""
         canonical = self.source.canonical
         cut = Cut.of(self.source, inputs, outputs, bound=self.bound)
-        refined = {canonical(name): type for name, type in self.inputs.items()}
-        return replace(cut, inputs={name: refined.get(canonical(name), type) for name, type in cut.inputs.items()})
+        kept = {canonical(name): type for name, type in self.inputs.items()}
+        return replace(cut, inputs={name: kept.get(canonical(name), type) for name, type in cut.inputs.items()})
 
     def emit(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
         """Build the cut in the current scope. Returns every named tensor, the outputs under the caller's spelling."""
@@ -70,6 +71,13 @@ class Cut:
         given.update({canonical(name): value for name, value in inputs.items()})
         names = {**given, **self.source.emit(given, list(dict.fromkeys(map(canonical, self.outputs))))}
         return {**names, **{name: names[canonical(name)] for name in self.outputs}}
+
+    def apply(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
+        """Like `emit`, but from the imported graph where there is one, so that every call uses the same weights."""
+        if not isinstance(graph := self.attempt, Graph):
+            return self.emit(inputs)
+        new = translate(graph.nodes, {graph.inputs[name]: value for name, value in inputs.items()})
+        return {name: new.get(value, value) for name, value in (graph.names | graph.outputs).items()}
 
     @cached_property
     def attempt(self) -> Graph | NotStaticError:
@@ -89,11 +97,15 @@ class Cut:
     def graph(self) -> Graph:
         if isinstance(self.attempt, Graph):
             return self.attempt
+        raise self.advised(self.attempt)
+
+    def advised(self, error: NotStaticError) -> NotStaticError:
+        """`error`, with the inputs whose shapes could settle it."""
         vague = [f"{name} is {type}" for name, type in self.inputs.items() if not type.is_static]
         advice = f"; give shapes with --shape or shapes= ({', '.join(vague)})" if vague else ""
-        error = NotStaticError(self.attempt.cause + advice)
-        error.node = self.attempt.node
-        raise error
+        advised = NotStaticError(error.cause + advice)
+        advised.node = error.node
+        return advised
 
     @cached_property
     def executor(self) -> Executor:
@@ -116,7 +128,7 @@ class Cut:
     def specialized(self, shapes: Shapes, values: Mapping[str, Array]) -> Cut:
         key = (*shapes.items(), *((name, repr(array.tolist())) for name, array in values.items()))
         if (cut := self._special.get(key)) is None:
-            inputs = {n: _refined(n, type, shapes.get(n)) for n, type in self.inputs.items() if n not in values}
+            inputs = {n: refined(n, type, shapes.get(n)) for n, type in self.inputs.items() if n not in values}
             bound = {self.source.canonical(name): array.copy() for name, array in values.items()}
             if len(self._special) >= _CACHED:
                 self._special.clear()
@@ -124,7 +136,7 @@ class Cut:
         return cut
 
 
-def _refined(name: str, declared: Type, shape: Sequence[Dim] | None) -> Type:
+def refined(name: str, declared: Type, shape: Sequence[Dim] | None) -> Type:
     if shape is None:
         return declared
     try:

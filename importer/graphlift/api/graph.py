@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from graphlift import ops
 from graphlift.api.cut import Cut, Shapes
 from graphlift.api.feeds import as_feed, as_result
 from graphlift.errors import InputError, NotStaticError, in_file
 from graphlift.formats.opening import open_source
 from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ir.tracing import building, current_scope
-from graphlift.ir.types import compatible
+from graphlift.ir.types import compatible, merge_shapes
+
+# While `build` traces a function: the named tensors of each graph that it calls.
+called_names: ContextVar[list[Mapping[str, Value]]] = ContextVar("called_names")
 
 
 class Graph:
@@ -71,13 +76,13 @@ class Graph:
         if len(arguments) > len(self.inputs) or named.keys() & list(self.inputs)[: len(arguments)]:
             raise InputError(f"the graph takes each of {list(self.inputs)} once")
         given = {**dict(zip(self.inputs, arguments)), **named}
-        if (scope := current_scope.get()) is None:
+        if current_scope.get() is None:
             results = self.run(given)
         else:
             with in_file(self._cut.source.path):
                 cut, spelling = self._cut_for(tuple(given), None)
-                results = cut.emit({name: _argument(name, given[spelling[name]], t) for name, t in cut.inputs.items()})
-            scope.names = results | scope.names  # where graphs share a name, the first keeps it
+                results = cut.apply({name: _argument(name, given[spelling[name]], t) for name, t in cut.inputs.items()})
+            called_names.get([]).append(results)
         chosen = tuple(results[name] for name in self.outputs)
         return chosen[0] if len(chosen) == 1 else chosen
 
@@ -85,13 +90,13 @@ class Graph:
     def weights(self) -> dict[str, Array]:
         """The floating-point constants that have a name, as read-only arrays."""
         with in_file(self._cut.source.path):
-            first_names = {value: name for name, value in reversed(self._cut.graph.names.items())}
-        floats = {
-            name: v.require() for v, name in first_names.items() if v.is_constant and dtypes.kind(v.dtype) in "fc"
-        }
-        return {
-            name: np.broadcast_to(floats[name], floats[name].shape) for name in self._cut.graph.names if name in floats
-        }
+            names = self._cut.graph.names
+        weights: dict[Value, str] = {}
+        for name, value in names.items():
+            if value.is_constant and dtypes.kind(value.dtype) in "fc":
+                short = name.removesuffix(":0")
+                weights.setdefault(value, short if self._cut.source.canonical(short) == name else name)
+        return {name: np.broadcast_to(value.require(), value.require().shape) for value, name in weights.items()}
 
     def with_weights(self, weights: Mapping[str, Any]) -> Graph:
         """A graph in which the named tensors (weights, inputs or inner ones) are these constants."""
@@ -124,7 +129,9 @@ def _argument(name: str, given: Any, type: Type) -> Value:
     value = given if isinstance(given, Value) else Value.of(as_feed(name, given, type))
     if (value.dtype, value.type.nest) != (type.dtype, type.nest) or not compatible(value.shape, type.shape):
         raise InputError(f"the input {name!r} takes {type}, not {value.type}")
-    return value
+    sizes = type.shape and tuple(dim if isinstance(dim, int) else None for dim in type.shape)
+    is_vaguer = not type.nest and merge_shapes(value.shape, sizes) != value.shape
+    return ops.ensure_shape(value, dims=sizes) if is_vaguer else value
 
 
 def as_names(names: Sequence[str] | str | None) -> tuple[str, ...] | None:

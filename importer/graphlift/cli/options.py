@@ -6,6 +6,7 @@ import re
 import runpy
 from dataclasses import dataclass
 from pathlib import Path
+from traceback import walk_tb
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -129,6 +130,8 @@ def run_plugins(paths: list[Path] | None) -> None:
     for path in paths or ():
         with in_file(path):
             try:
-                runpy.run_path(str(path))
+                runpy.run_path(str(path), run_name=f"<plugin {path}>")
             except Exception as error:
-                raise InputError(f"the plugin does not load: {type(error).__name__}: {error}") from error
+                lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_code.co_filename == str(path)]
+                place = f"line {lines[-1]}: " if lines else ""
+                raise InputError(f"the plugin does not load: {place}{type(error).__name__}: {error}") from error

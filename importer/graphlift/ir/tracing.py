@@ -32,7 +32,6 @@ class Scope:
         self.root: Scope = outer.root if outer else self
         self.built = 0
         self.effects: list[Node] = []
-        self.names: dict[str, Value] = {}  # of the tensors of graphs that were called here
         self.captures: dict[Value, Value] = {}
         self._mark = object()  # values hold this rather than the scope, which would keep outer graphs alive
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from inspect import CO_VARARGS
+from itertools import filterfalse
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -78,9 +79,25 @@ def _entry_points() -> list[Any]:
     from importlib.metadata import entry_points
 
     # The built-in tables go first, so that a plugin's rows win.
-    return sorted(
-        entry_points(group="graphlift.mappings"), key=lambda e: not e.module.startswith("graphlift_mappings.")
-    )
+    return sorted(entry_points(group="graphlift.mappings"), key=lambda entry: (not _is_built_in(entry), entry.value))
+
+
+def _is_built_in(entry: Any) -> bool:
+    return bool(entry.module.startswith("graphlift_mappings."))
+
+
+def _import(entry: Any) -> None:
+    try:
+        entry.load()
+    except Exception as error:
+        raise GraphliftError(f"the plugin {entry.value} does not load: {type(error).__name__}: {error}") from error
+
+
+def import_plugins() -> None:
+    """For the ops that installed packages define."""
+    with _loading:
+        for entry in filterfalse(_is_built_in, _entry_points()):
+            _import(entry)
 
 
 class Table:
@@ -96,13 +113,13 @@ class Table:
             if self._state != "empty":
                 return
             self._state = "loading"
-            for entry in _entry_points():
-                if entry.name == self.name or entry.name not in _TABLES:
-                    try:
-                        entry.load()
-                    except ImportError as error:
-                        self._state = "empty"
-                        raise GraphliftError(f"the mapping plugin {entry.value} does not load: {error}") from error
+            try:
+                for entry in _entry_points():
+                    if entry.name == self.name or entry.name not in _TABLES:
+                        _import(entry)
+            except BaseException:
+                self._state = "empty"  # so that no model is ever read with only some of the rows
+                raise
             self._state = "loaded"
 
     def add(self, row: Row) -> None:

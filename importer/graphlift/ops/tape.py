@@ -27,11 +27,11 @@ def _tape_push(tape: Any = None, *values: Any) -> Any:
 
 
 @opaque(containers=True)
-def _tape_pop(tape: Any, *, types: tuple[Type, ...]) -> Sequence[Any]:
-    """`tape` without its top, and the values that were there."""
+def _tape_pop(tape: Any, *like: Any) -> Sequence[Any]:
+    """`tape` without its top, and the values that were there, which have the types of `like`."""
     return tape.below, *tape.top
 
 
 _tape_push.rule(lambda *_: TAPE)
-_tape_pop.rule(lambda tape, types: [TAPE, *types])
+_tape_pop.rule(lambda tape, *like: [TAPE, *(value.type for value in like)])
 push, pop = _tape_push, _tape_pop

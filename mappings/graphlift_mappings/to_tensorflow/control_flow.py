@@ -6,6 +6,7 @@ from graphlift import ops
 from graphlift.errors import UnsupportedError
 from graphlift.ir import Type, Value, dtypes
 from graphlift.mapping import to_tensorflow
+from graphlift.ops import tape
 from graphlift.ops.definition import Values
 
 
@@ -22,3 +23,8 @@ def fail(*, message: str, types: tuple[Type, ...]) -> list[Value]:
     assertion(ops.constant(False), message=message)
     shapes = [tuple(dim if isinstance(dim, int) else 0 for dim in type.shape or ()) for type in types]
     return [ops.constant(dtypes.zeros(shape, type.dtype)) for shape, type in zip(shapes, types)]
+
+
+@to_tensorflow.op(tape.push, tape.pop)
+def loop_gradient(*_: Value) -> Value:
+    raise UnsupportedError("the gradient of a loop can only be saved in the native format (.safetensors)")

@@ -18,6 +18,7 @@ from graphlift.formats.native import KEY, VERSION
 from graphlift.formats.source import unsupported_ops
 from graphlift.ir import Array, Graph, Origin, Scope, Type, Value, coming_from, dtypes
 from graphlift.ir.tracing import DATA_FAULTS, as_values
+from graphlift.mapping.table import import_plugins
 from graphlift.ops.definition import OPS
 
 
@@ -96,8 +97,11 @@ class _Decoder:
         if len(values) != len(entry["inputs"]):
             raise ModelError("the file is damaged: a subgraph is given the wrong number of inputs")
         nodes = [(node, Origin(*map(str, node["origin"])) if node["origin"] else None) for node in entry["nodes"]]
+        if any(node["op"] not in OPS for node, _ in nodes):
+            import_plugins()
         if unknown := [Origin(origin.name if origin else "", n["op"]) for n, origin in nodes if n["op"] not in OPS]:
-            raise unsupported_ops(unknown)
+            reason = "it was saved by a newer graphlift, or with a plugin that is missing here"
+            raise unsupported_ops(unknown, {origin.op: reason for origin in unknown})
         for node, origin in nodes:
             op, attrs = OPS[node["op"]], {name: self._attribute(attr) for name, attr in node["attrs"].items()}
             inputs = [None if reference is None else self._value(reference, values) for reference in node["inputs"]]

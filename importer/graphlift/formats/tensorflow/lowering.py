@@ -7,6 +7,8 @@ from functools import cache, partial
 from inspect import CO_VARARGS
 from typing import Any
 
+import numpy as np
+
 from graphlift._limits import limits
 from graphlift.errors import ModelError, OpError, UnsupportedError
 from graphlift.formats.tensorflow.attributes import arity, declared_dtype, defaults
@@ -84,6 +86,13 @@ class Lowering:
         count = 1
         if definition is None:
             arguments: list[Any] = [*map(read, inputs)]
+            # A custom op's definition is not in the file, but by convention T only repeats its inputs' dtype.
+            if (
+                "T" not in keywords
+                and isinstance(attrs.get("T"), np.dtype)
+                and attrs["T"] in [x.dtype for x in arguments]
+            ):
+                del attrs["T"]
         elif node.is_derived:
             leading = len(definition.inputs) - 1
             arguments = [*inputs[:leading], inputs[leading:]] if definition.inputs else []
