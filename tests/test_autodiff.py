@@ -1,9 +1,13 @@
 """Gradients of whole graphs. The catalogue checks each op's."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx.parser
 import pytest
 import tensorflow as tf
+from tensorflow.python.ops import control_flow_util
 
 import graphlift
 from graphlift import ops
@@ -134,7 +138,7 @@ def embeddings(x):
     [(m, is_v2) for m in (recurrence, nested_loops) for is_v2 in (False, True)] + [(convolutions, True), (embeddings, True)],
 )
 def test_our_gradients_and_the_import_of_tensorflows(model, is_v2, monkeypatch):
-    monkeypatch.setattr("tensorflow.python.ops.control_flow_util.ENABLE_CONTROL_FLOW_V2", is_v2)
+    monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", is_v2)
     with tf.Graph().as_default() as graph:
         y, xs = model(v1.placeholder(tf.float32, [None, 2, 3], "x"))
         forward = graph.as_graph_def()
@@ -261,6 +265,13 @@ def test_the_gradient_of_a_loop_is_first_order_and_native(tmp_path):
             graphlift.grad(graph)
 
 
+def test_a_saved_gradient_runs_where_nothing_was_differentiated(tmp_path):
+    graph = graphlift.build(lambda x: looped(2, lambda y: [y * x], x), x=VECTOR)
+    graphlift.save(graphlift.grad(graph), path := tmp_path / "a.safetensors")
+    script = "import sys, graphlift; print(graphlift.load(sys.argv[1])([2.0]))"
+    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "[12.]\n"
+
+
 @pytest.fixture
 def mystery(own_rows):
     @graphlift.custom_op
@@ -298,7 +309,7 @@ def test_an_op_without_a_gradient_is_named(mystery, function, op):
         (lambda f, x: x * f(ops.floor(x)), X + 1),
         (lambda f, x: looped(2, lambda a, b: [a * b, f(b)], x, X)[0], X * (X + 1)),
         (lambda f, x: looped(2, lambda a, b: [a * 2, f(a)], x, x)[0], 0 * X + 4),
-        (lambda f, x: ops.argmax(f(x)).astype("float32"), 0 * X),
+        (lambda f, x: ops.argmax(f(x), 0).astype("float32"), 0 * X),
     ],
 )
 def test_an_op_that_is_off_the_path_needs_no_gradient(mystery, function, wanted):

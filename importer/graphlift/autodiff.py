@@ -18,7 +18,7 @@ from graphlift.ops.creation import full_like
 from graphlift.ops.definition import check, zero_gradient
 from graphlift.ops.evaluation import expand
 from graphlift.ops.optionals import sum_of, zero_of
-from graphlift.ops.shapes import vector
+from graphlift.ops.unbroadcasting import sum_to, summed_to
 from graphlift.passes import inline, replay
 from graphlift.passes.rewriting import translate
 
@@ -165,19 +165,12 @@ def _unbroadcast(gradient: Value, x: Value, others: list[Value]) -> Value:
     def may_be_longer(other: Value, axis: int) -> bool:
         return other.shape is None or (other.rank >= -axis and other.shape[axis] != 1)
 
-    if x.shape is not None and gradient.shape is not None and gradient.rank >= x.rank:
-        extra = gradient.rank - x.rank
-        ones = [extra + axis for axis, dim in enumerate(x.shape) if dim == 1 != gradient.shape[extra + axis]]
-        gradient = ops.reduce_sum(gradient, ones, keepdims=True) if ones else gradient
-        gradient = ops.reduce_sum(gradient, list(range(extra))) if extra else gradient
+    if x.shape is not None and gradient.shape is not None:
+        # A dimension that is not known yet may turn out to be 1.
         unknown = [axis for axis in range(-x.rank, 0) if not isinstance(x.shape[axis], int)]
         if not any(may_be_longer(other, axis) for other in others for axis in unknown):
-            return gradient
-    # A dimension that is not known yet may turn out to be 1.
-    dims, rank = ops.shape(x), ops.shape(ops.shape(gradient))
-    padded = vector(ops.fill(rank - ops.shape(dims), 1, dtype=dtypes.INT64), dims)
-    axes = ops.reshape(ops.nonzero(ops.equal(padded, 1)), [-1])
-    return ops.reshape(ops.reduce_sum(gradient, axes, keepdims=True), dims)
+            return summed_to(gradient, x.shape)
+    return sum_to(gradient, ops.shape(x))
 
 
 def _through_cond(

@@ -79,6 +79,32 @@ def array_in_parts(tf, x):
         return *results, array.close()
 
 
+def with_gradient(function):
+    def build(tf, x):
+        return tf.gradients(tf.reduce_sum(tf.sin(tf.nest.flatten(function(tf, x))[0])), x)
+
+    return version_1(build)
+
+
+def gathered_twice(tf, x):
+    array = tf.TensorArray(x.dtype, 3, clear_after_read=False).unstack(x)
+    return array.gather([2, 0, 2]) * array.read(0)
+
+
+def joined_again(tf, x):
+    array = tf.TensorArray(x.dtype, 0, dynamic_size=True, infer_shape=False, clear_after_read=False).split(x, [1, 2])
+    return array.concat() * array.read(0)
+
+
+def first_part(tf, x):
+    return tf.TensorArray(x.dtype, 2, infer_shape=False).split(x, [1, 2]).read(0)
+
+
+def differentiated_twice(tf, x):
+    y = twice_read(tf, x)
+    return tf.gradients(y, x) + tf.gradients(y * y, x)
+
+
 def in_version_2(case):
     """The same graph with the TensorArray ops of TensorFlow 0.12, whose first flow is a constant."""
 
@@ -88,9 +114,10 @@ def in_version_2(case):
         model = case.make()
         graph = tf.compat.v1.GraphDef.FromString(model.source)
         graph.versions.producer = 21
-        flows = {f"{node.name}:1" for node in graph.node if node.op == "TensorArrayV3"}
+        flows = {f"{node.name}:1": "flow" for node in graph.node if node.op == "TensorArrayV3"}
+        flows |= {f"{node.name}:1": node.input[1] for node in graph.node if node.op == "TensorArrayGradV3"}
         for node in graph.node:
-            node.input[:] = ["flow" if name in flows else name for name in node.input]
+            node.input[:] = [flows.get(name, name) for name in node.input]
             if node.op.startswith("TensorArray"):
                 node.op = node.op.replace("V3", "V2")
                 node.attr.pop("identical_element_shapes", None)
@@ -139,6 +166,10 @@ MAYBE = text(
 ARRAYS = [
     tf_graph(version_1(running_sums), floats(4, 3), name="TensorArray-loop").unlike_tensorflow(),
     tf_graph(version_1(array_in_parts), floats(3, 2), name="TensorArray-parts").unlike_tensorflow(),
+]
+ARRAY_GRADIENTS = [
+    tf_graph(with_gradient(function), floats(3, 2), name="TensorArrayGrad").unlike_tensorflow()
+    for function in (gathered_twice, joined_again, first_part)
 ]
 
 CASES = [
@@ -198,6 +229,10 @@ CASES = [
     tf_graph(gradient_of(nested_sums), floats(2, 3, 2), name="lists-of-lists").refused("onnx").no_gradient(),
     tf_graph(gradient_of(twice_read), floats(2, 3), name="AddN-of-lists").refused("onnx"),
     *ARRAYS,
+    *ARRAY_GRADIENTS,
+    in_version_2(ARRAY_GRADIENTS[0]),
+    tf_graph(with_gradient(running_sums), floats(4, 3), name="Stack").unlike_tensorflow(),
+    tf_graph(version_1(differentiated_twice), floats(2, 3), name="TensorArrayGrad").fails("two calls of tf.gradients"),
     *map(in_version_2, ARRAYS),
     tf_graph(
         version_1(lambda tf, x: tf.TensorArray(x.dtype, 2).write(0, x).write(0, x).stack()), floats(2), name="twice"

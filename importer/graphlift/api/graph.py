@@ -95,7 +95,7 @@ class Graph:
         for name, value in names.items():
             if value.is_constant and dtypes.kind(value.dtype) in "fc":
                 short = name.removesuffix(":0")
-                weights.setdefault(value, short if self._cut.source.canonical(short) == name else name)
+                weights.setdefault(value, short if names.get(self._cut.source.canonical(short)) is value else name)
         return {name: np.broadcast_to(value.require(), value.require().shape) for value, name in weights.items()}
 
     def with_weights(self, weights: Mapping[str, Any]) -> Graph:

@@ -95,6 +95,7 @@ class ExportTable(Table):
                         raise UnsupportedError(f"the rows for {node.op.name} lead back to it")
                     (pieces,), outer = trace(lambda: self._apply(node))
                     pieces = fold(pieces, for_file=True)
+                    _check_results(node, list(pieces.outputs.values()))
                 except UnsupportedError as error:
                     advice = "; --shape or shapes= may make it so" if isinstance(error, NotStaticError) else ""
                     refusals.add(root or node, error.cause + advice)
@@ -141,8 +142,15 @@ class Refusals:
             raise UnsupportedError("\n".join([f"cannot be written as {self._target}:", *lines]))
 
 
+def _check_results(node: Node, results: list[Value]) -> None:
+    if len(results) != len(node.outputs):
+        raise UnsupportedError(f"the row for {node.op.name} gives {len(results)} results, not {len(node.outputs)}")
+    for found, wanted in zip(results, node.outputs):
+        if (found.dtype, found.type.nest) != (wanted.dtype, wanted.type.nest):
+            raise UnsupportedError(f"the row for {node.op.name} gives {found.type}, not {wanted.type}")
+
+
 def _refined(found: Type, wanted: Type | None) -> Type:
     if wanted is None:
         return found
-    assert found.dtype == wanted.dtype and found.nest == wanted.nest, f"an export row gives {found} for {wanted}"
     return wanted if wanted.nest else found.with_shape(merge_shapes(wanted.shape, found.shape))

@@ -13,10 +13,11 @@ from graphlift.ir import Dim, Dims, Type, Value
 from graphlift.ir.dtypes import NUMBER
 from graphlift.ir.types import merge_dims, merge_shapes, product
 from graphlift.ops.biases import bias_add
-from graphlift.ops.convolution_kernels import convolve
+from graphlift.ops.convolution_kernels import convolve, correlate
 from graphlift.ops.definition import Gradients, check, composite
 from graphlift.ops.reductions import reduce_sum
 from graphlift.ops.shapes import reshape, transpose, vector
+from graphlift.ops.slicing import reverse
 from graphlift.ops.windows import (
     Ints,
     Length,
@@ -123,10 +124,23 @@ conv.kernel(convolve)
 def _(g: Value, y: Value, x: Value, w: Value, bias: Value | None, **attrs: Any) -> Gradients:
     window = window_of(w, **attrs)
     return (
-        conv_input_grad(g, w, window.lengths(x), **attrs),
+        _data_gradient(g, x, w, **attrs),
         conv_filter_grad(x, g, size=window.size, **attrs),
         _bias_gradient(g, bias, window),
     )
+
+
+def _data_gradient(g: Value, x: Value, w: Value, *, groups: int, **attrs: Any) -> Value:
+    """Without strides it is a plain convolution with the filters turned round, which engines run faster."""
+    window = window_of(w, **attrs)
+    rest = [[span - 1 - width for width in pair] for span, pair in zip(window.spans, window.static_pads(x) or ())]
+    if {*window.strides} != {1} or min(map(min, rest)) < 0 or not w.type.is_static or not w.type.size:
+        return conv_input_grad(g, w, window.lengths(x), groups=groups, **attrs)
+    last = _filters_last(w, window)
+    taps = reverse(reshape(last, [math.prod(window.size), last.length(-2), groups, -1]), [0])
+    turned = reshape(transpose(taps, perm=(0, 3, 2, 1)), [*window.size, -1, groups * last.length(-2)])
+    turned = turned if window.channels_last else transpose(turned, perm=filters_to_layout(w.rank, False))
+    return conv(g, turned, groups=groups, **{**attrs, "padding": rest})
 
 
 def transposed_length(window: Window, axis: int, length: Length) -> Length:
@@ -226,3 +240,17 @@ def conv_filter_grad(
     products = transpose(_by_group(patches, groups, math.prod(size)), perm=(0, 2, 1)) @ _by_group(g, groups)
     w = _joined(products, [*size, length_of(patches, -1) // groups, length_of(g, -1)])
     return w if channels_last else transpose(w, perm=filters_to_layout(window.rank + 2, False))
+
+
+@conv_filter_grad.rule
+def _(x: Value, g: Value, *, size: Ints, groups: int, **attrs: Any) -> Type:
+    window = Window(size, **attrs).checked()
+    (batch, lengths, reads), (rows, counts, writes) = window.dims(x), window.dims(g)
+    merge_shapes((rows, *counts), (batch, *window.counts(lengths)), "the gradient and the convolution's result")
+    is_split = groups > 0 and not any(isinstance(n, int) and n % groups for n in (reads, writes))
+    check(is_split, f"the channels of {x.type} and {g.type} are not {groups} groups")
+    reads = reads // groups if isinstance(reads, int) else None
+    return x.type.with_shape((*size, reads, writes) if window.channels_last else (writes, reads, *size))
+
+
+conv_filter_grad.kernel(correlate)

@@ -105,3 +105,22 @@ def _depthwise(patches: Array, w: Array, y: Array) -> None:
     y = y.reshape(*patches.shape[: rank + 1], *w.shape[-2:])
     for copy in range(w.shape[-1]):
         np.einsum(patches, [*windows, *taps, inner], w[..., copy], [*taps, inner], [*windows, inner], out=y[..., copy])
+
+
+def correlate(x: Array, g: Array, *, groups: int, channels_last: bool, **geometry: Any) -> Array:
+    """The filters' gradient, one tap at a time, so that the windows are never all copied at once."""
+    if not channels_last:
+        x, g = (np.ascontiguousarray(np.moveaxis(data, 1, -1)) for data in (x, g))
+        return np.moveaxis(correlate(x, g, groups=groups, channels_last=True, **geometry), (-1, -2), (0, 1))
+    window = Window(**geometry)
+    patches, reads, writes = window.view(x), x.shape[-1] // groups, g.shape[-1] // groups
+    w = np.zeros((*window.size, reads, groups, writes), x.dtype)
+    places = list(range(window.rank + 2))
+    for tap in np.ndindex(window.size) if w.size and g.size else ():
+        if reads == writes == 1:  # summed in two steps, which keeps float32 from drifting
+            rows = np.einsum(patches[..., *tap, :], places, g, places, places[-2:])
+            w[tap][0, :, 0] = rows.sum(0)
+        else:
+            columns = patches[..., *tap, :].reshape(-1, groups, reads).transpose(1, 2, 0)
+            w[tap] = (columns @ g.reshape(-1, groups, writes).swapaxes(0, 1)).swapaxes(0, 1)
+    return w.reshape(*window.size, reads, g.shape[-1])

@@ -41,7 +41,7 @@ def stop_gradient(x: Value) -> Value:
     return x if x.type.nest else ops.stop_gradient(x)
 
 
-@tensorflow.op("NoOp")
+@tensorflow.op("NoOp", "ControlTrigger")
 def no_op() -> None:
     pass
 

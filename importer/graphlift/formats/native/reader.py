@@ -19,6 +19,7 @@ from graphlift.formats.source import unsupported_ops
 from graphlift.ir import Array, Graph, Origin, Scope, Type, Value, coming_from, dtypes
 from graphlift.ir.tracing import DATA_FAULTS, as_values
 from graphlift.mapping.table import import_plugins
+from graphlift.ops import tape, unbroadcasting  # noqa: F401 (their ops are private, but saved with gradients)
 from graphlift.ops.definition import OPS
 
 

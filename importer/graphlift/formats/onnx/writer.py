@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from graphlift._version import __version__
-from graphlift.errors import InputError, NotStaticError
+from graphlift.errors import InputError, NotStaticError, UnsupportedError
 from graphlift.formats.casting import with_runnable_dtypes
 from graphlift.formats.lowering import Names, tidied
 from graphlift.formats.onnx.checking import check_file
@@ -156,7 +156,8 @@ class _Emitter:
             node.domain, self.opsets[domain] = domain, ML_OPSET
         for name, attr in sorted(attrs.items()):
             signature = find_signature(domain, op, self.opsets[domain])
-            assert signature, f"ONNX has no {op}"
+            if not signature or name not in signature.kinds:
+                raise UnsupportedError(f"ONNX's {op} has no attribute {name!r}")
             node.attribute.add(**attribute(name, attr, signature.kinds[name]))
 
     def _branch(self, graph: Graph, outer: Sequence[str], label: str) -> Proto:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlift.errors import UnsupportedError
 from graphlift.formats.casting import types_of
 from graphlift.formats.lowering import Names
 from graphlift.formats.tensorflow.encoding import encode_attribute, encode_dtype
@@ -39,6 +40,8 @@ class Emitter:
         assert definition
         proto = self._nodes.add(name=name, op=op, input=inputs)
         for key, attr in attrs.items():
+            if key not in definition.attrs:
+                raise UnsupportedError(f"TensorFlow's {op} has no attribute {key!r}")
             encode_attribute(attr, definition.attrs[key].type, proto.attr[key])
         if source_name and source_name.removesuffix(":0") != name:
             encode_attribute(source_name, "string", proto.attr[SOURCE_NAME])

@@ -35,6 +35,7 @@ class _Construct(NamedTuple):
 
 
 _Path: TypeAlias = tuple[tuple[_Construct, int], ...]
+_TRIGGER = "ControlTrigger"  # it runs whether or not the branches that it waits for are taken
 
 
 def structured(ordered: list[Node], cut: Collection[str], results: Sequence[str]) -> tuple[list[Node], list[str]]:
@@ -49,7 +50,13 @@ def structured(ordered: list[Node], cut: Collection[str], results: Sequence[str]
         region = _Region(paths, members)
         replacement = region.loop() if region.construct.op == "While" else region.conditional(used)
         nodes.update((node.name, node) for node in replacement)
+    for node in [node for node in nodes.values() if node.op == _TRIGGER]:
+        nodes[node.name] = replace(node, after=[name for name in node.after if name in nodes])
     return running_order(nodes, (), nodes, cut), results
+
+
+def _outside_branches(path: _Path) -> _Path:
+    return path if not path or path[-1][0].op == "While" else _outside_branches(path[:-1])
 
 
 def _unstructured(node: Node, cause: str) -> UnsupportedError:
@@ -93,7 +100,8 @@ class _Paths:
     def incoming(self, node: Node) -> list[_Path]:
         """The paths of a node's inputs, apart from the edge that closes a loop."""
         paths = [self.of_tensor(tensor) for tensor in node.inputs if not self.comes_from(tensor, NEXT_ITERATIONS)]
-        return paths + [self.of_node[name] for name in node.after if name in self.of_node]
+        paths += [self.of_node[name] for name in node.after if name in self.of_node]
+        return list(map(_outside_branches, paths)) if node.op == _TRIGGER else paths
 
     def _place(self, node: Node) -> _Path:
         if node.op in SWITCHES and len(node.inputs) != 2:

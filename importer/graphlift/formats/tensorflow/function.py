@@ -24,7 +24,8 @@ from graphlift.formats.tensorflow.refusals import reason_to_refuse
 # TensorFlow calls these stateful, but nothing that graphlift runs can tell whether they ran.
 _HARMLESS = (
     "Anonymous", "DisableCopyOnRead", "HashTable", "LookupTableFind", "LookupTableSize", "MutableHashTable", "PrintV2",
-    "Random", "ReadVariableOp", "ResourceGather", "TemporaryVariable", "TensorArray", "TruncatedNormal", "Var",
+    "Random", "ReadVariableOp", "ResourceGather", "StackV2", "TemporaryVariable", "TensorArray", "TruncatedNormal",
+    "Var",
 )  # fmt: skip
 _ARRAY_WRITERS = tuple(f"TensorArray{verb}" for verb in ("Write", "Scatter", "Split", "Unpack"))
 _FRAME_OPS = SWITCHES | MERGES | ENTERS | EXITS

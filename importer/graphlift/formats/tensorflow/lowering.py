@@ -87,11 +87,8 @@ class Lowering:
         if definition is None:
             arguments: list[Any] = [*map(read, inputs)]
             # A custom op's definition is not in the file, but by convention T only repeats its inputs' dtype.
-            if (
-                "T" not in keywords
-                and isinstance(attrs.get("T"), np.dtype)
-                and attrs["T"] in [x.dtype for x in arguments]
-            ):
+            repeats = isinstance(attrs.get("T"), np.dtype) and attrs["T"] in [x.dtype for x in arguments]
+            if repeats and "T" not in keywords:
                 del attrs["T"]
         elif node.is_derived:
             leading = len(definition.inputs) - 1

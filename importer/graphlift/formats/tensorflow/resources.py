@@ -67,11 +67,31 @@ class Table(Resource):
 
 @dataclass(eq=False)
 class TensorArray(Resource):
-    """Its state is one list. The `flow` that its ops hand on holds nothing: it only puts them in order."""
+    """Its state is a list of items, and one of their gradients. The `flow` that its ops hand on only orders them."""
 
     is_dynamic: bool  # whether a write past the end makes it grow
     element: Type
     is_uniform: bool  # an item that was never written has the shape of those that were
+    gradient_source: str | None = None  # the call of `tf.gradients` that uses the second list
+
+
+@dataclass(eq=False)
+class GradientArray(Resource):
+    """A second handle on a TensorArray's state, by which its ops reach the gradients."""
+
+    array: TensorArray
+
+    @property
+    def state(self) -> State:
+        return self.array.state[1:]
+
+    @state.setter
+    def state(self, state: State) -> None:
+        self.array.state = (self.array.state[0], *state)
+
+
+class Stack(Resource):
+    """Its state is the list of what a loop has left for its gradient."""
 
 
 Handle: TypeAlias = Value | Resource
