@@ -135,7 +135,8 @@ def embeddings(x):
 
 @pytest.mark.parametrize(
     ("model", "is_v2"),
-    [(m, is_v2) for m in (recurrence, nested_loops) for is_v2 in (False, True)] + [(convolutions, True), (embeddings, True)],
+    [(m, is_v2) for m in (recurrence, nested_loops) for is_v2 in (False, True)]
+    + [(convolutions, True), (embeddings, True)],
 )
 def test_our_gradients_and_the_import_of_tensorflows(model, is_v2, monkeypatch):
     monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", is_v2)
@@ -155,11 +156,9 @@ def test_our_gradients_and_the_import_of_tensorflows(model, is_v2, monkeypatch):
     "nodes",
     [
         'y = LSTM<hidden_size = 1, direction = "forward">(x, w, r)',
-        """start = Constant<value = double[1, 1, 1] {0.5}>()  n = Constant<value = int64 {3}>()
+        """start = Constant<value = double[1, 4, 1] {0.5, 1, 2, 3}>()  n = Constant<value = int64 {3}>()
            last, y = Loop(n, , start) <body = b (int64 i, bool go, double[?, ?, ?] s) => (bool on, t, u) {
-               on = Identity(go)  row = Gather(x, i)  p = Mul(s, w)  q = Add(p, row)  t = Sin(q)  u = Mul(t, r) }>""".replace(
-            "[1, 1, 1] {0.5}", "[1, 4, 1] {0.5, 1, 2, 3}"
-        ),
+               on = Identity(go)  row = Gather(x, i)  p = Mul(s, w)  q = Add(p, row)  t = Sin(q)  u = Mul(t, r) }>""",
     ],
     ids=["LSTM", "Loop"],
 )
@@ -228,6 +227,13 @@ def test_higher_orders_through_a_branch():
         assert [graph(2), graph(-1)] == pytest.approx([positive, negative])
 
 
+@pytest.mark.parametrize("product", [ops.reduce_prod, lambda x: ops.cumprod(x, 0)[-1]])
+def test_the_second_derivative_of_a_product_at_zeros(product):
+    first = graphlift.grad(graphlift.build(product, x=VECTOR))
+    assert graphlift.grad(first)([0, 0, 3]).tolist() == [3, 3, 0]
+    assert graphlift.grad(first)([0, 2, 3]).tolist() == [5, 3, 2]
+
+
 def test_the_gradient_of_a_gradient_for_a_weight(shapes, pictures):
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(v1.GraphDef.FromString((FIXTURES / "shapes.pb").read_bytes()), name="")
@@ -292,7 +298,10 @@ def as_bits(x):
         (lambda f, x: ops.cond(x[0] > 0, lambda: x, lambda: f(x)), "custom.mystery"),
         (lambda f, x: looped(2, lambda a, b: [b, f(a)], x, x)[0], "custom.mystery"),
         (lambda f, x: ops.bitcast(as_bits(x), dtype="float32"), "bitcast"),
-        (lambda f, x: ops.bitcast(ops.cond(x[0] > 0, lambda: as_bits(x), lambda: as_bits(-x))[0], dtype="f4"), "bitcast"),
+        (
+            lambda f, x: ops.bitcast(ops.cond(x[0] > 0, lambda: as_bits(x), lambda: as_bits(-x))[0], dtype="f4"),
+            "bitcast",
+        ),
         (lambda f, x: ops.parse_number(ops.format_number(x), dtype="float32"), "format_number"),
     ],
 )
@@ -347,7 +356,9 @@ def test_mistakes_are_named(options, cause):
         graphlift.grad(graph, **options)
 
 
-@pytest.mark.parametrize("function", [lambda x: x @ X, lambda x: ops.gemm(x, X[None], transpose_b=True, transpose_a=True)])
+@pytest.mark.parametrize(
+    "function", [lambda x: x @ X, lambda x: ops.gemm(x, X[None], transpose_b=True, transpose_a=True)]
+)
 def test_an_open_rank_asks_for_shapes(function):
     with pytest.raises(NotStaticError, match="rank"):
         graphlift.grad(graphlift.build(function, x=("float32", None)))

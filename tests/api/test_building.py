@@ -30,7 +30,8 @@ EXPRESSIONS = {
 @pytest.mark.parametrize("name", EXPRESSIONS)
 def test_a_function_gives_the_same_on_arrays_and_as_a_graph(name):
     function = EXPRESSIONS[name]
-    assert isinstance(eager := function(X), np.ndarray)
+    eager = function(X)
+    assert isinstance(eager, np.ndarray)
     assert_same(graphlift.build(function, x=("float32", [2, None]))(X), eager)
 
 
@@ -103,7 +104,9 @@ def called_in_many_places(model):
     def function(image):
         outside = model(image) + model(-image)
         (chosen,) = ops.cond(ops.reduce_sum(image) > -1e9, lambda: model(image * 2), lambda: outside)
-        return ops.while_loop(lambda i, _: i < 2, lambda i, y: [i + 1, y + model(image[::-1])], [0, outside + chosen])[1]
+        return ops.while_loop(lambda i, _: i < 2, lambda i, y: [i + 1, y + model(image[::-1])], [0, outside + chosen])[
+            1
+        ]
 
     return function
 

@@ -110,10 +110,12 @@ def measure(folder):
     rounding = {engine: errors(found, exact) for engine, (found, _) in runs.items()}
     for engine, (_, milliseconds) in runs.items():
         print(f"  {engine:20}  {shown(rounding[engine])}; {milliseconds:.0f} ms")
+    fresh = in_graphlift(narrow, factors, wrt)
     tracemalloc.start()
-    gradients.run(feeds)
-    print(f"  graphlift allocates {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB; its forward pass takes {forward:.0f} ms")
+    fresh.run(feeds)
+    peak = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
+    print(f"  graphlift's first run allocates {peak:.0f} MB at its peak; the forward pass alone takes {forward:.0f} ms")
     return max(precise) < EXACT and max(map(max, rounding.values())) <= FACTOR * max(rounding["TensorFlow"])
 
 

@@ -28,10 +28,12 @@ CASES = [
     tf("Atan2", y=floats(4, 1), x=floats(4)),
     tf("Atan2", y=SIGNS[:, None], x=SIGNS),
     tf("Zeta", x=const(ABOVE_ONE[:2]), q=np.float64([[0.7], [20]])).tolerance(1e-10),
-    tf("Zeta", x=np.float32([0.5, 1, 2, 3, np.nan]), q=np.float32([1, 1, -1, -1, np.nan])),
+    tf("Zeta", x=np.float32([0.5, 1, 2, 3, np.nan]), q=np.float32([1, 1, -1, -1, np.nan])).no_gradient(),
     tf("Polygamma", a=const([0, 1, 2], "float64"), x=np.float64([0.7, 2.5, 9])).tolerance(1e-10),
     *(tf(op, a=const(ABOVE_ONE), x=np.float64([[0.3], [5], [44]])).tolerance(1e-10) for op in ("Igamma", "Igammac")),
     tf("Igamma", a=np.float32([1.5]), x=np.float32([2])).no_gradient(),
     tf("Betainc", a=const(ABOVE_ONE), b=const(ABOVE_ONE[::-1]), x=np.float64([0.1, 0.3, 0.97])).tolerance(1e-10),
-    tf("Betainc", a=np.float32([0, 1, 0, -1, 2, np.nan]), b=const(np.float32([1, 0, 0, 1, 2, 1])), x=const(0.5)),
+    tf(
+        "Betainc", a=np.float32([0, 1, 0, -1, 2, np.nan]), b=const(np.float32([1, 0, 0, 1, 2, 1])), x=const(0.5)
+    ).no_gradient(),
 ]

@@ -40,13 +40,16 @@ def scale_op():
 
 @pytest.mark.parametrize(
     ("model", "declare"),
-    [(tensorflow_model, lambda: mapping.tensorflow.op("Scale")), (onnx_model, lambda: mapping.onnx.op("Scale", domain="acme"))],
+    [
+        (tensorflow_model, lambda: mapping.tensorflow.op("Scale")),
+        (onnx_model, lambda: mapping.onnx.op("Scale", domain="acme")),
+    ],
 )
 def test_a_custom_op_is_refused_until_it_is_mapped(model, declare):
     with pytest.raises(UnsupportedError, match=r"(?s)Scale \(1 node.*docs/extending.md"):
         graphlift.load(model())
     declare()(lambda x: x)
-    with pytest.raises(UnsupportedError, match=r"the attribute by=2\.5 is not supported"):
+    with pytest.raises(UnsupportedError, match=r"the attribute by=2\.5 is not supported; its row must take it"):
         graphlift.load(model())
     declare()(lambda x, *, by: x * by)
     assert_same(graphlift.load(model())(X), X * 2.5)

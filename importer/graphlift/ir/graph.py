@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from graphlift.errors import NotStaticError, OpError
 from graphlift.ir.dtypes import Array, DType
 from graphlift.ir.types import Dim, Dims, Shape, Type
@@ -109,6 +111,17 @@ class Value:
 
     def __bool__(self) -> bool:
         raise OpError("a graph value has no truth value until the graph runs: use ops.cond or ops.where")
+
+    def __eq__(self, other: object) -> bool:
+        """Values are keys, so they are equal only to themselves. With a number, that answer would only mislead."""
+        if isinstance(other, int | float | np.ndarray | np.generic):
+            raise OpError("== and != do not compare a graph value's elements: use ops.equal")
+        return self is other
+
+    __hash__ = object.__hash__
+
+    def __array__(self, *_: object, **__: object) -> Array:
+        raise OpError("a graph value has no elements until the graph runs: use graphlift.ops, or graphlift.custom_op")
 
     def __iter__(self) -> Iterator[Value]:
         return (self[index] for index in range(self.length(0)))

@@ -57,7 +57,9 @@ class Row:
         keywords = self.keywords
         for name, value in attrs.items():
             if name not in keywords and name not in self.hints and not _is_default(value, defaults, name):
-                raise UnsupportedError(f"the attribute {name}={value!r:.60} is not supported")
+                is_users = not str(self.function.__module__).startswith(("graphlift.", "graphlift_mappings."))
+                advice = "; its row must take it, or list it in hints=" if is_users else ""
+                raise UnsupportedError(f"the attribute {name}={value!r:.60} is not supported{advice}")
         known = {**defaults, **attrs, "node": node}
         if code := getattr(self.function, "__code__", None):
             least = code.co_argcount - len(self.function.__defaults__ or ())

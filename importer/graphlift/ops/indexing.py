@@ -14,7 +14,7 @@ from graphlift.ir.types import merge_shapes, normal_axis
 from graphlift.ops.creation import count_to, fill, positions, zeros_like
 from graphlift.ops.definition import Gradients, Op, check, composite, primitive
 from graphlift.ops.elementwise import divide, equal, where
-from graphlift.ops.reductions import reduce_prod, reduce_sum, size
+from graphlift.ops.reductions import product_of_zeros, reduce_prod, reduce_sum, size, split_zeros
 from graphlift.ops.shapes import (
     broadcast,
     concat,
@@ -202,10 +202,9 @@ def _(g: Value, y: Value, x: Value, indices: Value, updates: Value, *, reduction
         return write(g, updates, reduction), None, -read(g * y) / updates
     if reduction == "multiply":
         # The product of the other updates, found without dividing by a zero.
-        is_zero = equal(updates, 0).astype(x.dtype)
-        zeros_elsewhere = read(write(zeros_like(x), is_zero, "add")) - is_zero
-        others = read(write(g * x, updates + is_zero, reduction)) / (updates + is_zero)
-        return write(g, updates, reduction), None, where(zeros_elsewhere > 0, 0, others)
+        factors, *zeros = split_zeros(updates)
+        other_zeros = product_of_zeros(*(read(write(zeros_like(x), part, "add")) - part for part in zeros))
+        return write(g, updates, reduction), None, other_zeros * read(write(g * x, factors, reduction)) / factors
     x_wins, update_wins = equal(x, y).astype(x.dtype), equal(updates, read(y)).astype(x.dtype)
     share = g / write(x_wins, update_wins, "add")
     return x_wins * share, None, update_wins * read(share)

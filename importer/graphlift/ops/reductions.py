@@ -77,10 +77,21 @@ def _mean_gradient(g: Value, y: Value, x: Value, axes: Value | None) -> Value:
     return broadcast(g / divide(size(x), maximum(size(y), 1)).astype(g.dtype), shape(x))
 
 
+def split_zeros(x: Value) -> tuple[Value, Value, Value]:
+    """For gradients of products, which cannot divide by 0: `x` with 1 for each zero, their mask, and the zeros."""
+    is_zero = equal(x, 0)
+    return where(is_zero, 1, x), is_zero.astype(x.dtype), where(is_zero, x, 0)
+
+
+def product_of_zeros(count: Value, total: Value) -> Value:
+    """Of `count` zeros whose sum is `total`. A lone one stands for itself, which gives the second derivative."""
+    return where(equal(count, 0), 1, where(equal(count, 1), total, 0))
+
+
 def _product_gradient(g: Value, y: Value, x: Value, axes: Value | None) -> Value:
-    is_zero = equal(x, 0).astype(x.dtype)
-    zeros_elsewhere = reduce_sum(is_zero, axes, keepdims=True) - is_zero
-    return g * equal(zeros_elsewhere, 0).astype(x.dtype) * reduce_prod(x + is_zero, axes, keepdims=True) / (x + is_zero)
+    factors, *zeros = split_zeros(x)
+    other_zeros = product_of_zeros(*(reduce_sum(part, axes, keepdims=True) - part for part in zeros))
+    return g * other_zeros * reduce_prod(factors, axes, keepdims=True) / factors
 
 
 reduce_sum = reduction("reduce_sum", _sum, NUMBER, lambda g, y, x, axes: broadcast(g, shape(x)))

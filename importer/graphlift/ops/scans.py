@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from graphlift.ir import Array, Type, Value, dtypes
+from graphlift.ir import Array, Type, Value
 from graphlift.ir.dtypes import FLOAT, NUMBER
 from graphlift.ops.definition import Gradients, Op, Traits, check
 from graphlift.ops.elementwise import equal, exp, is_inf, log, maximum, where
+from graphlift.ops.reductions import split_zeros
 from graphlift.ops.shapes import static_axes
 
 
@@ -48,11 +49,15 @@ def _sum_gradient(g: Value, y: Value, x: Value, axis: Value, *, exclusive: bool,
 
 
 def _product_gradient(g: Value, y: Value, x: Value, axis: Value, **attrs: bool) -> Value:
-    # Dividing by x fails at a zero. Only the first zero has a gradient, which is found with a one in its place.
-    is_zero = equal(x, 0)
-    is_first = is_zero & equal(cumsum(is_zero.astype(dtypes.INT32), axis, reverse=attrs["reverse"]), 1)
-    at_first = _sum_gradient(g * cumprod(where(is_first, 1, x), axis, **attrs), y, x, axis, **attrs)
-    return where(is_first, at_first, _sum_gradient(g * y, y, x, axis, **attrs) / where(is_zero, 1, x))
+    def over_totals(terms: Value) -> Value:
+        return _sum_gradient(terms, y, x, axis, **attrs)
+
+    # A zero has a gradient from the totals in which it is the only one, and a second derivative where there are two.
+    factors, mask, zeros = split_zeros(x)
+    count, weights = cumsum(mask, axis, **attrs), g * cumprod(factors, axis, **attrs)
+    alone, paired = (where(equal(count, n), weights, 0) for n in (1, 2))
+    at_zeros = over_totals(alone + paired * cumsum(zeros, axis, **attrs)) - zeros * over_totals(paired)
+    return where(equal(x, 0), at_zeros, over_totals(g * y) / factors)
 
 
 def _log_sum_exp_gradient(g: Value, y: Value, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:

@@ -174,7 +174,7 @@ def getitem(x: Value, key: Any) -> Value:
     placed = [(at(i), item) for items, at in sides for i, item in enumerate(x for x in items if x is not None)]
     check(x.shape is None or len(placed) <= x.rank, f"{len(placed)} indices are too many for {x.type}")
     cuts = [(*_bounds(item), axis) for axis, item in placed if isinstance(item, slice)]
-    if cuts := [cut for cut in cuts if cut[:3] != (0, END, 1)]:
+    if cuts := [cut for cut in cuts if any(isinstance(bound, Value) for bound in cut) or cut[:3] != (0, END, 1)]:
         starts, ends, steps, axes = zip(*cuts)
         x = strided_slice(x, _joined(starts), _joined(ends), axes, None if set(steps) == {1} else _joined(steps))
     for axis, item in reversed(placed):

@@ -1,4 +1,4 @@
-"""TensorFlow 1's TensorArrays, and what `tf.gradients` adds to its loops. Each handle is a resource that holds lists."""
+"""TensorFlow 1's TensorArrays, and what `tf.gradients` adds to its loops. A handle is a resource of lists."""
 
 from __future__ import annotations
 
@@ -70,7 +70,9 @@ def create(
 ) -> list[Handle]:
     items = ops.list_reserve(size, element_shape_of(element_shape), dtype=dtype)
     element = Type(dtype, element_shape)
-    array = TensorArray(node.name, dynamic_size, element, identical_element_shapes, known_state=(items, empty_list(dtype)))
+    array = TensorArray(
+        node.name, dynamic_size, element, identical_element_shapes, known_state=(items, empty_list(dtype))
+    )
     return [array] if node.outputs == 1 else [array, ops.constant(0.0)]
 
 
