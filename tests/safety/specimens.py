@@ -1,0 +1,113 @@
+"""The sound models that mutations start from, and what each mutation is put through."""
+
+import contextlib
+import random
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import graphlift
+from graphlift.api.summary import summarize
+from graphlift.errors import GraphliftError
+from graphlift.formats.opening import open_source
+from graphlift.ir import dtypes
+from tests.safety import mutators
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+X = np.array([[1, 2, 3], [-1, 0, 4]], "float32")
+
+# The defaults suit real models, which may take more than the 2 GB and 10 s that a mutation gets.
+LIMITS = {"tensor_bytes": 16 << 20, "folded_bytes": 16 << 20, "memory": 256 << 20, "iterations": 10_000}
+
+
+class Specimen(NamedTuple):
+    name: str
+    kind: str
+    model: str  # the path to open, among or above the files
+    files: dict[str, bytes]
+    feeds: dict
+    outputs: list[str] | None = None
+
+
+def fixture(kind, model, *patterns, **feeds):
+    paths = sorted(path for pattern in patterns or [model] for path in FIXTURES.glob(pattern))
+    files = {path.relative_to(FIXTURES).as_posix(): path.read_bytes() for path in paths}
+    return Specimen(model, kind, model, files, feeds or {"x": X})
+
+
+def fixtures():
+    parts = (f"saved_model/{part}" for part in ("saved_model.pb", "variables/*", "assets/*"))
+    return [
+        fixture("GraphDef", "control_flow.pb"),
+        fixture("GraphDef", "control_flow.pbtxt"),
+        fixture("GraphDef", "shapes.pb", image=np.load(FIXTURES / "shapes.npz")["image"][:1]),
+        fixture("SavedModel", "saved_model", *parts, x=X, word=np.array(["plus", "star"])),
+        fixture("checkpoint", "checkpoint/model.meta", "checkpoint/*"),
+        fixture("ONNX", "control_flow.onnx"),
+        fixture("ONNX", "external.onnx", "external.onnx*"),
+        fixture("native", "control_flow.safetensors"),
+    ]
+
+
+def catalogued():
+    """Each case of the catalogue in its own format and as a native file. This imports TensorFlow."""
+    from tests.test_catalogue import CASES, WORKING, load, model_of
+
+    specimens = []
+    for name in WORKING:
+        model = model_of(name)
+        _, (native,) = load(model, CASES[name].needs_sizes or model.format != "built").__reduce__()
+        forms = {"tensorflow": [("GraphDef", "model.pb")], "onnx": [("ONNX", "model.onnx")], "built": []}[model.format]
+        for kind, file, data in [*((*form, model.source) for form in forms), ("native", "model.safetensors", native)]:
+            specimens.append(Specimen(name, kind, file, {file: data}, model.feeds, model.outputs))
+    return specimens
+
+
+def write(specimen, folder, changed=None):
+    for name, data in (specimen.files | (changed or {})).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder / specimen.model
+
+
+def mutate(specimen, seed, folder, share_of_bytes):
+    """Write the specimen into `folder` with one of its files damaged. Returns the path to open."""
+    rng = random.Random(seed)
+    is_bytes = rng.random() < share_of_bytes
+    name = rng.choice([name for name in specimen.files if is_bytes or mutators.has_fields(name)])
+    data = specimen.files[name]
+    damaged = mutators.change_bytes(data, rng) if is_bytes else mutators.change_field(name, data, rng)
+    return write(specimen, folder, {name: damaged})
+
+
+def exercise(specimen, path, seed):
+    """Inspect, load, run and save. Counts the steps that gave results; only graphlift's own errors are caught."""
+    done = Counter()
+
+    @contextlib.contextmanager
+    def step(name):
+        try:
+            yield
+        except GraphliftError as error:
+            done["out of memory"] += isinstance(error.__cause__, MemoryError)
+        else:
+            done[name] += 1
+
+    with warnings.catch_warnings(action="ignore"):
+        with step("inspected"):
+            summarize(open_source(path), None, None, {}, with_tensors=True)
+        with step("loaded"):
+            graph = graphlift.load(path, outputs=specimen.outputs)
+        if done["loaded"]:
+            with step("ran"):
+                graph.run({name: specimen.feeds.get(name, _zeros(x)) for name, x in graph.inputs.items()})
+            with step("saved"):
+                graphlift.save(graph, path.with_name(["out.onnx", "out.pb", "out.safetensors", "out"][seed % 4]))
+    return done
+
+
+def _zeros(value):
+    return dtypes.zeros(tuple(min(d, 3) if isinstance(d, int) else 2 for d in (value.shape or ())[:6]), value.dtype)
