@@ -60,8 +60,9 @@ def catalogued():
     for name in WORKING:
         model = model_of(name)
         _, (native,) = load(model, CASES[name].needs_sizes or model.format != "built").__reduce__()
-        forms = {"tensorflow": [("GraphDef", "model.pb")], "onnx": [("ONNX", "model.onnx")], "built": []}[model.format]
-        for kind, file, data in [*((*form, model.source) for form in forms), ("native", "model.safetensors", native)]:
+        own = ("ONNX", "model.onnx") if model.format == "onnx" else ("GraphDef", "model.pb")
+        forms = [] if model.format == "built" else [(*own, model.source)]
+        for kind, file, data in [*forms, ("native", "model.safetensors", native)]:
             specimens.append(Specimen(name, kind, file, {file: data}, model.feeds, model.outputs))
     return specimens
 

@@ -14,6 +14,8 @@ SPAN_FIELDS = f"span_start={_START}:uint64 span_end={_END}:uint64"
 """For the schema of a message that owns such a field: where its bytes were left."""
 
 _LARGE = 4096
+# Past this many fields that lead to no payload, a message is a list of numbers or names, which protobuf reads faster.
+_PATIENCE = 256
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 
@@ -37,10 +39,12 @@ def payload(message: Any, field: str, data: memoryview) -> bytes | memoryview:
 def _without_payloads(data: memoryview, start: int, end: int, paths: Collection[tuple[int, ...]]) -> bytes:
     pieces: list[bytes | memoryview] = []
     copied = position = start
-    while position < end:
+    wanted, others = {path[0] for path in paths}, 0
+    while position < end and others < _PATIENCE:
         field_start = position
         tag, position = _read_varint(data, position, end)
         wire_type = tag & 7
+        others += tag >> 3 not in wanted
         if wire_type == _DELIMITED:
             size, body = _read_varint(data, position, end)
             position = body + size

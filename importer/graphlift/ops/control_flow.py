@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 from graphlift._limits import limits
 from graphlift.errors import OpError, RunError
 from graphlift.ir import Array, Graph, Type, Value, dtypes, trace
-from graphlift.ir.tracing import as_value, as_values, current_scope
+from graphlift.ir.tracing import as_value, as_values, current_origin, current_scope
 from graphlift.ir.types import join
 from graphlift.ops.definition import Op, Traits, Values, check, opaque
 from graphlift.ops.evaluation import Runnable, run_state
@@ -134,6 +135,37 @@ def _(replay: Replay, predicate: Value, *outer: Value, then: Graph, otherwise: G
     return cond(predicate, lambda: replay(then, outer), lambda: replay(otherwise, outer))
 
 
+class _Settled:
+    """What a loop carried when it was last traced, and the same for the loops within it.
+
+    An outer loop is traced several times. Its inner loops resume from here, or each level would double the work.
+    """
+
+    def __init__(self) -> None:
+        self.carried: dict[int, Type] = {}
+        self._inner: dict[Hashable, _Settled] = {}
+        self._met = Counter[Hashable]()
+
+    def inner(self, start: Sequence[Value]) -> _Settled:
+        """A loop is told by its origin, its kinds of state and its turn. A mix-up would only carry more than needed."""
+        likeness = current_origin.get(), *((x.dtype, x.type.nest, x.type.blank, len(x.shape or ())) for x in start)
+        self._met[likeness] += 1
+        return self._inner.setdefault((likeness, self._met[likeness]), _Settled())
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        self._met.clear()
+        token = _enclosing.set(self)
+        try:
+            with nested(is_loop=True):
+                yield
+        finally:
+            _enclosing.reset(token)
+
+
+_enclosing: ContextVar[_Settled | None] = ContextVar("enclosing", default=None)
+
+
 def while_loop(condition: Callable[..., Any], body: Callable[..., Any], state: Sequence[Any]) -> Values:
     """Replace `state` by `body(*state)` for as long as `condition(*state)` holds, and return it as a tuple.
 
@@ -141,7 +173,8 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], state: S
     """
     start = [as_value(value) for value in state]
     # Assume that nothing changes, and carry only what proves to: the rest stays constant inside the loop.
-    carried: dict[int, Type] = {}
+    earlier = (_enclosing.get() or _Settled()).inner(start)
+    carried = assumed = {i: join(start[i].type, type) for i, type in earlier.carried.items()}
 
     def with_fixed(function: Callable[..., Any], values: Sequence[Value]) -> list[Value]:
         return as_values(function(*{**dict(enumerate(start)), **dict(zip(carried, values))}.values()))
@@ -154,10 +187,10 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], state: S
     following: list[Value] = []
     while True:
         try:
-            with nested(is_loop=True):
+            with earlier.tracing():
                 (test, step), outer = trace(lambda *v: with_fixed(condition, v), advance, types=list(carried.values()))
         except OpError as error:
-            if carried:
+            if carried is not assumed:
                 raise
             # The first pass cannot work, which is an error only if there is one.
             cond(as_values(condition(*start))[0], partial(fail, message=str(error)), lambda: ())
@@ -166,7 +199,7 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], state: S
         settled = {i: join(carried.get(i, start[i].type), following[i].type) for i in changed}
         if settled == carried:
             break
-        carried = settled
+        carried = earlier.carried = settled
     inputs = [*(start[i] for i in carried), *outer]
     if current_scope.get() is None and not any(isinstance(value, Value) for value in (*state, *outer)):
         inputs, start = [value.static for value in inputs], list(state)  # type: ignore[misc]

@@ -156,7 +156,7 @@ def scan_batches(
         return state + [ops.list_stack(ops.list_resize(items, longest), -1) for items in collected]
 
     batch = _common([ops.shape(x)[0] for x in inputs])
-    collectors = [empty_list(x.dtype) for x in trace(lambda: row(ops.constant(0)))[0][0].outputs.values()]
+    collectors = _collectors(body, 0, lambda: row(ops.constant(0)))
     rows = repeat(batch, lambda b, *collected: map(ops.list_push, collected, row(b)), collectors)
     return [_stacked(items, batch, None) for items in rows]
 

@@ -20,10 +20,13 @@ _IN_SAFETENSORS = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float1
 def write(graph: Graph, path: Path, decodes_strings: bool) -> None:
     encoder = _Encoder(graph)
     metadata = encoder.metadata(decodes_strings)
+    path.touch()
+    mode = path.stat().st_mode  # that of any new file, where safetensors' own is private to the user
     try:
         safetensors.numpy.save_file(encoder.stored, path, metadata)
     except safetensors.SafetensorError as error:
         raise OSError(str(error)) from None
+    path.chmod(mode)
 
 
 def to_bytes(graph: Graph, decodes_strings: bool) -> bytes:

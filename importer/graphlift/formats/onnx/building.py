@@ -44,6 +44,8 @@ class Frame:
     outer: Frame | None = None
     arguments: Mapping[str, Attribute] = field(default_factory=dict)  # of the function that it is in
     prefix: str | None = ""  # of its nodes' names; None where they are ONNX's own and stand for the caller
+    # Loops are traced repeatedly. This outlasts that: for each call its own such notes, for each subgraph its results.
+    notes: dict[Call | Body, Any] = field(default_factory=dict)
 
     def build(self, calls: Iterable[Call]) -> None:
         for call in calls:
@@ -108,7 +110,8 @@ class Frame:
         values = dict.fromkeys(function.inputs) | dict(zip(function.inputs, inputs))
         defaults = {proto.name: self._decode(proto, None) for proto in function.proto.attribute_proto}
         opsets = opsets_of(function.proto, self.library.opsets)
-        frame = Frame(self.library, self.storage, function, opsets, values, None, {**defaults, **given}, prefix)
+        arguments, notes = {**defaults, **given}, self.notes.setdefault(call, {})
+        frame = Frame(self.library, self.storage, function, opsets, values, None, arguments, prefix, notes)
         with nested():
             frame.build(function.order)
         return [frame.get(name) if wanted else None for name, wanted in zip(function.outputs, call.outputs)]
@@ -185,7 +188,9 @@ class Closure:
 
     @property
     def outputs(self) -> list[Type | None]:
-        return [decode_type(info.type) for info in self.body.proto.output]
+        """As declared or, failing that, as it gave them before: trying it out anew doubles the work at each level."""
+        given = self.outer.notes.get(self.body, [None] * len(self.body.outputs))
+        return [decode_type(info.type) or type for info, type in zip(self.body.proto.output, given)]
 
     def __call__(self, *arguments: Value) -> list[Value]:
         names = self.body.inputs
@@ -195,7 +200,9 @@ class Closure:
             raise ModelError(f"its subgraph takes {len(names)} inputs, but is given {len(arguments)}")
         frame = replace(self.outer, body=self.body, values=dict(zip(names, arguments)), outer=self.outer)
         frame.build(self.body.order)
-        return [frame.require(name) for name in self.body.outputs]
+        results = [frame.require(name) for name in self.body.outputs]
+        self.outer.notes[self.body] = [value.type.with_shape(None) for value in results]
+        return results
 
     def __repr__(self) -> str:
         return "<graph>"

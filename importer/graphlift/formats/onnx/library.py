@@ -60,34 +60,38 @@ class Library:
 
     def check(self, calls: Iterable[Call]) -> None:
         """Refuse, before anything is built, all unsupported ops, recursive functions, and too many nodes."""
-        refused: list[Origin] = []
+        refused: dict[Call, Origin] = {}
         reasons: dict[str, str] = {}
-        sizes: dict[Body, int | None] = {}  # None while a body is being counted
+        sizes: dict[tuple[Any, ...], int] = {}
 
-        def size(body: Body, opsets: Opsets, caller: Call) -> int:
-            if body not in sizes:
-                sizes[body] = None
+        # A graph that is passed to a function counts wherever it is used, so `graphs` has the size of each by its name.
+        def size(body: Body, opsets: Opsets, graphs: Mapping[str, int], callers: tuple[Body, ...]) -> int:
+            if (key := (body, *graphs.items())) not in sizes:
                 with nested():
-                    sizes[body] = count(body.order, opsets)
-            if (found := sizes[body]) is None:
-                raise caller.damaged(f"the function {caller.op!r} is recursive")
-            return found
+                    sizes[key] = count(body.order, opsets, graphs, callers)
+            return sizes[key]
 
-        def count(calls: Iterable[Call], opsets: Opsets) -> int:
+        def count(calls: Iterable[Call], opsets: Opsets, graphs: Mapping[str, int], callers: tuple[Body, ...]) -> int:
             total = 0
             for call in calls:
                 meaning = self.meaning(call, opsets)
-                total += 1 + sum(size(body, opsets, call) for bodies in call.subgraphs.values() for body in bodies)
-                if meaning.function:
-                    total += size(meaning.function, opsets_of(meaning.function.proto, self.opsets), call)
+                given = {x.name: graphs.get(x.ref_attr_name, 0) for x in call.proto.attribute} if graphs else {}
+                for name, bodies in call.subgraphs.items():
+                    given[name] = sum(size(body, opsets, graphs, callers) for body in bodies)
+                total += 1 + sum(given.values())
+                if function := meaning.function:
+                    if function in callers:
+                        raise call.damaged(f"the function {call.op!r} is recursive")
+                    total += size(function, opsets_of(function.proto, self.opsets), given, (*callers, function))
                 elif meaning.refusal is not None:
-                    refused.append(call.origin)
+                    refused[call] = call.origin
                     reasons.update({call.origin.op: meaning.refusal} if meaning.refusal else {})
+                limits.check("nodes", total)
             return total
 
-        limits.check("nodes", count(calls, self.opsets))
+        count(calls, self.opsets, {}, ())
         if refused:
-            raise unsupported_ops(refused, reasons)
+            raise unsupported_ops(refused.values(), reasons)
 
 
 def standard_body(node: Proto, domain: str, opset: int, inputs: Sequence[Value | None]) -> Body:

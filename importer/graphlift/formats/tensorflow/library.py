@@ -118,7 +118,8 @@ class Library:
                     self._extents[name] = self._measure(
                         self._function_as_written(name).nodes.values(), (*callers, name)
                     )
-                count, depth = count + self._extents[name].nodes, max(depth, self._extents[name].depth + 1)
+                count += len(node.inputs) + self._extents[name].nodes  # inlining adds a node for each input
+                depth = max(depth, self._extents[name].depth + 1)
         limits.check("nodes", count)
         limits.check("nesting", depth)
         return _Extent(count, depth)
