@@ -15,16 +15,18 @@ _MEANINGS = {
     "memory": "bytes of tensors alive in one run",
     "iterations": "loop iterations",
 }
+# Past the machine's memory, the system would end the process before any limit was named.
+_RAM = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40
 
 
 @dataclass(slots=True)
 class Limits:
     nesting: int = 32
     nodes: int = 5_000_000
-    tensor_bytes: int = 16 << 30
+    tensor_bytes: int = min(16 << 30, _RAM // 2)
     folded_bytes: int = 1 << 30
-    memory: int = 64 << 30
-    iterations: int = 10_000_000
+    memory: int = min(64 << 30, _RAM * 3 // 4)
+    iterations: int = 1_000_000
 
     def check(self, name: str, amount: int) -> None:
         """Refuse an `amount` that is past the limit called `name`."""

@@ -2,8 +2,8 @@
 
     python -m tests.benchmarks.mutations [--count 20000] [--start 0] [--jobs 2] [--only SEED ...] [--cache FILE]
 
-Each mutation is inspected, loaded, run and saved within 2 GB of address space and 10 s. Needs Linux and TensorFlow,
-which builds the catalogue's graphs in a process of its own. Exits with 1 if there is any finding.
+Each mutation is inspected, loaded, run and saved within 2 GB of address space and 10 s of CPU time. Needs Linux and
+TensorFlow, which builds the catalogue's graphs in a process of its own. Exits with 1 if there is any finding.
 """
 
 import argparse
@@ -41,16 +41,17 @@ def attempt(seed, scratch):
     specimen, share_of_bytes = choose(seed)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         path = specimens.mutate(specimen, seed, Path(folder), share_of_bytes)
-        start = time.perf_counter()
-        signal.alarm(SECONDS)  # which ends the process, even inside a C function
+        # Either timer ends the process, even inside a C function. The second is for a wait, which takes no CPU time.
+        signal.setitimer(signal.ITIMER_PROF, SECONDS)
+        signal.alarm(20 * SECONDS)
+        start = time.process_time()
         try:
             outcome = {"steps": specimens.exercise(specimen, path, seed)}
         except Exception as error:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "graphlift" in frame.filename]
             places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[:-4:-1])
             outcome = {"finding": f"{type(error).__name__} at {places}", "message": f"{error!r:.200}"}
-        signal.alarm(0)
-    return {"seed": seed, "seconds": time.perf_counter() - start, **outcome}
+    return {"seed": seed, "seconds": time.process_time() - start, **outcome}
 
 
 def run_batch(seeds):
@@ -62,7 +63,7 @@ def run_batch(seeds):
                 try:
                     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
                     faulthandler.enable()
-                    faulthandler.register(signal.SIGALRM, chain=True)
+                    faulthandler.register(signal.SIGPROF, chain=True)
                     for seed in remaining:
                         print(json.dumps(attempt(seed, scratch)), file=log)
                 except BaseException:
@@ -73,7 +74,7 @@ def run_batch(seeds):
             log.seek(0)
             outcomes += map(json.loads, log)
         if code:
-            finding = "hang" if code == -signal.SIGALRM else f"crash with code {code}"
+            finding = "hang" if -code in (signal.SIGPROF, signal.SIGALRM) else f"crash with code {code}"
             outcomes.append({"seed": (seed := seeds[len(outcomes)]), "seconds": 0, "finding": finding, "message": ""})
             print(f"{finding}: seed {seed}, {choose(seed)[0].name}", file=sys.stderr)
     return outcomes

@@ -12,9 +12,43 @@ from graphlift.formats.tensorflow.checksum import masked_crc32c
 from graphlift.formats.tensorflow.sorted_table import MAGIC, read_table
 from graphlift.formats.wire import _varint
 
-INTEGERS = [*range(-3, 10), 17, 20, 21, 64, 65, 255, 1000, 10**5, 10**7, 2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63)]
+INTEGERS = [
+    *range(-3, 10),
+    17,
+    20,
+    21,
+    64,
+    65,
+    255,
+    1000,
+    10**5,
+    10**7,
+    2**31 - 1,
+    -(2**31),
+    2**40,
+    2**63 - 1,
+    -(2**63),
+]
 FLOATS = [0.0, -0.0, 0.5, 1.0, -1.0, 1e-30, 1e4, 1e9, -1e30, math.inf, -math.inf, math.nan]
-TEXTS = ["", " ", ":", "^", "x:1", "x:-1", "x:²", "a:b:0", "0", "-1", "1" * 30, "../x", "/", "\0", "\x1b[2J", "é", "a" * 300]
+TEXTS = [
+    "",
+    " ",
+    ":",
+    "^",
+    "x:1",
+    "x:-1",
+    "x:²",
+    "a:b:0",
+    "0",
+    "-1",
+    "1" * 30,
+    "../x",
+    "/",
+    "\0",
+    "\x1b[2J",
+    "é",
+    "a" * 300,
+]
 MESSAGES = {"saved_model.pb": protos.SavedModel, ".meta": protos.MetaGraphDef, ".onnx": ModelProto}
 
 

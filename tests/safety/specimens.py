@@ -20,7 +20,7 @@ FIXTURES = Path(__file__).parents[2] / "fixtures"
 X = np.array([[1, 2, 3], [-1, 0, 4]], "float32")
 
 # The defaults suit real models, which may take more than the 2 GB and 10 s that a mutation gets.
-LIMITS = {"tensor_bytes": 16 << 20, "folded_bytes": 16 << 20, "memory": 256 << 20, "iterations": 10_000}
+LIMITS = {"nodes": 20_000, "tensor_bytes": 16 << 20, "folded_bytes": 16 << 20, "memory": 256 << 20, "iterations": 1000}
 
 
 class Specimen(NamedTuple):
@@ -54,12 +54,13 @@ def fixtures():
 
 def catalogued():
     """Each case of the catalogue in its own format and as a native file. This imports TensorFlow."""
-    from tests.test_catalogue import CASES, WORKING, load, model_of
+    from tests.test_catalogue import WORKING, load, model_of
 
     specimens = []
     for name in WORKING:
         model = model_of(name)
-        _, (native,) = load(model, CASES[name].needs_sizes or model.format != "built").__reduce__()
+        with warnings.catch_warnings(action="ignore"):
+            _, (native,) = load(model, sizes=True).__reduce__()
         own = ("ONNX", "model.onnx") if model.format == "onnx" else ("GraphDef", "model.pb")
         forms = [] if model.format == "built" else [(*own, model.source)]
         for kind, file, data in [*forms, ("native", "model.safetensors", native)]:

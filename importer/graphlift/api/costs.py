@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from graphlift import ir, ops
 from graphlift.api.graph import Graph
@@ -88,7 +89,7 @@ def _flops(node: Node) -> int:
         return 2 * result * shape[-1] if isinstance(shape[-1], int) else 0
     if not result or node.op.traits.moves or node.op.traits.containers or node.op in (ops.cast, ops.shape):
         return 0
-    return result * math.prod(node.attrs["size"]) if "size" in node.attrs else max([result, *sizes[:1]])
+    return result * int(np.prod(node.attrs["size"])) if "size" in node.attrs else max([result, *sizes[:1]])
 
 
 def profile(graph: Graph, feeds: Mapping[str, Any]) -> dict[Origin, float]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from graphlift.api.graph import Graph
 from graphlift.errors import InputError, in_file
+from graphlift.formats.source import Source
 
 _SUFFIXES = {".onnx": "onnx", ".pb": "graph_def", ".safetensors": "native"}
 _SAVED_MODEL_PARTS = {
@@ -29,7 +30,7 @@ def save(graph: Graph, path: str | os.PathLike[str], opset: int | None = None) -
     Returns the written name of each input and output, since TensorFlow cannot spell every name.
     """
     format = format_for(path)
-    with staged(Path(path)) as draft:
+    with staged(Path(path), graph._cut.source) as draft:
         return write(graph, draft, format, opset)
 
 
@@ -38,6 +39,8 @@ def format_for(path: str | os.PathLike[str]) -> str:
     with in_file(target):
         if target.suffix.lower() in _SUFFIXES and target.is_dir():
             raise InputError("this is a folder, but its suffix asks for a file")
+        if target.name == "saved_model.pb":
+            raise InputError("TensorFlow takes a file of this name for a SavedModel: to write one, give its folder")
         if target.suffix.lower() in _SUFFIXES:
             return _SUFFIXES[target.suffix.lower()]
         if target.is_dir():
@@ -68,34 +71,67 @@ def write(graph: Graph, path: Path, format: str, opset: int | None) -> dict[str,
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """A path to write to instead of `target`. If all goes well, what is there and beside it moves into place."""
+def staged(target: Path, source: Source | None = None) -> Iterator[Path]:
+    """A path to write to instead of `target`. If all goes well, what is there and beside it moves into place.
+
+    The files of `source` are replaced only where the target is that model itself.
+    """
     real = Path(os.path.realpath(target))
     try:
+        needed = _files_needed_by(source, real)
+        _check_replaceable(real, needed)
         real.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".graphlift-", dir=real.parent) as scratch:
-            (drafts := Path(scratch, "new")).mkdir()
-            yield drafts / real.name
+            (folder := Path(scratch, "new")).mkdir()
+            yield folder / real.name
             # The model goes last, so that it never refers to weights that are not there yet.
-            _move_all(sorted(drafts.iterdir(), key=lambda draft: draft.name == real.name), real.parent, Path(scratch))
+            drafts = sorted(folder.iterdir(), key=lambda draft: draft.name == real.name)
+            for draft in drafts:
+                _check_replaceable(real.parent / draft.name, needed)
+            _move_all(drafts, real.parent, Path(scratch))
     except OSError as error:
         with in_file(target):
             raise InputError(f"cannot be written: {error.strerror or error}") from None
 
 
+def _files_needed_by(source: Source | None, target: Path) -> list[Path]:
+    if source is None or source.path is None:
+        return []
+    model, folder = Path(os.path.realpath(source.path)), source.path.absolute().parent
+    if target == model or (target == model.parent and model.stem == "saved_model"):
+        return []
+    names = [name for name in source.data_files() if "\0" not in name]
+    return [model, *(Path(os.path.realpath(base / name)) for base in (folder, model.parent) for name in names)]
+
+
+def _check_replaceable(path: Path, needed: Sequence[Path]) -> None:
+    """Renaming over a file heeds neither its permissions nor its kind, so they are checked here."""
+    with in_file(path):
+        if not path.exists():
+            return
+        if any(file.is_relative_to(path) for file in needed):
+            raise InputError("cannot be written: it holds a part of the model that is being converted")
+        if not (path.is_file() or path.is_dir()):
+            raise InputError("cannot be written: it is not a regular file")
+        if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+            raise InputError("cannot be written: it is read-only")
+
+
 def _move_all(drafts: list[Path], folder: Path, scratch: Path) -> None:
-    displaced: dict[Path, Path] = {}
+    """One file replaces another in a single step. Anything more is undone if it stops halfway."""
+    moves: list[tuple[Path, Path]] = []
+    for draft in drafts:
+        final = folder / draft.name
+        if final.is_file():
+            shutil.copymode(final, draft)
+        if final.exists() and (draft.is_dir() or draft is not drafts[-1]):
+            moves.append((final, scratch / f"old-{len(moves)}"))
+        moves.append((draft, final))
     try:
-        for draft in drafts:
-            final = folder / draft.name
-            if final.is_file():
-                shutil.copymode(final, draft)
-            # One file replaces another in a single step. Anything more is undone if it fails halfway.
-            if final.exists() and (draft.is_dir() or draft is not drafts[-1]):
-                displaced[final] = final.rename(scratch / f"old-{len(displaced)}")
-            draft.replace(final)
+        for start, end in moves:
+            start.replace(end)
     except BaseException:
-        for final, old in displaced.items():
-            if drafts[-1].exists():
-                old.replace(final)
+        for start, end in reversed(moves) if drafts[-1].exists() else ():
+            if os.path.lexists(end) and not os.path.lexists(start):
+                end.replace(start)
         raise

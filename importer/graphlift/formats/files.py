@@ -8,6 +8,9 @@ from pathlib import Path
 
 from graphlift.errors import ModelError
 
+LFS_POINTER = b"version https://git-lfs"
+LFS_ADVICE = "this is a Git LFS pointer, not the file itself: run `git lfs pull`"
+
 
 def map_file(path: Path) -> memoryview:
     """The file's bytes, read-only and read from disk only when touched."""
@@ -19,7 +22,10 @@ def map_file(path: Path) -> memoryview:
             cause = "it is a folder, not a file" if path.is_dir() else "it is not a regular file"
         else:
             with path.open("rb") as file:
-                return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                # Raw weights have no header to check, so a pointer could pass for a few of them.
+                if file.read(len(LFS_POINTER)) != LFS_POINTER:
+                    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            cause = LFS_ADVICE
     except FileNotFoundError:
         cause = "no such file"
     except OSError as failure:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from graphlift.ir import Graph
 from graphlift.passes import assign_layout, fold, fuse
 
@@ -16,8 +18,8 @@ def tidied(graph: Graph, channels_last: bool) -> Graph:
 class Names:
     """Hands out names that differ from all earlier ones."""
 
-    def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._counts = dict.fromkeys(taken, 0)
 
     def __contains__(self, name: str) -> bool:
         return name in self._counts

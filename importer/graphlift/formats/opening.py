@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from graphlift.errors import InputError, ModelError, in_file
+from graphlift.formats.files import LFS_ADVICE, LFS_POINTER
 from graphlift.formats.source import Source
 
 _HEAD = 4096
 
 _FOREIGN = {
-    rb"version https://git-lfs": "this is a Git LFS pointer, not the model: run `git lfs pull`",
+    LFS_POINTER: LFS_ADVICE,
     rb"(?i)\s*<(!doctype|html|head|body|\?xml)": "this is a web page, not a model: download the raw file",
     rb"\x93NUMPY": "this is a NumPy array, not a model",
     rb"\x80[\x02-\x05][\x95\x8ac}(\]]": "this is a pickle, which is never opened: export the model to ONNX",
@@ -58,6 +59,9 @@ def _format_of(source: Any) -> str:
         return _format_of_content(bytes(source[:_HEAD]))
     if not isinstance(source, Path):
         raise InputError(f"a model is a path, bytes, a GraphDef or a ModelProto, not {type(source).__name__}")
+    if os.path.isfile(saved_model := source / "saved_model.pb"):
+        with in_file(saved_model):
+            _format_of(saved_model)  # which says so if something else was downloaded in its place
     if source.is_dir() or (not source.exists() and any(Path(f"{source}.{x}").exists() for x in ("meta", "index"))):
         return "tensorflow"
     if source.exists() and not source.is_file():

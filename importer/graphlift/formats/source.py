@@ -75,6 +75,10 @@ class Source(ABC):
         """For tensors that graphlift had to rename when it wrote this model, their names in the source."""
         return {}
 
+    def data_files(self) -> list[str]:
+        """The other files that the model keeps weights or assets in, by their paths from its folder."""
+        return []
+
 
 def unsupported_ops(nodes: Iterable[Origin], reasons: Mapping[str, str] | None = None) -> UnsupportedError:
     """One error for all the `nodes` whose op has no row. `reasons` explains those that are refused on purpose."""

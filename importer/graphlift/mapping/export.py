@@ -11,7 +11,7 @@ from graphlift.ir import Graph, Node, Type, Value, trace
 from graphlift.ir.tracing import as_value
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping.table import Function, Row, Table
-from graphlift.ops.definition import Op, Traits, Values
+from graphlift.ops.definition import OPS, Op, Traits, Values
 from graphlift.ops.evaluation import expand
 from graphlift.passes import fold, replay, rewrite
 
@@ -27,6 +27,8 @@ FOREIGN: Op[Values] = Op("_foreign", _foreign, Traits(containers=True, random=Tr
 FOREIGN.rule(lambda *inputs, types, **_: types)
 FOREIGN_EFFECT: Op[Values] = Op("_foreign_effect", _foreign, Traits(containers=True, effect=True))
 FOREIGN_EFFECT.rule(lambda *inputs, types, **_: types)
+# They are no part of the op set: through them, a native file could have any node written into a converted model.
+del OPS[FOREIGN.name], OPS[FOREIGN_EFFECT.name]
 
 
 class ExportTable(Table):

@@ -45,7 +45,7 @@ def convert_and_verify(
         chosen = _among(graph, nchw[0], "inputs") + _among(graph, nchw[1], "outputs")
         layouts: dict[str, tuple[int, ...]] = dict.fromkeys(chosen, _NCHW)
         try:
-            with staged(Path(target)) as draft:
+            with staged(Path(target), graph._cut.source) as draft:
                 step(f"writing {target}")
                 names = write(with_layouts(graph, layouts) if layouts else graph, draft, format, opset)
                 if verification:

@@ -12,9 +12,10 @@ import onnxruntime
 
 from graphlift.api.feeds import as_result
 from graphlift.api.graph import Graph
+from graphlift.errors import GraphliftError
 from graphlift.formats.onnx.reader import OnnxSource
 from graphlift.ir import Type
-from graphlift.validation.engines import Engine
+from graphlift.validation.engines import Engine, EngineError
 
 
 class OnnxRuntime(Engine):
@@ -25,6 +26,10 @@ class OnnxRuntime(Engine):
         source = graph._cut.source
         assert isinstance(source, OnnxSource)
         self._source = source
+        try:
+            source.check_external_data()
+        except GraphliftError as error:
+            raise EngineError(f"it is not given to ONNX Runtime, because of a tensor: {error.cause}") from None
         self._sessions: dict[tuple[str, ...] | None, Any] = {}
 
     def load(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 from google.protobuf import text_format
 
-from graphlift import mapping
 from graphlift.api.graph import Graph
+from graphlift.errors import ModelError
+from graphlift.formats.files import beside
 from graphlift.formats.tensorflow.containers import is_text
 from graphlift.formats.tensorflow.graph import tensor_name
 from graphlift.formats.tensorflow.source import TensorFlowSource
 from graphlift.ir import Type, dtypes
+from graphlift.validation.confinement import VOCABULARY_READERS, confine, functions_named_by
 from graphlift.validation.engines import Engine, EngineError
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -89,28 +91,42 @@ class TensorFlow(Engine):
 
     def _program(self, is_traced: bool) -> _Program:
         if is_traced not in self._programs:
-            graph_def, (steps, files) = self._meta_graph.graph_def, self._set_up()
-            roots = [*steps, *self._outputs.values()]
+            graph_def, (steps, checkpoint, assets) = self._meta_graph.graph_def, self._set_up()
+            roots, files = [*steps, *self._outputs.values()], checkpoint | assets
             graph_def = _inlined(graph_def, [*roots, *self._own_outputs()]) if is_traced else graph_def
             types = {tensor: self.graph.inputs[name].type for name, tensor in self._inputs.items()}
             graph_def, renamed = _between(graph_def, types | dict.fromkeys(files, Type(dtypes.STRING)), roots)
+            confine(graph_def, checkpoint.values(), assets.values())
             self._programs[is_traced] = _Program(graph_def, renamed, steps, files, is_traced)
         return self._programs[is_traced]
 
     def _own_outputs(self) -> list[str]:
         return [name for signature in self._container.signatures.values() for name in signature["outputs"].values()]
 
-    def _set_up(self) -> tuple[list[str], dict[str, str]]:
-        """The nodes to run before the model, in order, and the file names that they are fed."""
-        container, saver = self._container, self._meta_graph.saver_def
+    def _set_up(self) -> tuple[list[str], dict[str, str], dict[str, str]]:
+        """The nodes to run before the model, in order, and the paths that they are fed: the checkpoint, and assets."""
+        container, saver, nodes = self._container, self._meta_graph.saver_def, self._meta_graph.graph_def.node
+        texts = {tensor_name(node.name): node.attr["value"].tensor.string_val for node in nodes if node.op == "Const"}
+        read = {tensor_name(node.input[1]) for node in nodes if node.op in VOCABULARY_READERS}
+        names = {tensor: os.fsdecode(texts[tensor][0]) for tensor in read if texts.get(tensor)}
+        names |= {tensor_name(tensor): name for tensor, name in container.assets.items()}
+        assets = {tensor: self._inside(name) for tensor, name in names.items()}
         if container.file is None or container.checkpoint_prefix is None:
-            return [node.name for node in self._meta_graph.graph_def.node if _FILLING.fullmatch(node.op)], {}
-        folder = container.file.absolute().parent
-        files = {tensor_name(name): str(folder / path) for name, path in container.assets.items()}
-        if not (saver.restore_op_name and os.path.exists(f"{folder / container.checkpoint_prefix}.index")):
-            return container.init_ops, files
-        checkpoint = {tensor_name(saver.filename_tensor_name): str(folder / container.checkpoint_prefix)}
-        return [_node_of(saver.restore_op_name), *container.init_ops], files | checkpoint
+            return [node.name for node in nodes if _FILLING.fullmatch(node.op)], {}, assets
+        prefix = container.file.absolute().parent / container.checkpoint_prefix
+        if not (saver.restore_op_name and os.path.exists(f"{prefix}.index")):
+            return container.init_ops, {}, assets
+        for name in container.checkpoint_files:
+            self._inside(name)
+        checkpoint = {tensor_name(saver.filename_tensor_name): str(prefix)}
+        return [_node_of(saver.restore_op_name), *container.init_ops], checkpoint, assets
+
+    def _inside(self, name: str) -> str:
+        """The path of a regular file in the model's folder."""
+        with contextlib.suppress(ModelError):
+            if self._container.file and (path := beside(self._container.file, name)).is_file():
+                return str(path)
+        raise EngineError(f"it is not given to TensorFlow, because {name!r} is not a file in the model's folder")
 
 
 class _Program:
@@ -124,7 +140,6 @@ class _Program:
         files: Mapping[str, str],
         is_traced: bool,
     ) -> None:
-        _make_harmless(graph_def)
         self._renamed, self._steps = renamed, steps
         self._files = {renamed[name]: path for name, path in files.items()}
         self._config = v1.ConfigProto(device_count={"GPU": 0})
@@ -200,28 +215,12 @@ def _between(graph_def: Any, inputs: Mapping[str, Type], roots: Sequence[str]) -
         node.CopyFrom(old)
         node.input[:] = [renamed.get(tensor_name(x), x) for x in old.input if not (x[:1] == "^" and is_fed(x))]
     functions = {function.signature.name: function for function in graph_def.library.function}
-    pending = [name for node in part.node for name in _functions_of(node)]
+    pending = [name for node in part.node for name in (node.op, *functions_named_by(node))]
     while pending:
         if function := functions.pop(pending.pop(), None):
             part.library.function.append(function)
-            pending += [name for node in function.node_def for name in _functions_of(node)]
+            pending += [name for node in function.node_def for name in (node.op, *functions_named_by(node))]
     return part, renamed
-
-
-def _functions_of(node: Any) -> Iterator[str]:
-    yield node.op
-    yield from (function.name for attr in node.attr.values() for function in (attr.func, *attr.list.func))
-
-
-def _make_harmless(graph_def: Any) -> None:
-    """Refuse what graphlift itself would not run, and drop devices and anything else that points outside."""
-    functions = {function.signature.name for function in graph_def.library.function}
-    for node in (*graph_def.node, *(node for function in graph_def.library.function for node in function.node_def)):
-        if node.op not in functions and node.op != "RestoreV2" and not mapping.tensorflow.find(node.op):
-            raise EngineError(f"it is not given to TensorFlow, because {node.name!r} would run {node.op}")
-        node.device = ""
-        for name in {"_class", "_output_shapes", "output_stream"}.intersection(node.attr):
-            del node.attr[name]
 
 
 ENGINE = TensorFlow

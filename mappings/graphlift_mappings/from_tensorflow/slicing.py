@@ -7,6 +7,7 @@ from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Value, dtypes
+from graphlift.ir.graph import MAX_RANK
 from graphlift.ir.types import merge_shapes, normal_axis
 from graphlift.mapping import tensorflow
 from graphlift.ops.creation import count_to, zeros_like
@@ -45,6 +46,7 @@ def _strided(name: str, function: Callable[..., Value], to: Op[Value] | None = N
         lengths = merge_shapes(merge_shapes(begin.shape, end.shape, what), strides.shape, what)
         check(lengths is None or len(lengths) == 1, "begin, end and strides must be vectors")
         count = lengths[0] if lengths and isinstance(lengths[0], int) else begin.length(0)
+        check(count <= 2 * MAX_RANK, f"begin, end and strides have {count:,} entries, more than any tensor has axes")
         key: list[Any] = []
         for i, (start, stop, step) in enumerate(zip(*(_numbers(bounds, count) for bounds in (begin, end, strides)))):
             if ellipsis_mask >> i & 1:

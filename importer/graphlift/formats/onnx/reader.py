@@ -17,7 +17,7 @@ from graphlift.formats.onnx.building import Frame
 from graphlift.formats.onnx.library import Library, opsets_of
 from graphlift.formats.onnx.parsing import parse_model
 from graphlift.formats.onnx.schema import ModelProto, Proto
-from graphlift.formats.onnx.tensors import Storage, decode_type, stored_bytes, tensor_type
+from graphlift.formats.onnx.tensors import Storage, decode_type, external_parts, location, stored_bytes, tensor_type
 from graphlift.formats.source import Contents, Description, Interface, Source
 from graphlift.ir import Scope, Type, Value
 
@@ -110,7 +110,7 @@ class OnnxSource(Source):
 
     def contents(self) -> Contents:
         name = self.path.name if self.path else "model.onnx"
-        return Contents({name: self.data, **self._storage.files(self._model.graph.initializer)})
+        return Contents({name: self.data, **self._storage.files(self._external_tensors())})
 
     def onnx_metadata(self) -> bytes:
         fields = ("domain", "model_version", "doc_string", "metadata_props")
@@ -137,3 +137,18 @@ class OnnxSource(Source):
         types = [tensor_type(tensor) for tensor in tensors]
         sizes = sum(type.size or 0 for type in types), sum(map(stored_bytes, types))
         return Description({key: text for key, text in facts.items() if text}, dict(ops), unsupported, *sizes)
+
+    def data_files(self) -> list[str]:
+        return sorted({*map(location, self._external_tensors())})
+
+    def check_external_data(self) -> None:
+        """Refuse it unless every tensor, needed or not, lies within a file in the model's folder."""
+        self._storage.files(self._external_tensors())
+
+    def _external_tensors(self) -> list[Proto]:
+        bodies = [body for root in (self._body, *self._library.functions.values()) for body in root.walk()]
+        attributes = [attribute for body in bodies for call in body.calls for attribute in call.proto.attribute]
+        attributes += [default for function in self._model.functions for default in function.attribute_proto]
+        tensors = [tensor for body in bodies for tensor in body.initializers.values()]
+        tensors += [tensor for x in attributes for tensor in (x.t, x.sparse_tensor, *x.tensors, *x.sparse_tensors)]
+        return [part for tensor in tensors for part in external_parts(tensor)]

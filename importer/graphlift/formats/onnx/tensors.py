@@ -72,6 +72,17 @@ def is_sparse(tensor: Proto) -> bool:
     return hasattr(tensor, "indices")
 
 
+def external_parts(tensor: Proto) -> list[Proto]:
+    """What a dense or sparse tensor keeps in other files."""
+    parts = (tensor.values, tensor.indices) if is_sparse(tensor) else (tensor,)
+    return [part for part in parts if part.data_location == _EXTERNAL]
+
+
+def location(tensor: Proto) -> str:
+    """The file that holds an external tensor."""
+    return str({entry.key: entry.value for entry in tensor.external_data}.get("location", ""))
+
+
 def tensor_type(tensor: Proto) -> Type:
     """The type of a dense or sparse tensor, which takes no look at its data."""
     if len(tensor.dims) > MAX_RANK or min(tensor.dims, default=0) < 0:
@@ -101,10 +112,9 @@ class Storage:
         return array
 
     def files(self, tensors: Iterable[Proto]) -> dict[str, memoryview]:
-        """The files beside the model that hold these tensors, or any that was read before."""
+        """The files beside the model that hold these external tensors, or any that was read before."""
         for tensor in tensors:
-            if tensor.data_location == _EXTERNAL:
-                self._external(tensor, stored_bytes(tensor_type(tensor)))
+            self._external(tensor)
         return dict(sorted(self._files.items()))
 
     def _flat(self, tensor: Proto, type: Type) -> Array:
@@ -116,7 +126,7 @@ class Storage:
             return np.array(list(tensor.string_data), object)
         bits = _PACKED_BITS.get(dtype.name)
         if tensor.data_location == _EXTERNAL:
-            raw = np.frombuffer(self._external(tensor, stored_bytes(type)), np.uint8)
+            raw = np.frombuffer(self._external(tensor), np.uint8)
         elif payload := wire.payload(tensor, "raw_data", self._data):
             raw = np.frombuffer(payload, np.uint8)
         else:
@@ -130,25 +140,26 @@ class Storage:
             return _unpack(raw, bits)[:count].view(dtype)
         return raw.astype(bool) if dtype == dtypes.BOOL else _from_little_endian(raw, dtype)
 
-    def _external(self, tensor: Proto, size: int) -> memoryview:
-        entries = {entry.key: entry.value for entry in tensor.external_data}
-        location = entries.get("location", "")
+    def _external(self, tensor: Proto) -> memoryview:
+        entries, name = {entry.key: entry.value for entry in tensor.external_data}, location(tensor)
         if self._path is None:
-            raise ModelError(f"its data is in the file {location!r}, so the model must be loaded by its path")
+            raise ModelError(f"its data is in the file {name!r}, so the model must be loaded by its path")
+        size = stored_bytes(tensor_type(tensor))
         try:
             offset, length = int(entries.get("offset") or 0), int(entries.get("length") or size)
         except ValueError:
             raise ModelError("the offset and length of its external data must be numbers") from None
-        if not size:
-            return memoryview(b"")
-        if location not in self._files:
-            try:
-                self._files[location] = map_file(beside(self._path, location))
-            except ModelError as error:
-                raise ModelError(f"its external data: {error}") from None
-        data = self._files[location]
+        try:
+            if not size:
+                beside(self._path, name)  # an empty file cannot be mapped, but it must still be the model's own
+                return memoryview(b"")
+            if name not in self._files:
+                self._files[name] = map_file(beside(self._path, name))
+        except ModelError as error:
+            raise ModelError(f"its external data: {error}") from None
+        data = self._files[name]
         if not 0 <= offset <= offset + length <= len(data):
-            raise ModelError(f"its {length:,} bytes at offset {offset:,} are not in {location!r} ({len(data):,} bytes)")
+            raise ModelError(f"its {length:,} bytes at offset {offset:,} are not in {name!r} ({len(data):,} bytes)")
         return data[offset : offset + length]
 
     def _scattered(self, tensor: Proto, type: Type) -> Array:

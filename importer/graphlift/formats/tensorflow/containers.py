@@ -49,6 +49,15 @@ class Container:
         return "variables/variables" if self.kind == "SavedModel" else self.file.stem
 
     @property
+    def checkpoint_files(self) -> list[str]:
+        """Its index and shards, by their paths from the model's folder."""
+        if self.file is None or self.checkpoint_prefix is None:
+            return []
+        folder, prefix = self.file.parent, glob.escape(self.checkpoint_prefix)
+        paths = [path for part in ("index", "data-*") for path in folder.glob(f"{prefix}.{part}")]
+        return sorted(path.relative_to(folder).as_posix() for path in paths)
+
+    @property
     def signatures(self) -> dict[str, dict[str, dict[str, str]]]:
         """Key -> inputs or outputs -> name -> tensor."""
         return {
@@ -82,9 +91,7 @@ class Container:
         """The graph, and then its checkpoint and assets, by their paths from the model's folder."""
         if self.file is None:
             return {"model.pb": self.data}
-        folder, prefix = self.file.parent, glob.escape(self.checkpoint_prefix or "")
-        saved = [path for part in ("index", "data-*") for path in folder.glob(f"{prefix}.{part}")] if prefix else []
-        names = sorted([*(path.relative_to(folder).as_posix() for path in saved), *self.assets.values()])
+        names = sorted([*self.checkpoint_files, *self.assets.values()])
         paths = {name: beside(self.file, name) for name in names}
         return {self.file.name: self.data} | {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
 

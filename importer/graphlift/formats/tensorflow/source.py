@@ -214,6 +214,9 @@ class TensorFlowSource(Source):
         node = producer(self._nodes, tensor)
         return bool(node and (not node.is_derived or tensor.rpartition(":")[0] in self._library.top))
 
+    def data_files(self) -> list[str]:
+        return [*self.container.checkpoint_files, *self.container.assets.values()]
+
     def recorded_names(self) -> dict[str, str]:
         renamed = (node for node in self.container.graph_def.node if SOURCE_NAME in node.attr)
         return {node.name: node.attr[SOURCE_NAME].s.decode(errors="surrogateescape") for node in renamed}
