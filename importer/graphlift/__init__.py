@@ -5,12 +5,12 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from graphlift._limits import limits
 from graphlift._version import __version__ as __version__
 from graphlift.errors import GraphliftError
 
 if TYPE_CHECKING:
     from graphlift import mapping, onnx_backend, ops
+    from graphlift._limits import limits
     from graphlift.api.building import build
     from graphlift.api.custom_ops import custom_op
     from graphlift.api.gradients import grad
@@ -40,6 +40,7 @@ __all__ = [
 # Imported on first use, so that a program pays only for what it calls.
 _HOMES = {
     "Graph": "api.graph",
+    "limits": "_limits",
     "load": "api.graph",
     "build": "api.building",
     "custom_op": "api.custom_ops",

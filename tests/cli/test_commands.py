@@ -39,6 +39,11 @@ def test_inspect_counts_parameters_and_flops(command):
     assert summary["tensors"]["conv2/MaxPool:0"]["type"] == "float32[?, 4, 4, 16]"
 
 
+def test_inspect_counts_a_window_across_channels(command):
+    onnx.save(onnx_text("(float[1, 4, 2, 2] x) => (y)", "y = LRN <size = 3> (x)"), "lrn.onnx")
+    assert json.loads(command("inspect lrn.onnx --json").out)["costs"]["LRN"]["flops"] >= 3 * 16
+
+
 def test_unsupported_ops_are_listed_at_once_and_control_characters_spelled_out(command):
     model = onnx_text("(float[2] x) => (float[2] y)", "a = Frob(x) b = Frob(a) y = Nicate(b)")
     model.graph.node[2].name = "\x1b[2Jname"

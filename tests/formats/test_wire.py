@@ -7,7 +7,7 @@ CLASSES = protos.message_classes(
     "test",
     {
         "Box": "items=1:{string,Item} kind=2:Kind weight=3:double count=4:int32? a=5:float|choice b=6:string|choice",
-        "Item": f"name=1:string content=4:bytes {wire.SPAN_FIELDS}",
+        "Item": f"name=1:string notes=2:string* content=4:bytes {wire.SPAN_FIELDS}",
     },
     {"Kind": {"PLAIN": 0, "FANCY": 3}},
 )
@@ -40,3 +40,11 @@ def test_presence_tells_unset_from_zero():
 def test_a_truncated_message_is_refused(missing):
     with pytest.raises(ModelError, match="truncated"):
         wire.parse(Box, memoryview(serialized()[:-missing]), CONTENT)
+
+
+def test_a_long_list_is_left_to_protobuf(monkeypatch):
+    data = memoryview(Box(items={"a": {"notes": ["n"] * 9999, "content": LARGE}}).SerializeToString())
+    reads, read = [], wire._read_varint
+    monkeypatch.setattr(wire, "_read_varint", lambda *where: reads.append(where) or read(*where))
+    item = wire.parse(Box, data, CONTENT).items["a"]
+    assert (len(item.notes), wire.payload(item, "content", data)) == (9999, LARGE) and len(reads) < 1000

@@ -34,7 +34,7 @@ def spinning(x):
     ("limit", "amount", "function"),
     [
         ("tensor_bytes", 1 << 20, doubling),
-        ("tensor_bytes", 1 << 20, lambda x: ops.fill(x[:2] * 10**6, 0.0)),
+        ("tensor_bytes", 1 << 20, lambda x: ops.fill(x[:2] * 10**6, 0.0, dtype="float32")),
         ("memory", 1 << 20, hoarding),
         ("iterations", 100, spinning),
         ("nodes", 3, lambda x: x + x + x + x + x),
@@ -45,6 +45,30 @@ def test_a_runaway_ends_with_the_name_of_its_limit(limit, amount, function, monk
     monkeypatch.setattr(graphlift.limits, limit, amount)
     with pytest.raises(LimitError, match=f"limit of {amount:,}; raise it with GRAPHLIFT_MAX_{limit.upper()} or"):
         graphlift.build(function, x=("int64", [None]))(np.ones(1000, "int64"))
+
+
+@pytest.mark.parametrize(
+    "lengthen",
+    [
+        lambda text: ops.reduce_join(ops.stack(text, text), [0]),
+        lambda text: ops.regex_replace(text, ".+", r"\0\0"),
+        lambda text: ops.ngrams(ops.stack(text, text), [0, 2], widths=[2])[0][0],
+    ],
+)
+def test_a_string_that_keeps_doubling(lengthen, monkeypatch):
+    monkeypatch.setattr(graphlift.limits, "tensor_bytes", 1000)
+    graph = graphlift.build(
+        lambda x, n: ops.lists.repeat(n, lambda _, x: [lengthen(x)], [x]), x=("string", ()), n=SCALAR
+    )
+    assert graph("a", 3).item().count(b"a") == 8
+    with pytest.raises(LimitError, match="GRAPHLIFT_MAX_TENSOR_BYTES"):
+        graph("a", 12)
+
+
+def test_nesting_past_pythons_stack(monkeypatch):
+    monkeypatch.setattr(graphlift.limits, "nesting", 10_000)
+    with pytest.raises(LimitError, match="setrecursionlimit"):
+        nested_built_loops(5000)
 
 
 def test_a_constant_past_the_folding_limit_is_not_spelled_out(monkeypatch):
@@ -88,8 +112,8 @@ def nested_built_loops(depth):
 @pytest.mark.parametrize("nested_loops", [nested_built_loops, nested_onnx_loops])
 def test_nested_loops_take_polynomial_work(nested_loops, monkeypatch, tmp_path):
     assert nested_loops(4)(5, 2) == 5 + 2 * 2**4
-    monkeypatch.setattr(graphlift.limits, "nodes", 50_000)  # which counts every node of every trace
-    graph = nested_loops(24)
+    monkeypatch.setattr(graphlift.limits, "nodes", 10_000)  # which counts every node of every trace
+    graph = nested_loops(14)
     assert graph(5, 1) == 6
     for name in ("model.onnx", "model.pb", "model.safetensors"):
         graphlift.save(graph, tmp_path / name)

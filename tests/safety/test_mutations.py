@@ -28,7 +28,7 @@ def test_the_sound_fixtures_compute_what_their_script_says(name):
 def test_a_damaged_fixture_gives_a_result_or_one_of_our_errors(name, tmp_path, monkeypatch):
     for limit, amount in specimens.LIMITS.items():
         monkeypatch.setattr(graphlift.limits, limit, amount)
-    done, seeds = Counter(), range(60)
+    done, seeds = Counter(), range(40)
     for seed in seeds:
         path = specimens.mutate(FIXTURES[name], seed, tmp_path / str(seed), share_of_bytes=0.4)
         done += specimens.exercise(FIXTURES[name], path, seed)

@@ -5,11 +5,15 @@ from __future__ import annotations
 import mmap
 import os
 from pathlib import Path
+from weakref import WeakSet
 
 from graphlift.errors import ModelError
 
 LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = "this is a Git LFS pointer, not the file itself: run `git lfs pull`"
+
+LARGE = 1 << 30  # bytes of weights, past which a comparison keeps only one of its models in memory at a time
+_mapped = WeakSet[mmap.mmap]()
 
 
 def map_file(path: Path) -> memoryview:
@@ -24,7 +28,8 @@ def map_file(path: Path) -> memoryview:
             with path.open("rb") as file:
                 # Raw weights have no header to check, so a pointer could pass for a few of them.
                 if file.read(len(LFS_POINTER)) != LFS_POINTER:
-                    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                    _mapped.add(mapping := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                    return memoryview(mapping)
             cause = LFS_ADVICE
     except FileNotFoundError:
         cause = "no such file"
@@ -33,6 +38,14 @@ def map_file(path: Path) -> memoryview:
     error = ModelError(cause)
     error.file = str(path)
     raise error
+
+
+def release_large_files() -> None:
+    """Hand back the memory that mapped files take, if it may be much. What is touched again is read again."""
+    mappings = list(_mapped)
+    if sum(map(len, mappings)) > LARGE and hasattr(mmap, "MADV_DONTNEED"):
+        for mapping in mappings:
+            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def beside(model_file: Path, relative: str) -> Path:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from graphlift._limits import limits
-from graphlift.errors import OpError, RunError
+from graphlift.errors import LimitError, OpError, RunError
 from graphlift.ir import Array, Graph, Type, Value, dtypes, trace
 from graphlift.ir.tracing import as_value, as_values, current_origin, current_scope
 from graphlift.ir.types import join
@@ -31,6 +31,8 @@ def nested(is_loop: bool = False) -> Iterator[None]:
     try:
         limits.check("nesting", _depth.get())
         yield
+    except RecursionError:  # which takes a raised limit
+        raise LimitError("it is nested deeper than Python's stack allows; raise sys.setrecursionlimit too") from None
     finally:
         _depth.reset(token)
         in_loop.reset(looping)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from graphlift._limits import limits
 from graphlift.errors import OpError
 from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ops.creation import check_scalar
@@ -55,7 +56,10 @@ def regex_replace(x: Array, pattern: Array, rewrite: Array, *, everywhere: bool 
             f"cannot rewrite to {rewrite.item()!r:.60}",
         )
 
+    made = 0
+
     def replace(text: bytes) -> bytes:
+        nonlocal made
         pieces, done = [], 0
         for match in _matches(regex, text):
             pieces += [text[done : match.start()], literals[0]]
@@ -64,6 +68,7 @@ def regex_replace(x: Array, pattern: Array, rewrite: Array, *, everywhere: bool 
             done = match.end()
             if not everywhere:
                 break
+        limits.check("tensor_bytes", made := made + sum(map(len, pieces)))
         return b"".join([*pieces, text[done:]])
 
     return each(replace, x)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlift._limits import limits
 from graphlift.errors import RunError
 from graphlift.ir import Array, DType, Type, Value, dtypes
 from graphlift.ir.dtypes import INT32, INT64
@@ -63,6 +64,8 @@ def reduce_join(x: Array, axes: Array, *, keepdims: bool = False, separator: str
     kept = [axis for axis in range(x.ndim) if axis not in joined]
     dims = [1 if axis in joined else dim for axis, dim in enumerate(x.shape) if keepdims or axis in kept]
     rows = x.transpose(kept + joined).reshape(math.prod(dims), math.prod(x.shape[axis] for axis in joined))
+    # A type does not tell how long strings are, so the ops that lengthen them check the limit themselves.
+    limits.check("tensor_bytes", sum(map(len, x.flat)) + x.size * len(separator))
     return np.array(list(map(dtypes.as_array(separator).item().join, rows.tolist())), object).reshape(dims)
 
 
@@ -89,6 +92,8 @@ def ngrams(
 
     def runs(row: list[bytes], width: int) -> list[bytes]:
         count = width - 1 if pad_width < 0 else min(pad_width, width - 1)
+        longest = max(map(len, [left, right, *row])) + len(glue) + 8
+        limits.check("tensor_bytes", max(len(row) + 2 * count - width + 1, 1) * width * longest)
         padded = [left] * count + row + [right] * count
         return [glue.join(padded[start : start + width]) for start in range(len(padded) - width + 1)]
 
@@ -124,6 +129,7 @@ def decode_raw(x: Array, *, dtype: DType, little_endian: bool = True) -> Array:
     size, *others = {len(text) for text in x.flat} or {0}
     check(not others, "the strings must be equally long")
     check(size % dtype.itemsize == 0, f"{size} bytes are not a whole number of {dtypes.name(dtype)}")
+    limits.check("tensor_bytes", size * x.size)
     numbers = np.frombuffer(b"".join(x.flat), np.uint8).reshape(-1, dtypes.real_part(dtype).itemsize)
     ordered = numbers if little_endian == np.little_endian else numbers[:, ::-1]
     return ordered.ravel().view(dtype).reshape(*x.shape, size // dtype.itemsize)

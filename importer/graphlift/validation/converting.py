@@ -13,6 +13,7 @@ from graphlift.api.saving import format_for, staged, write
 from graphlift.data.samples import read_samples
 from graphlift.data.seeding import seeded_samples
 from graphlift.errors import GraphliftError, InputError, MismatchError, in_file
+from graphlift.formats.files import release_large_files
 from graphlift.formats.opening import open_source
 from graphlift.validation.checking import Checker
 from graphlift.validation.engines import EngineError, Graphlift, best_engine
@@ -50,6 +51,7 @@ def convert_and_verify(
                 names = write(with_layouts(graph, layouts) if layouts else graph, draft, format, opset)
                 if verification:
                     step(f"verifying {target}")
+                    release_large_files()
                     report = _verify(graph, draft, names, layouts, verification)
                     if report.verdict == "differ":
                         report.raise_for_mismatch()

@@ -16,6 +16,7 @@ import numpy as np
 from graphlift.api.graph import Graph
 from graphlift.api.saving import save
 from graphlift.errors import GraphliftError, UnsupportedError, in_file
+from graphlift.formats.files import release_large_files
 from graphlift.ir import Type
 from graphlift.validation.observing import observed_run
 
@@ -74,7 +75,9 @@ class Graphlift(Engine):
     name = "graphlift"
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        return self.graph.run(feeds)
+        results = self.graph.run(feeds)
+        release_large_files()
+        return results
 
     def trace(self, feeds: Mapping[str, Any], tensors: Sequence[str]) -> dict[str, Any]:
         cut, arrays = self.graph._prepare(feeds)

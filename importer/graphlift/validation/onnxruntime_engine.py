@@ -13,6 +13,7 @@ import onnxruntime
 from graphlift.api.feeds import as_result
 from graphlift.api.graph import Graph
 from graphlift.errors import GraphliftError
+from graphlift.formats.files import LARGE
 from graphlift.formats.onnx.reader import OnnxSource
 from graphlift.ir import Type
 from graphlift.validation.engines import Engine, EngineError
@@ -27,7 +28,7 @@ class OnnxRuntime(Engine):
         assert isinstance(source, OnnxSource)
         self._source = source
         try:
-            source.check_external_data()
+            self._is_large = sum(map(len, source.external_data().values())) > LARGE
         except GraphliftError as error:
             raise EngineError(f"it is not given to ONNX Runtime, because of a tensor: {error.cause}") from None
         self._sessions: dict[tuple[str, ...] | None, Any] = {}
@@ -58,6 +59,8 @@ class OnnxRuntime(Engine):
             options.log_severity_level = 4
             if inner is not None:
                 options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            if self._is_large:  # its weights then stay in the mapped file
+                options.add_session_config_entry("session.disable_prepacking", "1")
             if self.path:
                 folder = str(self.path.absolute().parent)
                 options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
@@ -67,7 +70,7 @@ class OnnxRuntime(Engine):
             else:
                 model = self._between(cut.inputs, [*cut.outputs, *(inner or ())]).SerializeToString()
             self._sessions[inner] = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        return self._sessions[inner]
+        return self._sessions.pop(inner) if self._is_large else self._sessions[inner]
 
     def extract(self, inputs: Mapping[str, Type], output: str, folder: Path) -> dict[str, str]:
         with self.blaming():

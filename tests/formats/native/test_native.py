@@ -27,7 +27,7 @@ def edited(change):
 @pytest.mark.parametrize("shape", [(), (0, 2), (3, 2)])
 def test_every_dtype_keeps_its_bits(code, shape, tmp_path):
     dtype = to_dtype(code)
-    items = [b"", b"a\0", b"\xff", "é".encode(), b"\0", b"long" * 99] if dtype == dtypes.STRING else [1, 0, 2, 1, 1, 0]
+    items = [b"", b"a\0", b"\xff", "é".encode(), b"\0", b"long" * 99] if dtype == dtypes.STRING else [1, 4, 2, 1, 1, 2]
     array = (
         np.array(items, object if dtype == dtypes.STRING else "f4").astype(dtype)[: int(np.prod(shape))].reshape(shape)
     )
@@ -41,6 +41,15 @@ def test_a_file_that_is_cut_anywhere_is_refused():
     for length in range(len(SOUND)):
         with pytest.raises(ModelError, match="truncated" if length > 8 else None):
             graphlift.load(SOUND[:length])
+
+
+@pytest.mark.parametrize("size", [True, 0.5, [3]])
+def test_an_attribute_of_the_wrong_type_does_not_become_a_shape(size):
+    graph = graphlift.build(lambda x: ops.ensure_shape(x, dims=[3]), x=("float32", [None]))
+    header, document, tensors = split_native(graph.__reduce__()[1][0])
+    document["graph"]["nodes"][0]["attrs"]["dims"] = [size]
+    with pytest.raises(GraphliftError, match=r"is not a shape|damaged"):
+        graphlift.load(join_native(header, document, tensors))
 
 
 def test_a_newer_version_is_refused():

@@ -65,9 +65,13 @@ def _strings(content: memoryview, count: int) -> Array:
 
 def _type(entry: dict[str, Any]) -> Type:
     shape = None if entry["shape"] is None else tuple(entry["shape"])
-    if not all(dim is None or isinstance(dim, str) or (type(dim) is int and dim >= 0) for dim in shape or ()):
-        raise ValueError(f"{shape} is not a shape")
+    _check_shape(shape)
     return Type(dtypes.as_dtype(entry["dtype"]), shape, tuple(map(str, entry["nest"])), bool(entry["blank"]))
+
+
+def _check_shape(shape: Sequence[Any] | None) -> None:
+    if not all(dim is None or isinstance(dim, str) or (type(dim) is int and dim >= 0) for dim in shape or ()):
+        raise ModelError(f"the file is damaged: {shape} is not a shape")
 
 
 class _Subgraph:
@@ -108,6 +112,8 @@ class _Decoder:
             inputs = [None if reference is None else self._value(reference, values) for reference in node["inputs"]]
             with coming_from(origin):
                 outputs = as_values(op.rebuild(self._replay, *inputs, **attrs) if op.rebuild else op(*inputs, **attrs))
+                for output in outputs:
+                    _check_shape(output.shape)  # a rule may have taken it from an attribute of the wrong type
             if len(outputs) != node["outputs"]:
                 raise ModelError(f"the file is damaged: a {op.name} node has the wrong number of outputs")
             values += outputs

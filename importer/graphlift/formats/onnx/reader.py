@@ -110,7 +110,7 @@ class OnnxSource(Source):
 
     def contents(self) -> Contents:
         name = self.path.name if self.path else "model.onnx"
-        return Contents({name: self.data, **self._storage.files(self._external_tensors())})
+        return Contents({name: self.data, **self.external_data()})
 
     def onnx_metadata(self) -> bytes:
         fields = ("domain", "model_version", "doc_string", "metadata_props")
@@ -141,9 +141,9 @@ class OnnxSource(Source):
     def data_files(self) -> list[str]:
         return sorted({*map(location, self._external_tensors())})
 
-    def check_external_data(self) -> None:
-        """Refuse it unless every tensor, needed or not, lies within a file in the model's folder."""
-        self._storage.files(self._external_tensors())
+    def external_data(self) -> dict[str, memoryview]:
+        """The data files by name, provided that every tensor, needed or not, lies in one inside the model's folder."""
+        return self._storage.files(self._external_tensors())
 
     def _external_tensors(self) -> list[Proto]:
         bodies = [body for root in (self._body, *self._library.functions.values()) for body in root.walk()]
