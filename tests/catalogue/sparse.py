@@ -67,6 +67,45 @@ def sets(a, b, operation):
     return tf("DenseToDenseSetOperation", set1=a, set2=b, set_operation=operation).refused("onnx")
 
 
+def reduced(op, axes, **attributes):
+    return tf(
+        op,
+        input_indices=SHUFFLED,
+        input_values=floats(4),
+        input_shape=SHAPE,
+        reduction_axes=const(axes, "int32"),
+        **attributes,
+    )
+
+
+def with_dense(op, dense):
+    return tf(f"SparseDenseCwise{op}", sp_indices=PLACES, sp_values=floats(4), sp_shape=SHAPE, dense=dense)
+
+
+def crossed(op, **attributes):
+    indices, values = [PLACES, PLACES[:3]], [WORDS[:4], np.array([7, -1, 2**40])]
+    return tf(
+        op, indices=indices, values=values, shapes=[SHAPE] * 2, dense_inputs=[ints(5, 2, dtype="int64")], **attributes
+    )
+
+
+def hashed(buckets):
+    return crossed(
+        "SparseCross",
+        hashed_output=True,
+        num_buckets=buckets,
+        hash_key=956888297470,
+        out_type="int64",
+        internal_type="int64",
+    ).refused("onnx")
+
+
+def beams(logits, lengths, **attributes):
+    return tf("CTCBeamSearchDecoder", inputs=logits, sequence_length=np.array(lengths, "int32"), **attributes).refused(
+        "onnx"
+    )
+
+
 CASES = [
     to_dense(PLACES, floats(4)),
     to_dense(PLACES, WORDS[:4]),
@@ -129,4 +168,52 @@ CASES = [
     mapped(lambda tf, row: tf.reduce_sum(row), lambda tf: tf.float32, floats(5), INNER, name="sum"),
     mapped(lambda tf, row: row[::-1], None, WORDS, INNER, name="reverse"),
     mapped(lambda tf, row: row * 2, None, ints(5, 2), OUTER, INNER, name="nested"),
+    reduced("SparseReduceSum", [-1]),
+    reduced("SparseReduceSum", [0, 1]),
+    reduced("SparseReduceMax", [1], keep_dims=True),
+    reduced("SparseReduceSumSparse", [0]),
+    reduced("SparseReduceMaxSparse", [1], keep_dims=True),
+    tf("SparseSoftmax", sp_indices=PLACES, sp_values=floats(4), sp_shape=SHAPE),
+    tf("SparseSoftmax", sp_indices=SHUFFLED, sp_values=floats(4), sp_shape=SHAPE).unlike_tensorflow(),
+    tf(
+        "SparseAdd",
+        a_indices=PLACES[:3],
+        a_values=np.float32([0.1, 1, 2]),
+        a_shape=SHAPE,
+        b_indices=PLACES[1:],
+        b_values=np.float32([-1.1, 2, 3]),
+        b_shape=SHAPE,
+        thresh=const(0.5),
+    ),
+    with_dense("Add", floats()),
+    with_dense("Mul", floats(5, 1)),
+    with_dense("Div", floats(4, low=1)),
+    with_dense("Mul", floats(5)).fails("broadcast"),
+    tf("SparseConcat", indices=[PLACES, PLACES[:2]], values=[WORDS[:4], WORDS[3:]], shapes=[SHAPE] * 2, concat_dim=-1),
+    hashed(0),
+    hashed(1000),
+    tf(
+        "SparseCross",
+        indices=[PLACES],
+        values=[WORDS[:4]],
+        shapes=[SHAPE],
+        dense_inputs=[WORDS[:, None]],
+        hashed_output=False,
+        num_buckets=0,
+        hash_key=0,
+        out_type="string",
+        internal_type="string",
+    ),
+    crossed("SparseCrossV2", sep=const("+", object)),
+    tf(
+        "RaggedFillEmptyRows",
+        value_rowids=np.array([1, 1, 3]),
+        values=floats(3),
+        nrows=const(5),
+        default_value=floats(),
+    ),
+    tf("RaggedFillEmptyRowsGrad", reverse_index_map=np.array([0, 3]), grad_values=floats(5)),
+    beams(floats(12, 8, 4), [12] * 7 + [5], beam_width=3, top_paths=3, merge_repeated=False),
+    beams(floats(9, 3, 6), [9, 0, 2], beam_width=100, top_paths=1),
+    beams(floats(2, 1, 3), [0], beam_width=2, top_paths=2).fails("only 1"),
 ]

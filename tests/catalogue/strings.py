@@ -214,4 +214,13 @@ CASES = [
     tf_idf(TOKENS[1], min_gram_length=2, max_skip_count=2, mode="IDF"),
     tf_idf(TOKENS[:, :1], max_skip_count=1),
     tf_idf(text(*"abcabx"), mode="TFIDF", weights=[0.5, 1.5, 2.0, 3.0, 4.0], max_skip_count=1),
+    tf(
+        "StringToHashBucket",
+        string_tensor=np.array(["", "abc", "8 bytes.", "more than sixteen bytes"], object),
+        num_buckets=2**40,
+    ).refused("onnx"),
+    tf("EncodeBase64", input=np.array([b"", b"\xfb\xff", b"abcd"], object)).refused("onnx"),
+    tf("EncodeBase64", input=np.array(b"a", object), pad=True).refused("onnx"),
+    tf("DecodeBase64", input=np.array(["", "-_8", "-_8=", "YWJjZA=="], object)).refused("onnx"),
+    tf("DecodeBase64", input=np.array(["+/8="], object)).fails("URL-safe"),
 ]

@@ -193,4 +193,10 @@ CASES = [
     *(tf_graph(truth, flag, floats(2), name="truth") for flag in (np.int32(0), np.array([0]), np.array(b"no"))),
     tf("ToBool", input=ints(0, 2)),
     tf_graph(placeholder_in_function, YES, floats(2), name="placeholder_in_function").fails("must be fed"),
+    tf_graph(
+        lambda tf, x, y: tf.nondifferentiable_batch_function(1, 8, 10)(lambda x: x * y)(x),
+        floats(2, 3),
+        floats(3),
+        name="BatchFunction",
+    ),
 ]

@@ -88,7 +88,30 @@ SLICE = const([0, 1], "int32"), const([0, 2], "int32"), const([2, 1], "int32")
 FILL = ("InitializeTable", const(WORDS), const([5, 6, 7]))
 KEYS = np.array([3, 1, 3])
 
+
+def dense_table(op, asked):
+    def build(tf, asked):
+        markers = {"empty_key": np.int64(-1), "deleted_key": np.int64(-2)}
+        handle = getattr(tf.raw_ops, op)(**markers, value_dtype=tf.float32, initial_num_buckets=8)
+        with tf.control_dependencies([raw(tf, "LookupTableInsertV2", handle, np.array([3, 5]), [1.0, 2.0])]):
+            return raw(tf, "LookupTableFindV2", handle, asked, -1.0), raw(tf, "LookupTableSizeV2", handle)
+
+    return tf_graph(build, np.array(asked), name=op)
+
+
+def generator(tf, state):
+    handle = tf.raw_ops.VarHandleOp(dtype=tf.int64, shape=[3], shared_name="generator")
+    with tf.control_dependencies([tf.raw_ops.AssignVariableOp(resource=handle, value=state)]):
+        before = tf.raw_ops.RngReadAndSkip(resource=handle, alg=1, delta=tf.constant(3, tf.uint64))
+    with tf.control_dependencies([before]):
+        return before, tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.int64)
+
+
 CASES = [
+    dense_table("MutableDenseHashTableV2", [5, 4, 3]),
+    dense_table("AnonymousMutableDenseHashTable", [3]),
+    dense_table("MutableDenseHashTableV2", [-2]).fails("marks an empty"),
+    tf_graph(generator, np.array([-5, 1, 9]), name="RngReadAndSkip"),
     on_ref("Assign", floats(2), floats(2)),
     on_ref("Assign", floats(2), floats(3, 1), validate_shape=False),
     on_ref("AssignAdd", ints(2), ints(2), variable="Variable"),

@@ -18,6 +18,7 @@ from graphlift.ops.activations import (
     softsign,
 )
 from graphlift.ops.attention_heads import attention, rotary_embedding
+from graphlift.ops.beams import ctc_beam_search
 from graphlift.ops.biases import bias, bias_add, bias_add_grad
 from graphlift.ops.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from graphlift.ops.boxes import (
@@ -157,7 +158,19 @@ from graphlift.ops.sorting import argmax, argmin, top_k
 from graphlift.ops.sparse import set_operation
 from graphlift.ops.special import betainc, digamma, erf, erfc, erfinv, igamma, igammac, lgamma, ndtri, polygamma, zeta
 from graphlift.ops.splitting import split_at_bytes, split_at_string, split_padded
-from graphlift.ops.strings import decode_raw, hash_bucket, ngrams, reduce_join, string_length, strip, substring
+from graphlift.ops.strings import (
+    decode_base64,
+    decode_raw,
+    encode_base64,
+    hash_bucket,
+    hash_features,
+    murmur_bucket,
+    ngrams,
+    reduce_join,
+    string_length,
+    strip,
+    substring,
+)
 from graphlift.ops.tables import find_keys
 from graphlift.ops.trees import tree_ensemble
 from graphlift.ops.trigonometry import acos, acosh, asin, asinh, atan, atan2, atanh, cosh, sinh, tan
@@ -216,9 +229,11 @@ __all__ = [
     "cos",
     "cosh",
     "crop_and_resize",
+    "ctc_beam_search",
     "cum_log_sum_exp",
     "cumprod",
     "cumsum",
+    "decode_base64",
     "decode_image",
     "decode_image_bytes",
     "decode_raw",
@@ -239,6 +254,7 @@ __all__ = [
     "eigh",
     "einsum",
     "elu",
+    "encode_base64",
     "ensure_shape",
     "equal",
     "erf",
@@ -269,6 +285,7 @@ __all__ = [
     "hard_sigmoid",
     "hard_swish",
     "hash_bucket",
+    "hash_features",
     "hsv_to_rgb",
     "igamma",
     "igammac",
@@ -323,6 +340,7 @@ __all__ = [
     "mish",
     "multinomial",
     "multiply",
+    "murmur_bucket",
     "ndtri",
     "negative",
     "ngrams",

@@ -6,6 +6,7 @@ import struct
 
 _MASK = 2**64 - 1
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
+_MURMUR = 0xC6A4A7935BD1E995
 
 
 def siphash(data: bytes, key0: int, key1: int) -> int:
@@ -51,6 +52,22 @@ def fingerprint(data: bytes) -> int:
     e, f, g, h = _words(data[16:32] + data[-32:-16])
     e, g, h = e * factor, (y + g) * factor, (z + h) * factor
     return _combine(_rotate(e + f, 43) + _rotate(g, 30) + h, e + _rotate(f + a, 18) + g, factor)
+
+
+def chained(first: int, second: int) -> int:
+    """One fingerprint for a pair of them."""
+    return _fold(_fold((first ^ _MURMUR ^ _fold(second * _MURMUR) * _MURMUR) * _MURMUR) * _MURMUR)
+
+
+def murmur(data: bytes) -> int:
+    """MurmurHash64A, with TensorFlow's seed."""
+    whole = len(data) // 8 * 8
+    state = 0xDECAFCAFFE ^ len(data) * _MURMUR
+    for word in _words(data[:whole]):
+        state = (state ^ _fold(word * _MURMUR) * _MURMUR) * _MURMUR & _MASK
+    if tail := data[whole:]:
+        state = (state ^ int.from_bytes(tail, "little")) * _MURMUR
+    return _fold(_fold(state) * _MURMUR)
 
 
 def _long(data: bytes) -> int:

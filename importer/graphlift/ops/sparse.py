@@ -17,7 +17,7 @@ from graphlift.ops.definition import check, opaque
 from graphlift.ops.elementwise import equal, maximum, minimum
 from graphlift.ops.guards import provided
 from graphlift.ops.indexing import scatter_nd
-from graphlift.ops.shapes import broadcast, concat, expand_dims, flat, scalar, shape, stack, vector
+from graphlift.ops.shapes import broadcast, concat, ensure_shape, expand_dims, flat, scalar, shape, stack, vector
 from graphlift.ops.sorting import top_k
 
 _SET_OPERATIONS = {"a-b": operator.sub, "b-a": lambda a, b: b - a, "intersection": operator.and_, "union": operator.or_}
@@ -43,6 +43,11 @@ def rows_of(x: Value, dtype: DType) -> list[Type]:
 
 def to_dense(coordinates: Value, values: Value, dense_shape: Value, default: Any) -> Value:
     return scatter_nd(broadcast(default, dense_shape), coordinates, values, wrap=False)
+
+
+def with_rank(dense_shape: Value, coordinates: Value) -> Value:
+    """The dense shape. Either of the two may be the one that tells the rank."""
+    return ensure_shape(dense_shape.astype(INT64), dims=coordinates.dims[1:])
 
 
 def strides_of(dense_shape: Value) -> Value:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import math
+import re
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,9 +15,10 @@ from graphlift._limits import limits
 from graphlift.errors import RunError
 from graphlift.ir import Array, DType, Type, Value, dtypes
 from graphlift.ir.dtypes import INT32, INT64
+from graphlift.ir.types import merge_shapes
 from graphlift.ops.definition import check, like_first, opaque
 from graphlift.ops.elementwise import pointwise_rule
-from graphlift.ops.hashes import fingerprint, siphash
+from graphlift.ops.hashes import chained, fingerprint, murmur, siphash
 from graphlift.ops.numerals import each
 from graphlift.ops.ragged import rows_between, with_splits
 from graphlift.ops.reductions import reduced_type
@@ -121,6 +125,55 @@ def _(x: Value, *, buckets: int, key: tuple[int, ...]) -> Type:
     check(len(key) in (0, 2), f"the key must be two numbers, not {len(key)}")
     check(buckets > 0, f"the number of buckets must be positive, not {buckets}")
     return x.type.with_dtype(INT64)
+
+
+@opaque(same="x", kinds="s", pointwise=True)
+def murmur_bucket(x: Array, *, buckets: int) -> Array:
+    """Each string's MurmurHash64A modulo `buckets`."""
+    return each(lambda text: murmur(text) % buckets, x, dtype=INT64)
+
+
+murmur_bucket.rule(lambda x, buckets: hash_bucket(x, buckets=buckets).type)
+
+
+@opaque()
+def hash_features(*columns: Array, buckets: int = 0, key: int = 0) -> Array:
+    """One hash for each row of equally long vectors of strings or int64, modulo `buckets` unless that is 0."""
+
+    def of_row(*features: bytes | int) -> int:
+        words = (fingerprint(x) if isinstance(x, bytes) else int(x) for x in features)
+        return reduce(chained, words, key) % (buckets or 2**63 - 1)
+
+    return each(of_row, *columns, dtype=INT64)
+
+
+@hash_features.rule
+def _(*columns: Value, buckets: int, key: int) -> Type:
+    check(columns and all(x.dtype in (dtypes.STRING, INT64) for x in columns), "features are strings or int64")
+    check(buckets >= 0, f"the number of buckets cannot be {buckets}")
+    return Type(INT64, reduce(merge_shapes, [(None,), *(x.shape for x in columns)]))
+
+
+@opaque(same="x", kinds="s", pointwise=True)
+def encode_base64(x: Array, *, padded: bool = False) -> Array:
+    """Strings in the URL-safe form of base64."""
+    return each(lambda text: base64.urlsafe_b64encode(text).rstrip(b"" if padded else b"="), x)
+
+
+@opaque(same="x", kinds="s", pointwise=True)
+def decode_base64(x: Array) -> Array:
+    """The strings that URL-safe base64 stands for, with or without its padding."""
+
+    def decode(text: bytes) -> bytes:
+        if not re.fullmatch(rb"([\w-]{4})*([\w-]{2}(==)?|[\w-]{3}=?)?", text):
+            raise RunError(f"{text!r:.60} is not URL-safe base64")
+        return base64.urlsafe_b64decode(text + b"==")
+
+    return each(decode, x)
+
+
+encode_base64.rule(like_first)
+decode_base64.rule(like_first)
 
 
 @opaque(same="x", kinds="s")

@@ -138,3 +138,15 @@ def hand_on(data: Handle) -> Handle:
 @tensorflow.op("PartitionedCall", "StatefulPartitionedCall", hints=["config", "config_proto", "executor_type"])
 def call(inputs: list[Handle], *, f: Callee) -> list[Handle]:
     return f(*inputs)
+
+
+_BATCHING = (
+    "allowed_batch_sizes", "batch_timeout_micros", "batching_queue", "container", "enable_large_batch_splitting",
+    "max_batch_size", "max_enqueued_batches", "num_batch_threads", "shared_name",
+)  # fmt: skip
+
+
+# Its other attributes say how a server groups requests, which a function that may be batched cannot tell.
+@tensorflow.op("BatchFunction", hints=_BATCHING)
+def batch_function(inputs: list[Handle], captured: list[Handle], *, f: Callee) -> list[Handle]:
+    return f(*inputs, *captured)

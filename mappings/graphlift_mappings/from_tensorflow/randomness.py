@@ -7,14 +7,15 @@ import warnings
 
 from graphlift import ops
 from graphlift.errors import UnsupportedError
+from graphlift.formats.tensorflow.resources import Handle, Variable
 from graphlift.ir import DType, Value
-from graphlift.ir.dtypes import FLOAT64, INT32
+from graphlift.ir.dtypes import FLOAT64, INT32, INT64
 from graphlift.ir.tracing import current_origin
 from graphlift.mapping import tensorflow
 from graphlift.ops.definition import Values
 from graphlift.ops.guards import provided
 from graphlift.ops.randomness import Seed
-from graphlift.ops.shapes import vector
+from graphlift.ops.shapes import scalar, vector
 
 _PHILOX, _AUTOMATIC = 1, 3
 
@@ -58,6 +59,18 @@ _without_parameters("integer", None, "StatelessRandomUniformFullInt")
 tensorflow.same(StatelessRandomGetKeyCounter=ops.random_key)
 tensorflow.op("StatelessRandomGetAlg")(lambda: ops.constant(_PHILOX, INT32))
 tensorflow.op("StatelessRandomGetKeyCounterAlg")(lambda seeds: (*ops.random_key(seeds), ops.constant(_PHILOX, INT32)))
+
+
+@tensorflow.op("RngReadAndSkip")
+def read_and_skip(handle: Handle, algorithm: Value, count: Value) -> Value:
+    """A `tf.random.Generator` holds a counter of two words and a key, and sets 256 steps aside for each sample."""
+    if not isinstance(handle, Variable):
+        raise UnsupportedError("the generator's state is not one variable")
+    state = ops.ensure_shape(handle.read(), dims=[3])
+    key, (low, high) = _philox(state[2:], state, algorithm)
+    moved = low + scalar(count).astype(INT64) * 256
+    handle.state = (vector(moved, high + ((low < 0) & (moved >= 0)).astype(INT64), key),)
+    return state
 
 
 @tensorflow.op("RandomUniformInt", to=ops.random)

@@ -1,4 +1,4 @@
-"""Sparse tensors, and the set operations and the CTC decoder that give them."""
+"""Sparse tensors, and the set operations and the CTC decoders that give them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,16 @@ from graphlift.ops.definition import Values, check
 from graphlift.ops.guards import provided
 from graphlift.ops.ragged import rows_and_columns, splits_of
 from graphlift.ops.shapes import flat, vector
-from graphlift.ops.sparse import ascending, coordinates_of, count_each, offsets_of, strides_of, tally, to_dense
+from graphlift.ops.sparse import (
+    ascending,
+    coordinates_of,
+    count_each,
+    offsets_of,
+    strides_of,
+    tally,
+    to_dense,
+    with_rank,
+)
 
 
 @tensorflow.op("SparseToDense")
@@ -20,15 +29,10 @@ def sparse_to_dense(
 ) -> Value:
     coordinates = indices if indices.rank == 2 else flat(indices)[:, None]
     if validate_indices:
-        offsets = offsets_of(coordinates, _with_rank(dense_shape, coordinates))
+        offsets = offsets_of(coordinates, with_rank(dense_shape, coordinates))
         coordinates = provided(coordinates, offsets[:-1] < offsets[1:], "the indices are out of order, or repeat")
     values = values if values.rank else ops.broadcast(values, ops.shape(coordinates)[:1])
-    return to_dense(coordinates, values, _with_rank(dense_shape, coordinates), default)
-
-
-def _with_rank(dense_shape: Value, coordinates: Value) -> Value:
-    """Either of the two may be the one that tells the rank."""
-    return ops.ensure_shape(dense_shape.astype(INT64), dims=coordinates.dims[1:])
+    return to_dense(coordinates, values, with_rank(dense_shape, coordinates), default)
 
 
 @tensorflow.op("SparseReshape")
@@ -36,7 +40,7 @@ def sparse_reshape(coordinates: Value, old: Value, new: Value) -> Values:
     size, is_free = _product(old), ops.equal(new, -1)
     new = ops.where(is_free, size // ops.maximum(_product(ops.where(is_free, 1, new)), 1), new)
     new = provided(new, ops.equal(_product(new), size) & (new >= 0), "the new shape does not fit the old one")
-    return coordinates_of(offsets_of(coordinates, _with_rank(old, coordinates)), new), new
+    return coordinates_of(offsets_of(coordinates, with_rank(old, coordinates)), new), new
 
 
 def _product(dims: Value) -> Value:
@@ -45,7 +49,7 @@ def _product(dims: Value) -> Value:
 
 @tensorflow.op("SparseReorder")
 def sparse_reorder(coordinates: Value, values: Value, dense_shape: Value) -> Values:
-    order = ascending(offsets_of(coordinates, _with_rank(dense_shape, coordinates)))
+    order = ascending(offsets_of(coordinates, with_rank(dense_shape, coordinates)))
     return ops.gather(coordinates, order), ops.gather(values, order)
 
 
@@ -69,7 +73,13 @@ def sparse_fill_empty_rows(coordinates: Value, values: Value, dense_shape: Value
     return ops.gather(filled, order), ops.gather(values, order), is_empty, places
 
 
-@tensorflow.op("SparseFillEmptyRowsGrad")
+@tensorflow.op("RaggedFillEmptyRows")
+def ragged_fill_empty_rows(rows: Value, values: Value, count: Value, default: Value) -> Values:
+    coordinates, *others = sparse_fill_empty_rows(rows[:, None], values, vector(count), default)
+    return coordinates[:, 0], *others
+
+
+@tensorflow.op("SparseFillEmptyRowsGrad", "RaggedFillEmptyRowsGrad")
 def sparse_fill_empty_rows_grad(places: Value, gradient: Value) -> Values:
     was_added = ops.equal(count_each(places, ops.shape(gradient)[0]), 0)
     return ops.gather(gradient, places, wrap=False), ops.reduce_sum(ops.where(was_added, gradient, 0))
@@ -127,3 +137,13 @@ def ctc_greedy_decoder(logits: Value, lengths: Value, *, merge_repeated: bool, b
     coordinates = ops.stack(*rows_and_columns(splits_of(counts)), axis=1)
     cost = -ops.reduce_sum(ops.where(is_live, ops.reduce_max(logits, [2]), 0), [1], keepdims=True)
     return coordinates, ops.compress(flat(best), flat(is_kept)), vector(batch, ops.reduce_max(vector(0, counts))), cost
+
+
+@tensorflow.op("CTCBeamSearchDecoder", to=ops.ctc_beam_search)
+def ctc_beam_search_decoder(
+    logits: Value, lengths: Value, *, beam_width: int, top_paths: int, merge_repeated: bool
+) -> tuple[Value | list[Value], ...]:
+    odds, *parts = ops.ctc_beam_search(
+        logits, lengths, width=beam_width, paths=top_paths, merge_repeated=merge_repeated
+    )
+    return parts[::3], parts[1::3], parts[2::3], odds

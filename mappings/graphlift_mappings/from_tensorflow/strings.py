@@ -12,7 +12,11 @@ from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.definition import Values, check
 
-tensorflow.same(StringStrip=ops.strip, RegexFullMatch=ops.regex_match)
+tensorflow.same(StringStrip=ops.strip, RegexFullMatch=ops.regex_match, DecodeBase64=ops.decode_base64)
+tensorflow.op("EncodeBase64", to=ops.encode_base64)(lambda x, *, pad: ops.encode_base64(x, padded=pad))
+tensorflow.op("StringToHashBucket", to=ops.murmur_bucket)(
+    lambda x, *, num_buckets: ops.murmur_bucket(x, buckets=num_buckets)
+)
 
 
 @tensorflow.op("AsString", to=ops.format_number)

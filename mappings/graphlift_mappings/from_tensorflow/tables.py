@@ -14,6 +14,7 @@ from graphlift.ir import Array, DType, Shape, Value, dtypes
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.definition import check
+from graphlift.ops.guards import provided
 from graphlift.ops.tables import lookup, position_in
 
 _TABLES = ("HashTable", "MutableHashTable", "MutableHashTableOfTensors")
@@ -39,6 +40,28 @@ def table(
         made.blank = (ops.constant([], key_dtype), _rows(made, ops.constant([], value_dtype)))
     if node.op.startswith("Anonymous"):  # a new table each time that the node runs
         made.known_state = made.blank
+    return made
+
+
+@tensorflow.op(
+    "MutableDenseHashTableV2",
+    "AnonymousMutableDenseHashTable",
+    hints=["use_node_name_sharing", "initial_num_buckets", "max_load_factor"],
+)
+def dense_table(
+    *markers: Value,
+    key_dtype: DType,
+    value_dtype: DType,
+    value_shape: Shape = (),
+    container: str = "",
+    shared_name: str = "",
+    node: SourceNode,
+) -> Table:
+    if any(marker.shape != () for marker in markers):
+        raise UnsupportedError("a table whose keys are vectors is not supported")
+    naming = {"container": container, "shared_name": shared_name}
+    made = table(key_dtype=key_dtype, value_dtype=value_dtype, value_shape=value_shape, node=node, **naming)
+    made.markers = np.stack([marker.require("the key that marks an empty place") for marker in markers])
     return made
 
 
@@ -75,6 +98,9 @@ def _entries(table: Table, keys: Value, values: Value) -> State:
 @tensorflow.op("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2")
 def fill_table(handle: Handle, keys: Value, values: Value) -> None:
     table = _table(handle)
+    if table.markers is not None:  # a dense table is saved with its empty places
+        is_used = position_in(_flat(keys), table.markers) < 0
+        keys, values = ops.compress(_flat(keys), is_used), ops.compress(_rows(table, values), is_used)
     table.state = _entries(table, keys, values)
     if not table.blank and keys.static is not None and values.static is not None:
         _refuse_conflicts(keys.static.ravel().tolist(), values.static.ravel().tolist(), table)
@@ -88,6 +114,12 @@ def _refuse_conflicts(keys: list[object], values: list[object], table: Table) ->
             raise ModelError(f"the table {table.name!r} is given two values for the key {key!r}")
 
 
+def _unmarked(handle: Handle, keys: Value) -> Value:
+    if (markers := _table(handle).markers) is None:
+        return keys
+    return provided(keys, position_in(keys, markers) < 0, "a key is the one that marks an empty or a deleted place")
+
+
 def _mutable(handle: Handle) -> Table:
     check(_table(handle).blank, f"the table {_table(handle).name!r} cannot be changed")
     return _table(handle)
@@ -96,7 +128,7 @@ def _mutable(handle: Handle) -> Table:
 @tensorflow.op("LookupTableInsert", "LookupTableInsertV2")
 def insert(handle: Handle, keys: Value, values: Value) -> None:
     table = _mutable(handle)
-    table.state = tuple(map(ops.concat, _contents(table), _entries(table, keys, values)))
+    table.state = tuple(map(ops.concat, _contents(table), _entries(table, _unmarked(table, keys), values)))
 
 
 @tensorflow.op("LookupTableRemoveV2")
@@ -139,7 +171,7 @@ def fill_table_from_text(
 @tensorflow.op("LookupTableFind", "LookupTableFindV2")
 def find(handle: Handle, keys: Value, default: Value) -> Value:
     table_keys, table_values = _contents(handle)
-    return lookup(keys, table_keys, table_values, default)
+    return lookup(_unmarked(handle, keys), table_keys, table_values, default)
 
 
 @tensorflow.op("LookupTableSize", "LookupTableSizeV2")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from graphlift import ops
-from graphlift.ir import Value, dtypes
-from graphlift.ir.dtypes import STRING
+from graphlift.ir import Type, Value, dtypes
+from graphlift.ir.dtypes import INT32, INT64, STRING
 from graphlift.mapping import to_tensorflow
 from graphlift.ops.definition import Values
 from graphlift.ops.sparse import sparse_types
@@ -45,3 +46,19 @@ def parse_examples(
     )
     found = dict(zip(by_role(wanted), results))
     return [found[value] for value in wanted]
+
+
+@to_tensorflow.op(ops.ctc_beam_search, to="CTCBeamSearchDecoder")
+def ctc_beam_search(logits: Value, lengths: Value, *, width: int, paths: int, merge_repeated: bool) -> list[Value]:
+    like = [*(part for part in sparse_types(INT64, 2) for _ in range(paths)), Type(logits.dtype)]
+    options: dict[str, Any] = {"beam_width": width, "top_paths": paths, "merge_repeated": merge_repeated}
+    *parts, odds = to_tensorflow.nodes("CTCBeamSearchDecoder", logits, lengths.astype(INT32), like=like, **options)
+    return [odds, *(part for path in range(paths) for part in parts[path::paths])]
+
+
+@to_tensorflow.op(ops.hash_features, to="SparseCross")
+def hash_features(*columns: Value, buckets: int, key: int) -> Value:
+    matrices = [column[:, None] for column in columns]
+    types: dict[str, Any] = {"N": 0, "sparse_types": [], "dense_types": [x.dtype for x in columns]}
+    options: dict[str, Any] = {"hashed_output": True, "num_buckets": buckets, "hash_key": key, "internal_type": INT64}
+    return to_tensorflow.nodes("SparseCross", *matrices, like=sparse_types(INT64, 2), **types, **options)[1]

@@ -18,7 +18,8 @@ from graphlift.ops.unicode import simple_case
 
 node, nodes = to_tensorflow.node, to_tensorflow.nodes
 
-to_tensorflow.same(StringStrip=ops.strip)
+to_tensorflow.same(StringStrip=ops.strip, DecodeBase64=ops.decode_base64)
+to_tensorflow.op(ops.encode_base64, to="EncodeBase64")(lambda x, padded: node("EncodeBase64", x, pad=padded))
 
 _WORDS, _SPLITS = Type(STRING, (None,)), Type(INT64, (None,))
 
@@ -121,6 +122,11 @@ def ngrams(
 def hash_bucket(x: Value, *, buckets: int, key: tuple[int, ...]) -> Value:
     name = "StringToHashBucketStrong" if key else "StringToHashBucketFast"
     return node(name, x, num_buckets=buckets, key=key or None, like=Type(INT64))
+
+
+@to_tensorflow.op(ops.murmur_bucket, to="StringToHashBucket")
+def murmur_bucket(x: Value, *, buckets: int) -> Value:
+    return node("StringToHashBucket", x, num_buckets=buckets, like=Type(INT64))
 
 
 @to_tensorflow.op(ops.regex_match, to="RegexFullMatch")

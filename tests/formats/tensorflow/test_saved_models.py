@@ -194,3 +194,14 @@ def test_a_file_without_a_graph_says_what_to_do(head, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
     with pytest.raises(GraphliftError, match=message):
         graphlift.load(head + bytes(100))
+
+
+def test_a_dense_table_is_restored_without_its_empty_places(tmp_path):
+    module = tf.Module()
+    module.table = tf.lookup.experimental.DenseHashTable(tf.string, tf.float32, [0.0, 0.0], "empty", "deleted", 8)
+    module.table.insert(tf.constant(["fig", "pear"]), tf.constant([[1.0, 2.0], [3.0, 4.0]]))
+    module.table.remove(tf.constant(["pear"]))
+    find = tf.function(lambda words: (module.table.lookup(words), module.table.size()), autograph=False)
+    tf.saved_model.save(module, tmp_path, find.get_concrete_function(tf.TensorSpec([None], tf.string)))
+    found, size = graphlift.load(tmp_path).run({"words": ["pear", "fig"]}).values()
+    assert (found.tolist(), size) == ([[0, 0], [1, 2]], 1)

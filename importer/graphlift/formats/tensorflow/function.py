@@ -23,7 +23,7 @@ from graphlift.formats.tensorflow.refusals import reason_to_refuse
 
 # TensorFlow calls these stateful, but nothing that graphlift runs can tell whether they ran.
 _HARMLESS = (
-    "Anonymous", "DisableCopyOnRead", "HashTable", "LookupTableFind", "LookupTableSize", "MutableHashTable", "PrintV2",
+    "Anonymous", "DisableCopyOnRead", "HashTable", "LookupTableFind", "LookupTableSize", "Mutable", "PrintV2",
     "Random", "ReadVariableOp", "ResourceGather", "StackV2", "TemporaryVariable", "TensorArray", "TruncatedNormal",
     "Var",
 )  # fmt: skip

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 from graphlift.errors import InputError, OpError
-from graphlift.ir import DType, Shape, Type, Value
+from graphlift.ir import Array, DType, Shape, Type, Value
 
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
@@ -63,6 +63,7 @@ class Table(Resource):
     key_dtype: DType
     value_dtype: DType
     value_shape: Shape = ()
+    markers: Array | None = None  # the keys that stand for an empty or a deleted place in a dense table
 
 
 @dataclass(eq=False)
