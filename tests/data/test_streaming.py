@@ -144,10 +144,10 @@ def test_rows_that_change_shape_between_batches_are_refused():
 
 
 def test_large_feeds_are_split_unasked_only_where_that_is_safe():
-    x = np.random.default_rng(0).random((3000, 1000), "f4")
+    x = np.random.default_rng(0).integers(1000, size=(1500, 1000))
     for axis, is_split in ((1, True), (0, False)):
         graph = graphlift.build(
-            lambda x, axis=axis: x - ops.reduce_max(x, [axis], keepdims=True), x=("float32", [None, 1000])
+            lambda x, axis=axis: x - ops.reduce_max(x, [axis], keepdims=True), x=("int64", [None, 1000])
         )
         joined, batches = np.zeros_like(x), 0
         for rows, results in graphlift.stream(graph, {"x": x}):
@@ -181,7 +181,7 @@ def test_validate_finds_the_batch_that_differs(command, whole):
     report = json.loads(command(f"{line} --json").out)
     assert (report["verdict"], report["sample"]) == ("differ", "rows 20 to 29 of x.npy")
     assert report["first_divergence"]["cumulative"]["worst"][0]["position"] == [3, 0]
-    assert "rows 54 to 63 of x.npy, the worst of 2 in 7 batches" in report["outputs"][0]["note"]
+    assert "rows 54 to 63 of x.npy; 2 of 7 batches differ" in report["outputs"][0]["note"]
     np.save("y.npy", whole[:60])
     assert "has 60 rows, but the feeds have 64" in command(line).err
 

@@ -80,7 +80,7 @@ class Splitter:
         """The feeds that are as long as the largest, and that length. One that the model fixes is no number of rows."""
         arrays = {}
         for name, value in self._graph.inputs.items():
-            feed, dims = sample.feeds.get(name), value.shape
+            feed, dims = sample.feeds[name], value.shape
             if dims != () and not value.type.nest and _length(feed) not in (0, None, dims and dims[0]):
                 arrays[name] = feed
         sizes = {name: _nbytes(feed) for name, feed in arrays.items()}
@@ -173,14 +173,15 @@ def _known(data: Any, type: Type) -> Value:
 
 
 def _length(data: Any) -> int | None:
-    return len(data) if isinstance(data, list | tuple) or getattr(data, "ndim", 0) else None
+    return len(data) if isinstance(data, list | tuple) or getattr(data, "shape", None) else None
 
 
 def _nbytes(feed: Any) -> int:
-    count = 8
+    """Python's numbers count as eight bytes each."""
+    count = 1
     while isinstance(feed, list | tuple) and feed:
         count, feed = count * len(feed), feed[0]
-    return feed.nbytes if count == 8 and isinstance(feed, np.ndarray) else count * int(getattr(feed, "size", 1))
+    return count * int(getattr(feed, "nbytes", 8))
 
 
 def _agree(a: Any, b: Any) -> bool:

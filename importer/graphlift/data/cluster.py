@@ -18,7 +18,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import graphlift
 from graphlift.api.graph import Graph
 from graphlift.data.batches import Batch
 from graphlift.data.parcels import Parcel, digest_of
@@ -32,6 +31,7 @@ except ImportError:
 
 _AHEAD = 2  # batches under way for each thread of the cluster
 _PATIENCE = 10  # seconds to wait for a scheduler
+_VERSION = importlib.metadata.version("graphlift")
 _DIGEST = 32  # bytes
 
 Task = Callable[[dict[str, Any]], Any]
@@ -51,21 +51,21 @@ class Job:
         points = importlib.metadata.entry_points(group="graphlift.mappings")
         packages = sorted({(point.dist.name, point.dist.version) for point in points if point.dist})
         parcels = [parcel.digest for parcel in self.parcels]
-        return digest_of([graphlift.__version__, packages, parcels, self.plugins, self.options])
+        return digest_of([_VERSION, packages, parcels, self.plugins, self.options])
 
 
 class _Installation(distributed.WorkerPlugin):  # type: ignore[misc]
     """Dask hands a plugin to each worker once, and to each that joins or is restarted later."""
 
     def __init__(self, job: Job) -> None:
-        self.name, self._job, self._version = f"graphlift-{uuid.uuid4().hex}", job, graphlift.__version__
+        self.name, self._job, self._version = f"graphlift-{uuid.uuid4().hex}", job, _VERSION
         self.task: Task | Exception
 
     def setup(self, worker: Any) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="graphlift-", dir=worker.local_directory))
         try:
-            if graphlift.__version__ != self._version:
-                raise UnsupportedError(f"a worker has graphlift {graphlift.__version__}, not {self._version}")
+            if self._version != _VERSION:
+                raise UnsupportedError(f"a worker has graphlift {_VERSION}, not {self._version}")
             self.task = self._job.prepare(*self._graphs())
         except Exception as error:  # raised here, it would stop a worker that is starting
             self.task = error

@@ -31,13 +31,16 @@ class Column:
     def ends(self, count: int) -> Any:
         """The first and the last `count` rows, or all where there are no more."""
         parts = iter(self)
-        kept = next(parts)[:0]
-        for part in self:
-            kept = kept + part if isinstance(kept, list) else np.concatenate([kept, part])
+        kept = next(parts)
+        for part in parts:
+            kept = _joined(kept, part)
             if len(kept) > 2 * count:
-                head, tail = kept[:count], kept[-count:]
-                kept = head + tail if isinstance(kept, list) else np.concatenate([head, tail])
+                kept = _joined(kept[:count], kept[-count:])
         return kept
+
+
+def _joined(first: Any, second: Any) -> Any:
+    return first + second if isinstance(first, list) else np.concatenate([first, second])
 
 
 def by_sample(

@@ -15,39 +15,40 @@ from graphlift.ir import Array, dtypes
 def write_record(data: Any, file: IO[bytes]) -> None:
     """`data` nests lists and dicts of arrays and plain values."""
     arrays: list[Array] = []
-
-    def described(part: Any) -> Any:
-        part = np.asarray(part) if isinstance(part, np.generic) else part
-        if isinstance(part, np.ndarray) and part.dtype.kind == "O":
-            return {"shape": part.shape, "items": described(part.ravel().tolist())}
-        if isinstance(part, np.ndarray):
-            arrays.append(part)
-            return {"shape": part.shape, "dtype": part.dtype.name}
-        if isinstance(part, Mapping):
-            return {"pairs": described(list(part.items()))}
-        if isinstance(part, list | tuple):
-            return list(map(described, part))
-        return {"bytes": part.hex()} if isinstance(part, bytes) else part
-
-    file.write(json.dumps(described(data)).encode() + b"\n")
+    file.write(json.dumps(_described(data, arrays)).encode() + b"\n")
     for array in arrays:
         file.write(array.tobytes())
 
 
 def read_record(file: IO[bytes]) -> Any:
-    def restored(part: Any) -> Any:
-        match part:
-            case {"shape": shape, "items": items}:
-                return np.array(restored(items), object).reshape(shape)
-            case {"shape": shape, "dtype": name}:
-                dtype = dtypes.as_dtype(name)
-                return np.frombuffer(bytearray(file.read(math.prod(shape) * dtype.itemsize)), dtype).reshape(shape)
-            case {"pairs": pairs}:
-                return dict(restored(pairs))
-            case {"bytes": text}:
-                return bytes.fromhex(text)
-            case list():
-                return list(map(restored, part))
-        return part
+    return _restored(json.loads(file.readline()), file)
 
-    return restored(json.loads(file.readline()))
+
+def _described(part: Any, arrays: list[Array]) -> Any:
+    part = np.asarray(part) if isinstance(part, np.generic) else part
+    if isinstance(part, np.ndarray) and part.dtype.kind == "O":
+        return {"shape": part.shape, "items": _described(part.ravel().tolist(), arrays)}
+    if isinstance(part, np.ndarray):
+        arrays.append(part)
+        return {"shape": part.shape, "dtype": part.dtype.name}
+    if isinstance(part, Mapping):
+        return {"pairs": _described(list(part.items()), arrays)}
+    if isinstance(part, list | tuple):
+        return [_described(item, arrays) for item in part]
+    return {"bytes": part.hex()} if isinstance(part, bytes) else part
+
+
+def _restored(part: Any, file: IO[bytes]) -> Any:
+    match part:
+        case {"shape": shape, "items": items}:
+            return np.array(_restored(items, file), object).reshape(shape)
+        case {"shape": shape, "dtype": name}:
+            dtype = dtypes.as_dtype(name)
+            return np.frombuffer(bytearray(file.read(math.prod(shape) * dtype.itemsize)), dtype).reshape(shape)
+        case {"pairs": pairs}:
+            return dict(_restored(pairs, file))
+        case {"bytes": text}:
+            return bytes.fromhex(text)
+        case list():
+            return [_restored(item, file) for item in part]
+    return part

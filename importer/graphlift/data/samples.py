@@ -29,7 +29,7 @@ _FAULTS = (OSError, ValueError, EOFError, RecursionError, zipfile.BadZipFile, zl
 @dataclass(frozen=True)
 class Sample:
     label: str
-    feeds: Arrays
+    feeds: dict[Any, Any]  # as in `Arrays`, until the graph has given each its name
     expected: Arrays = field(default_factory=dict)
     name: str | None = None  # where it is one of a folder or a list
 
@@ -41,7 +41,7 @@ class DataSet:
     """
 
     def __init__(self, data: Any) -> None:
-        parts = [data] if isinstance(data, str | os.PathLike | Mapping | np.ndarray) else list(data)
+        parts: list[Any] = [data] if isinstance(data, str | os.PathLike | Mapping | np.ndarray) else list(data)
         self._given: list[Sample] = []
         self._paths: dict[Path, str | None] = {}
         if isinstance(data, Mapping):

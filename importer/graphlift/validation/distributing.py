@@ -33,8 +33,8 @@ def outcomes_on_cluster(
 
 
 def _version(engine: Engine) -> str:
-    package = dict(ENGINES.values()).get(engine.name, "graphlift")
-    return f"{package} {sys.modules[package].__version__}"
+    package = dict(ENGINES.values()).get(engine.name)
+    return f"{package} {sys.modules[package].__version__}" if package else engine.name
 
 
 def _task(are_own: list[bool], *graphs: Graph) -> Task:
