@@ -53,3 +53,8 @@ def test_a_decoders_mask_covers_its_cache_when_that_is_used():
     steps = ("float32", [None, None])
     samples = feeds_for(decode, new=steps, past=steps, attention_mask=steps, use_cache=("bool", [1]))
     assert [(x["use_cache"].item(), x["attention_mask"].shape) for x in samples] == [(False, (1, 16)), (True, (2, 64))]
+
+
+def test_data_is_long_enough_for_its_windows():
+    first, _ = feeds_for(lambda x: ops.max_pool(x, size=(40,), strides=(40,)), x=("float32", [1, 1, None]))
+    assert first["x"].shape == (1, 1, 64)

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphlift import ir
 from graphlift.api.graph import Graph
 from graphlift.data.samples import Sample
 from graphlift.data.uses import Uses, uses_of
 from graphlift.errors import InputError, NotStaticError, OpError, RunError
-from graphlift.ir import Array, Type, dtypes
+from graphlift.ir import Array, Type, coming_from, dtypes
+from graphlift.passes import rewrite
 
 _LENGTHS = (16, 32, 64, 128, 224, 512, 8, 4, 3, 2, 1, 1024, 16000)
 _RANKS = (2, 4, 3, 1, 0, 5)
@@ -48,6 +50,8 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
         """Feeds on which the graph runs, and whether its results are finite."""
         feeds = {n: _feed(n, value.type, uses[n], sizes, is_first, rng) for n, value in graph.inputs.items()}
         try:
+            if not isinstance(imported, NotStaticError):
+                _check_windows(imported, feeds)
             results = graph.run(feeds).values()
         except (OpError, RunError, InputError) as error:
             failures.append(error)
@@ -74,6 +78,17 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
     with_pasts = (other._replace(has_past=has_past) for other in others for has_past in pasts)
     second = next(filter(None, (attempt(other, False) for other in with_pasts)), None)
     return [Sample(f"seeded sample {i + 1}", {**found[0]}) for i, found in enumerate(filter(None, [first, second]))]
+
+
+def _check_windows(graph: ir.Graph, feeds: Mapping[str, Any]) -> None:
+    """Data that is shorter than a window gives an empty result, which shows nothing and which other engines refuse."""
+    types = {n: x.type.with_shape(feeds[n].shape) for n, x in graph.inputs.items() if not x.type.nest}
+    if all(graph.inputs[name].type == type for name, type in types.items()):
+        return
+    for node in rewrite(graph, types=types).nodes:
+        if "strides" in node.attrs and node.outputs[0].type.size == 0 and node.operands[0].type.size:
+            with coming_from(node.origin):
+                raise OpError(f"{node.operands[0].type} is too small for its window")
 
 
 def _choices(uses: Mapping[str, Uses]) -> Iterator[Sizes]:
