@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
@@ -60,9 +61,9 @@ def write_chains(folder, count):
 
 
 def write_weights(folder, gigabytes):
-    """Products with 64 MiB matrices, each of which rotates a vector by one place."""
+    """Products with 64 MiB matrices, of which the nth rotates a vector by n places: engines share equal weights."""
     model, x = onnx_model(WIDTH), np.arange(WIDTH, dtype="f4")[None]
-    matrix = np.roll(np.eye(WIDTH, dtype="f4"), 1, axis=1)
+    matrix = np.eye(WIDTH, dtype="f4")
     with (folder / "large.data").open("wb") as file:
         for i, (read, given) in links(count := int(-(-gigabytes * 1e9 // matrix.nbytes))):
             place = {"location": "large.data", "offset": file.tell(), "length": matrix.nbytes}
@@ -70,10 +71,13 @@ def write_weights(folder, gigabytes):
             model.graph.initializer.add(
                 name=f"w{i}", data_type=1, dims=matrix.shape, data_location=1, external_data=entries
             )
-            model.graph.node.add(op_type="MatMul", input=[read, f"w{i}"], output=[given])
-            matrix.tofile(file)
+            node = model.graph.node.add(op_type="MatMul", input=[read, f"w{i}"], output=[given])
+            if is_transposed := i % 2:  # as PyTorch exports a linear layer
+                node.op_type = "Gemm"
+                node.attribute.add(name="transB", type=2, i=1)
+            np.roll(matrix, i + 1, axis=1 - is_transposed).tofile(file)
     (folder / "large.onnx").write_bytes(model.SerializeToString())
-    return ["large.onnx"], x, np.roll(x, count)
+    return ["large.onnx"], x, np.roll(x, count * (count + 1) // 2)
 
 
 def measure(label, arguments, folder, size=None):
@@ -124,12 +128,12 @@ def main():
     parser.add_argument("--gigabytes", type=float, default=3)
     parser.add_argument("--folder", type=Path, help="where the models are written, and removed from afterwards")
     options, passed = parser.parse_args(), []
-    for part in options.parts:
+    writers = {"chains": (write_chains, options.nodes), "weights": (write_weights, options.gigabytes)}
+    for write, amount in map(writers.__getitem__, options.parts):
         with tempfile.TemporaryDirectory(dir=options.folder) as name:
-            write, amount = {"chains": (write_chains, options.nodes), "weights": (write_weights, options.gigabytes)}[
-                part
-            ]
-            passed.append(benchmark(Path(name), *write(Path(name), amount), ["out.onnx", "out.safetensors"]))
+            with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts at its parent's
+                written = pool.submit(write, Path(name), amount).result()
+            passed.append(benchmark(Path(name), *written, ["out.onnx", "out.safetensors"]))
     sys.exit(None if all(passed) else "a command failed, or gave a wrong result")
 
 

@@ -34,7 +34,8 @@ def write(
     graph: Graph, path: Path, opset: int | None, hints: Mapping[str, Type | None], metadata: bytes
 ) -> dict[str, str]:
     """`hints` are the outputs' types as the source declared them, for the ranks and names that cannot be inferred."""
-    if opset is not None and not OLDEST <= opset <= (newest := newest_opset("") or 0):
+    newest = newest_opset("") or 0
+    if opset is not None and not OLDEST <= opset <= newest:
         raise InputError(f"the opset must be from {OLDEST} to {newest}, not {opset}")
     for name, value in graph.inputs.items():
         if value.shape is None and not value.type.nest:
