@@ -42,7 +42,7 @@ def convert(
     plugin: Plugin = None,
     json: Json = False,
 ) -> None:
-    """Write a model as ONNX, TensorFlow or a native file, and verify what was written."""
+    """Write a model in another format, and verify the result."""
     from graphlift.validation.converting import Verification, convert_and_verify
 
     with progress() as step:

@@ -20,7 +20,7 @@ def inspect(
     plugin: Plugin = None,
     json: Json = False,
 ) -> None:
-    """Show a model's inputs, outputs, signatures, ops and weights, and what is unsupported."""
+    """Show a model's inputs, outputs, ops, weights and problems."""
     from graphlift.api.summary import summarize
 
     chosen = select(model, inputs, outputs, shape, signature, tags, plugin)

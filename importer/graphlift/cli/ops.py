@@ -19,7 +19,7 @@ def ops(
     plugin: Plugin = None,
     json: Json = False,
 ) -> None:
-    """Look an op up in the mapping tables, either way, or list them all."""
+    """Look an op up in the mapping tables, or list them all."""
     from graphlift.mapping.lookup import OpEntry, lookup, op_entries, source_entries
 
     run_plugins(plugin)

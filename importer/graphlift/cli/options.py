@@ -24,9 +24,11 @@ Model = Annotated[Path, Argument(help="A GraphDef, SavedModel, checkpoint, Keras
 Inputs = Annotated[Texts, Option("--inputs", metavar="A,B", help="Tensors to cut at; x[1,224,224,3] adds a shape.")]
 Outputs = Annotated[Texts, Option("--outputs", metavar="A,B", help="Tensors to compute. By default they are found.")]
 Shape = Annotated[Texts, Option("--shape", metavar="NAME=1,?,3", help="An input's shape; ? or -1 leaves a size open.")]
-Signature = Annotated[str | None, Option("--signature", "--signature_def", help="The SavedModel's signature.")]
+Signature = Annotated[
+    str | None, Option("--signature", "--signature_def", metavar="KEY", help="The SavedModel's signature.")
+]
 Tags = Annotated[Texts, Option("--tags", "--tag", metavar="A,B", help="The tags of the SavedModel's graph.")]
-Plugin = Annotated[list[Path] | None, Option("--plugin", help="A Python file that maps more ops.")]
+Plugin = Annotated[list[Path] | None, Option("--plugin", metavar="FILE.py", help="A Python file that maps more ops.")]
 Data = Annotated[
     Texts,
     Option("--data", metavar="FEEDS", help="An .npz or .json file, NAME=FILE.npy, NAME=0.5, or a folder of samples."),
@@ -34,8 +36,12 @@ Data = Annotated[
 BatchSize = Annotated[int | None, Option(min=1, metavar="ROWS", help="Split the feeds along their first axis.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the batches on Dask; `local` starts a cluster.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Rtol = Annotated[float | None, Option(min=0, help="Relative tolerance. By default it depends on the dtype.")]
-Atol = Annotated[float | None, Option(min=0, help="Absolute tolerance. By default rtol × the largest value / 10.")]
+Rtol = Annotated[
+    float | None, Option(min=0, metavar="X", help="Relative tolerance. By default it depends on the dtype.")
+]
+Atol = Annotated[
+    float | None, Option(min=0, metavar="X", help="Absolute tolerance. By default rtol × the largest value / 10.")
+]
 
 _ITEM = re.compile(r"(?:\[[^\]]*\]|[^,])+")
 _SHAPED = re.compile(r"(.+?)[=:]?\[([^\[\]]*)\]")

@@ -50,7 +50,10 @@ def validate(
     plugin: Plugin = None,
     json: Json = False,
 ) -> None:
-    """Compare a model with its own engine, with a converted file or with recorded results, node by node."""
+    """Find the node where two runs of a model differ.
+
+    MODEL is compared with its own engine, with CONVERTED, or with --expected results.
+    """
     from graphlift.data.streaming import surrounded
 
     with progress_bar(f"validating {converted or model}") as advance, surrounded(plugin, advance):
