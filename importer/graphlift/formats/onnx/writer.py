@@ -28,6 +28,7 @@ from graphlift.mapping.onnx_kernels import DEFAULT, OLDEST
 from graphlift.ops.control_flow import COND, WHILE, assertion
 from graphlift.passes import inline, rewrite
 from graphlift.passes.complex_pairs import split_complex
+from graphlift.passes.filling import without_holes
 
 
 def write(
@@ -40,7 +41,7 @@ def write(
     for name, value in graph.inputs.items():
         if value.shape is None and not value.type.nest:
             raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
-    tidy = tidied(split_complex(_without_assertions(graph)), channels_last=False)
+    tidy = without_holes(tidied(split_complex(_without_assertions(graph)), channels_last=False))
     lowered = to_onnx.lower(tidy, opset)
     if opset is None:
         opset = max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
