@@ -30,6 +30,7 @@ def test_a_list_that_is_filled_in_order_becomes_a_scan_output(steps, tmp_path):
     model = written(graph, tmp_path)
     (loop,) = (node for node in onnx.load_from_string(model).graph.node if node.op_type == "Loop")
     assert not [node.op_type for node in loop.attribute[0].g.node if "Sequence" in node.op_type]
+    assert steps is None or onnx.load_from_string(model).graph.node[-1] == loop
     for count in [4] if steps else [0, 1, 5]:
         x = np.arange(2 * count, dtype="f4").reshape(count, 2)
         oracles.assert_same(oracles.run_onnxruntime(model, {"x": x}, ["output"]), [x.cumsum(0)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,10 @@ class Weights:
         limits.check("tensor_bytes", array.nbytes)
         self._arrays[name] = array
 
-    def store(self, graph: Proto, path: Path) -> None:
-        is_large = sum(array.nbytes for array in self._arrays.values()) > LARGEST_FILE
-        for name, array in self._arrays.items():
+    def store(self, graph: Proto, path: Path, used: Container[str]) -> None:
+        arrays = {name: array for name, array in self._arrays.items() if name in used}
+        is_large = sum(array.nbytes for array in arrays.values()) > LARGEST_FILE
+        for name, array in arrays.items():
             if is_large and array.nbytes >= _ALIGNMENT and array.dtype != dtypes.STRING:
                 graph.initializer.add(name=name, **_external(array, path.with_name(f"{path.name}.data")))
             else:

@@ -18,6 +18,7 @@ from graphlift.formats.onnx.merging import without_repeats
 from graphlift.formats.onnx.scan_outputs import is_node, scan_outputs
 from graphlift.formats.onnx.schema import GraphProto, ModelProto, Proto
 from graphlift.formats.onnx.signatures import find_signature, first_ir_version, newest_opset
+from graphlift.formats.onnx.trimming import trim
 from graphlift.formats.onnx.weights import Weights
 from graphlift.ir import Graph, Node, Type, Value, dtypes
 from graphlift.ir.tracing import by_position
@@ -59,7 +60,7 @@ def write(
     for domain, version in emitter.opsets.items():
         model.opset_import.add(domain=domain, version=version)
     model.ir_version = max(8, *(first_ir_version(*pair) for pair in emitter.opsets.items()))
-    emitter.weights.store(model.graph, path)
+    emitter.weights.store(model.graph, path, used=trim(model.graph, lowered.names))
     path.write_bytes(model.SerializeToString(deterministic=True))
     del model
     check_file(path)
