@@ -67,3 +67,11 @@ def test_cumprod_before_onnx_had_it(tmp_path):
 def test_singular_values_in_onnx(shape, tmp_path):
     x = np.random.default_rng(0).normal(size=shape)
     oracles.assert_same(written(ops.singular_values, x, tmp_path)[1], np.linalg.svd(x, compute_uv=False), 1e-11)
+
+
+def test_the_stft_of_a_constant_keeps_the_windows_own_leakage():
+    window = (0.5 - 0.5 * np.cos(np.arange(20) * np.pi / 10)).astype("f4")
+    signal = np.full((1, 20, 1), -0.0587819, "f4")
+    exact = np.fft.rfft(window.astype("f8")) * signal[0, 0]
+    found = ops.stft(signal, 5, window)[0, 0]
+    np.testing.assert_allclose(np.hypot(*found.T), abs(exact), rtol=1e-4, atol=1e-15)

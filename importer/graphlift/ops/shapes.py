@@ -49,6 +49,11 @@ ensure_shape.rule(lambda x, dims: x.type.with_shape(merge_shapes(x.shape, dims, 
 ensure_shape.gradient(lambda g, y, x, dims: g)
 
 
+def with_rank(x: Value, rank: int | None) -> Value:
+    """`x`, whose rank is known from now on if something else tells it. After a branch, it often is not."""
+    return x if x.shape is not None or rank is None else ensure_shape(x, dims=(None,) * rank)
+
+
 @primitive(same="x", indices="target", moves=True)
 def reshape(x: Array, target: Array, *, copy_zeros: bool = False) -> Array:
     """`x` in the shape `target`, where one -1 is inferred. With `copy_zeros`, a 0 keeps that dimension of `x`."""

@@ -113,6 +113,17 @@ def stft(
     return dft(frames if window is None else frames * window[:, None], onesided=onesided)
 
 
+@stft.kernel
+def _(x: Array, step: Array, window: Array | None, length: Array | None, *, onesided: bool) -> Array:
+    """In float64: in float32 a silent band may cancel to exactly 0, and vocoders divide by it to get a phase."""
+    size = length.item() if length is not None else x.shape[1] if window is None else len(window)
+    starts = np.arange(0, max(x.shape[1] - size + 1, 0), step.item())
+    frames = x.astype(FLOAT64)[:, starts[:, None] + np.arange(size)]
+    assert dft.compute
+    spectrum: Array = dft.compute(frames if window is None else frames * window[:, None], onesided=onesided)
+    return spectrum
+
+
 def cosine_window(size: Value, period: Value, coefficients: tuple[float, ...]) -> Value:
     """Hann, Hamming and Blackman windows: a sum of harmonics."""
     angle = arange(0, size, 1).astype(FLOAT64) * (2 * math.pi) / period.astype(FLOAT64)

@@ -113,7 +113,11 @@ def _compare_floats(got: Array, want: Array, tolerance: Tolerance) -> Difference
 
 def _worst(badness: Array, differs: Array, got: Array, want: Array) -> tuple[Element, ...]:
     suspects = np.flatnonzero(differs)
-    chosen = suspects[np.argsort(-np.ravel(badness)[suspects], kind="stable")[:_SHOWN]].tolist()
+    ranks = -np.ravel(badness)[suspects]
+    if len(ranks) > _SHOWN:  # sorting them all would take longer than running the model
+        is_near = ~(ranks > np.partition(ranks, _SHOWN)[_SHOWN])
+        suspects, ranks = suspects[is_near], ranks[is_near]
+    chosen = suspects[np.argsort(ranks, kind="stable")[:_SHOWN]].tolist()
     return tuple(
         Element(tuple(map(int, np.unravel_index(i, got.shape))), _shown(got, i), _shown(want, i)) for i in chosen
     )

@@ -15,7 +15,7 @@ from graphlift.mapping import onnx
 from graphlift.ops.definition import check
 from graphlift.ops.filters import round_half_up
 from graphlift.ops.resizing import ONNX_COORDINATES
-from graphlift.ops.shapes import vector
+from graphlift.ops.shapes import vector, with_rank
 from graphlift.ops.slicing import spread
 
 _POLICIES = {"not_larger": ops.reduce_min, "not_smaller": ops.reduce_max}
@@ -46,6 +46,8 @@ def resize(
     scales, sizes = (None if v is None or v.type.size == 0 else v for v in (scales, sizes))
     if scales is not None and sizes is not None:
         check(scales.length(0) * sizes.length(0) == 0, "takes scales or sizes, not both")
+    if not axes and (given := sizes if scales is None else scales) is not None:
+        x = with_rank(x, given.type.size)
     axes = [normal_axis(axis, x.rank) for axis in axes or range(x.rank)]
     if sizes is not None and policy in _POLICIES:
         old = ops.gather(ops.shape(x), axes).astype(FLOAT32)
@@ -111,7 +113,7 @@ def _copied_dims(sizes: Value | None, x: Value) -> int:
 
 def _by_scales(x: Value, scales: Value, mode: str, rounding: str) -> Value:
     check(mode in ("nearest", "linear", "bilinear"), f"there is no mode {mode!r}")
-    mode = mode.removeprefix("bi")
+    x, mode = with_rank(x, scales.type.size), mode.removeprefix("bi")
     return _resize(x, None, scales, None, range(x.rank), mode=mode, coordinates="asymmetric", rounding=rounding)
 
 

@@ -10,12 +10,19 @@ from graphlift import ops
 from graphlift.ir import Value
 from graphlift.mapping import onnx
 from graphlift.ops.definition import check
+from graphlift.ops.shapes import with_rank
 
 
 @onnx.op("GridSample", to=ops.grid_sample)
 def grid_sample(x: Value, grid: Value, *, mode: str, padding_mode: str, align_corners: int) -> Value:
     mode = mode.removeprefix("bi")  # as it was spelled before opset 20
-    return ops.grid_sample(x, grid, mode=mode, padding=padding_mode, align_corners=bool(align_corners))
+    return ops.grid_sample(
+        with_rank(x, grid.rank) if x.shape is None else x,
+        grid,
+        mode=mode,
+        padding=padding_mode,
+        align_corners=bool(align_corners),
+    )
 
 
 @onnx.op("AffineGrid", to=ops.affine_grid)
@@ -39,7 +46,7 @@ def roi_align(
     shifted = coordinate_transformation_mode
     check(shifted in ("half_pixel", "output_half_pixel"), f"there is no coordinate_transformation_mode {shifted!r}")
     attrs = {"size": (output_height, output_width), "scale": spatial_scale, "samples": sampling_ratio, "mode": mode}
-    return ops.roi_align(x, regions, batch, half_pixel=shifted == "half_pixel", **attrs)
+    return ops.roi_align(with_rank(x, 4), regions, batch, half_pixel=shifted == "half_pixel", **attrs)
 
 
 @onnx.op("MaxRoiPool", to=ops.max_roi_pool)

@@ -28,7 +28,7 @@ def batch_norm(x: Value, *parameters: Value, epsilon: float, channels_last: bool
 
 @to_onnx.op(ops.instance_norm, to="InstanceNormalization")
 def instance_norm(x: Value, *parameters: Value, epsilon: float, channels_last: bool) -> Any:
-    fits = x.rank > 2 and not channels_last
+    fits = (x.shape is None or x.rank > 2) and not channels_last
     return _node("InstanceNormalization", x, *parameters, epsilon=epsilon) if fits else NotImplemented
 
 

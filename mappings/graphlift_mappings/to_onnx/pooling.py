@@ -8,6 +8,7 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Type, Value, dtypes
 from graphlift.mapping import to_onnx
+from graphlift.ops.shapes import with_rank
 from graphlift.ops.windows import Window
 from graphlift_mappings.to_onnx.convolution import padded_attributes
 
@@ -20,7 +21,7 @@ def _pool(name: str, x: Value, window: Window, since: int = 0, indices: bool = F
         return NotImplemented
     if any(width >= taps for width, taps in zip(written["pads"] or (), window.size * 2)):
         return NotImplemented
-    first = window.first(x)
+    first = window.first(with_rank(x, window.rank + 2))
     dims = (first.dims[0], first.dims[1], *window.counts(window.dims(x)[1]))
     types = [Type(x.dtype, dims), Type(dtypes.INT64, dims)][: 1 + indices]
     ceil_mode = 1 if window.ceil_mode and not isinstance(window.padding, str) else None

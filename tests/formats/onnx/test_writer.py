@@ -60,3 +60,24 @@ def test_a_helper_that_two_rows_need_is_written_once_but_random_draws_are_not_me
         a = RandomUniformLike(x) b = RandomUniformLike(x) c = EyeLike<k = 1>(x) d = EyeLike(x) y = Sum(a, b, c, d) }""")
     found = op_types(converted(model, tmp_path).graph)
     assert (found.count("Range"), sum(op.startswith("Random") for op in found)) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = MaxPool<kernel_shape = [2, 2]>(h)",
+        "y = AveragePool<kernel_shape = [2, 2]>(h)",
+        "s = Constant<value_floats = [1.0, 1.0, 2.0, 2.0]>() y = Resize(h, , s)",
+        "s = Constant<value_floats = [1.0, 2.0]>() y = InstanceNormalization(h, s, s)",
+        "s = Constant<value = float[1, 1, 1, 2] {0.1, 0.2}>() y = GridSample(h, s)",
+    ],
+)
+def test_an_op_after_pytorchs_conditional_squeeze_needs_no_rank(nodes, tmp_path):
+    model = parse(f"""g (float[1, 2, 3, 4, N] x) => (float[?, ?, ?, ?] y)
+        <int64[1] one = {{1}}, int64[1] last = {{4}}> {{
+        n = Shape<start = 4>(x) is_one = Equal(n, one)
+        h = If(is_one) <then_branch = a() => (p) {{ p = Squeeze(x, last) }}, else_branch = b() => (q) {{ q = Neg(x) }}>
+        {nodes} }}""")
+    feeds = {"x": np.arange(24, dtype="f4").reshape(1, 2, 3, 4, 1)}
+    models = converted(model, tmp_path), model
+    oracles.assert_same(*(oracles.run_onnxruntime(m.SerializeToString(), feeds, ["y"]) for m in models))
