@@ -59,4 +59,5 @@ CASES = [
     tf_graph(squares(lambda tf, x: tf.linalg.svd(x)), floats(2, 4, 3, dtype="float64"), name="Svd"),
     tf_graph(squares(lambda tf, x: tf.linalg.svd(x)), floats(2, 5, dtype="float64"), name="Svd"),
     tf_graph(svd_restores, np.float32([[1, 2], [2, 4], [0, 0]]), name="Svd").no_gradient(),
+    tf("Lu", input=np.complex64([[2 + 2j, 1], [3, 1j]])).refused("onnx"),
 ]

@@ -223,4 +223,13 @@ CASES = [
     tf("EncodeBase64", input=np.array(b"a", object), pad=True).refused("onnx"),
     tf("DecodeBase64", input=np.array(["", "-_8", "-_8=", "YWJjZA=="], object)).refused("onnx"),
     tf("DecodeBase64", input=np.array(["+/8="], object)).fails("URL-safe"),
+    tf(
+        "StaticRegexReplace",
+        input=np.array([["a, [b]! ", ""], ["..", " é-\\"]], object),
+        pattern=r"[!,-\.\[\\\]]",
+        rewrite="",
+    ),
+    tf("StaticRegexReplace", input=np.array(["<br /> a.<br /><br />", "b"], object), pattern="<br />", rewrite=" "),
+    tf("StaticRegexReplace", input=np.array("a.b.c", object), pattern=r"\.", rewrite="..", replace_global=False),
+    tf("StaticRegexReplace", input=np.array([], object), pattern="a", rewrite="b"),
 ]

@@ -32,3 +32,9 @@ def test_sizes_that_copy_the_batch_leave_one_spatial_resize(tmp_path):
         assert [op.type for op in session.graph.get_operations()].count("ResizeBilinear") == 1
         found = session.run(["y:0"], {"x:0": feeds["x"]})
     oracles.assert_same(found, oracles.run_onnxruntime(model.SerializeToString(), feeds, ["y"]))
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("linear", [1, 3]), ("area", [np.nan, 3.5])])
+def test_a_nan_that_has_no_weight_does_not_spread(mode, expected):
+    resized = ops.resize(np.float32([1, np.nan, 3, 4]), [2], axes=(0,), mode=mode, coordinates="stepped_asymmetric")
+    np.testing.assert_array_equal(resized, expected)

@@ -78,10 +78,27 @@ def lu(a: Array) -> Sequence[Array]:
 
     if not a.size:
         return a, np.zeros(a.shape[:-1], INT64)
+    if a.dtype.kind == "c":
+        return _complex_lu(a)
     places, lower, upper = scipy.linalg.lu(a, p_indices=True, check_finite=False)
     if not upper.diagonal(0, -2, -1).all():
         raise RunError(SINGULAR)
     return np.tril(lower, -1) + upper, np.argsort(places).reshape(a.shape[:-1])
+
+
+def _complex_lu(a: Array) -> Sequence[Array]:
+    """LAPACK would pivot on |real| + |imaginary|, where TensorFlow takes the magnitude."""
+    factors, order = a.copy(), np.broadcast_to(np.arange(a.shape[-1]), a.shape[:-1]).copy()
+    for at in np.ndindex(a.shape[:-2]):
+        matrix, rows = factors[at], order[at]
+        for k in range(len(matrix)):
+            swap = [k, k + int(np.abs(matrix[k:, k]).argmax())]
+            matrix[swap], rows[swap] = matrix[swap[::-1]], rows[swap[::-1]]
+            if not matrix[k, k]:
+                raise RunError(SINGULAR)
+            matrix[k + 1 :, k] /= matrix[k, k]
+            matrix[k + 1 :, k + 1 :] -= np.outer(matrix[k + 1 :, k], matrix[k, k + 1 :])
+    return factors, order
 
 
 @lu.rule

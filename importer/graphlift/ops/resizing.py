@@ -114,6 +114,10 @@ def resize(
             else:
                 at = rint(at * 1024) / 1024 if mode == "tabulated_cubic" else at
                 taps, weights = _filter_taps(at, a, FILTERS.get(mode) or cubic(cubic_a), antialias, exclude_outside)
+            if coordinates.startswith("stepped_") and mode in ("linear", "area"):
+                # TensorFlow reads no pixel beyond those that count, so a NaN there does no harm.
+                last = ceil(at) if mode == "linear" else ceil(_COORDINATES[coordinates](index + 1, a)) - 1
+                taps = minimum(taps, last)
             weights = reshape(weights, vector(shape(weights), trailing))
             y = reduce_sum(gather(y, _inside(taps, a), axis=axis) * weights, [axis])
         if roi is not None or translation is not None:

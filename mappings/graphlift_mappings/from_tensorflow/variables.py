@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from graphlift import ops
 from graphlift.errors import UnsupportedError
-from graphlift.formats.tensorflow.attributes import defaults
 from graphlift.formats.tensorflow.resources import Handle, Variable, read, resource_name
 from graphlift.ir import DType, Shape, Type, Value
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.definition import check
 from graphlift.ops.guards import provided
+from graphlift_mappings.from_tensorflow.fused import as_op
 
 _SHAPES = "the shapes of the variable and of its update"
 _REDUCTIONS = {
@@ -91,14 +89,6 @@ def scatter(handle: Handle, indices: Value, updates: Value, *, node: SourceNode)
     return _assigned(handle, new, node)
 
 
-def _as_tensor_op(op: str, node: SourceNode, *inputs: Value, **attrs: Any) -> Value:
-    """The row of the op that does the same to a plain tensor."""
-    if (row := tensorflow.find(op)) is None:
-        raise UnsupportedError(f"it needs a row for {op}")
-    result: Value = row.apply(node._replace(op=op, outputs=1), inputs, attrs, defaults(op))
-    return result
-
-
 @tensorflow.op(
     *(f"{prefix}ScatterNd{suffix}" for prefix in ("", "Resource") for suffix in ("Update", "Add", "Sub", "Max", "Min"))
 )
@@ -106,7 +96,7 @@ def scatter_nd(
     handle: Handle, indices: Value, updates: Value, *, bad_indices_policy: str, node: SourceNode
 ) -> list[Variable]:
     op = f"TensorScatter{node.op.rpartition('ScatterNd')[2]}"
-    new = _as_tensor_op(op, node, read(handle), indices, updates, bad_indices_policy=bad_indices_policy)
+    new = as_op(op, node, read(handle), indices, updates, bad_indices_policy=bad_indices_policy)
     return _assigned(handle, new, node)
 
 
@@ -125,15 +115,15 @@ def assign_slice(
         "begin_mask": begin_mask, "end_mask": end_mask, "ellipsis_mask": ellipsis_mask, "new_axis_mask": new_axis_mask,
         "shrink_axis_mask": shrink_axis_mask,
     }  # fmt: skip
-    return _assigned(handle, _as_tensor_op("TensorStridedSliceUpdate", node, read(handle), *inputs, **masks), node)
+    return _assigned(handle, as_op("TensorStridedSliceUpdate", node, read(handle), *inputs, **masks), node)
 
 
 @tensorflow.op("ResourceGather", hints=["validate_indices"])
 def resource_gather(handle: Handle, indices: Value, *, batch_dims: int, node: SourceNode) -> Value:
     axis = batch_dims + indices.rank if batch_dims < 0 else batch_dims
-    return _as_tensor_op("GatherV2", node, read(handle), indices, ops.constant(axis), batch_dims=axis)
+    return as_op("GatherV2", node, read(handle), indices, ops.constant(axis), batch_dims=axis)
 
 
 @tensorflow.op("ResourceGatherNd")
 def resource_gather_nd(handle: Handle, indices: Value, *, node: SourceNode) -> Value:
-    return _as_tensor_op("GatherNd", node, read(handle), indices)
+    return as_op("GatherNd", node, read(handle), indices)

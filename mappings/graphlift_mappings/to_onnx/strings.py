@@ -1,7 +1,8 @@
-"""Strings. ONNX cannot hash, measure, strip or rewrite them."""
+"""Strings. ONNX cannot hash, measure or strip them."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from graphlift import ops
@@ -19,6 +20,8 @@ from graphlift.ops.sparse import coordinates_of, count_each
 node = to_onnx.node
 
 _WHITESPACE = " \t\n\v\f\r"
+# In a regular expression, and in one of its sets: what stands for itself. Only punctuation is escaped for that.
+_LITERAL, _MEMBER = r"[^\\.^$*+?{}\[\]|()]|\\[!-/:-@\[-`{-~]", r"[^\\\[\]]|\\[!-/:-@\[-`{-~]"
 
 
 @to_onnx.op(ops.parse_number, to="Cast")
@@ -64,6 +67,34 @@ def regex_match(x: Value, pattern: Value) -> Value:
     return node("RegexFullMatch", x, pattern=_text(pattern, "the pattern"), like=Type(BOOL), since=20)
 
 
+@to_onnx.op(ops.regex_replace)
+def regex_replace(x: Value, pattern: Value, rewrite: Value, *, everywhere: bool) -> Value:
+    """Replacing a plain text, or any of a set of characters, is cutting the strings there and joining the pieces."""
+    source, new = _text(pattern, "the pattern"), _text(rewrite, "the replacement")
+    if re.fullmatch(rf"({_LITERAL})+", source):
+        cuts = [re.sub(r"\\(.)", r"\1", source)]
+    elif re.fullmatch(rf"\[(?!\^)({_MEMBER})+\]", source) and source.isascii() and everywhere:
+        assert ops.regex_match.compute
+        matches = ops.regex_match.compute(dtypes.as_array([*map(chr, range(128))]), pattern.require())
+        cuts = [chr(code) for code in range(128) if matches[code]]
+    else:
+        cuts = []
+    if not cuts or "\\" in new:
+        raise UnsupportedError("ONNX replaces only a plain text, or any of a set of ASCII characters, by a plain text")
+    pieces, owners = _pieces(x, cuts, -1 if everywhere else 1)
+    lengths = count_each(owners, ops.shape(flat(x))[0])
+    starts = splits_of(lengths)[:-1]
+
+    def append(i: Value, text: Value) -> Values:
+        piece = ops.gather(pieces, starts + ops.minimum(i, lengths - 1))
+        return i + 1, ops.where(i < lengths, text + new + piece, text)
+
+    longest = ops.reduce_max(vector(0, lengths))
+    return ops.reshape(
+        ops.while_loop(lambda i, _: i < longest, append, [1, ops.gather(pieces, starts)])[1], ops.shape(x)
+    )
+
+
 @to_onnx.op(ops.reduce_join)
 def reduce_join(x: Value, axes: Value, *, keepdims: bool, separator: str) -> Value:
     joined = [normal_axis(axis, x.rank) for axis in axes.require("the axes").ravel().tolist()]
@@ -88,15 +119,20 @@ def split_padded(x: Value, *, separator: str, maxsplit: int) -> Values:
     return to_onnx.nodes("StringSplit", x, delimiter=separator or None, maxsplit=limit, like=like, since=20)
 
 
-def _split(x: Value, separators: Sequence[str], kept: str, maxsplit: int = -1) -> Values:
-    """Cut at each separator in turn. What is `kept`: all pieces, those of full strings, or full pieces."""
-    pieces, count = flat(x), ops.shape(flat(x))[0]
-    owners = count_to(count)
+def _pieces(x: Value, separators: Sequence[str], maxsplit: int) -> Values:
+    """Cut at each separator in turn. Gives all the pieces, and which string each is from."""
+    pieces, owners = flat(x), count_to(ops.shape(flat(x))[0])
     for separator in separators:
         # One more string, so that there is a column even if all the others are empty, and so have no piece.
         padded, counts = ops.split_padded(ops.concat(pieces, ["-"]), separator=separator, maxsplit=maxsplit)
         rows, columns = rows_and_columns(splits_of(ops.maximum(counts[:-1], 1)))
         pieces, owners = ops.gather(flat(padded), rows * ops.shape(padded)[1] + columns), ops.gather(owners, rows)
+    return pieces, owners
+
+
+def _split(x: Value, separators: Sequence[str], kept: str, maxsplit: int = -1) -> Values:
+    """What is `kept`: all pieces, those of full strings, or full pieces."""
+    (pieces, owners), count = _pieces(x, separators, maxsplit), ops.shape(flat(x))[0]
     if kept != "all":
         is_full = ~ops.equal(pieces if kept == "full pieces" else ops.gather(flat(x), owners), "")
         pieces, owners = ops.compress(pieces, is_full), ops.compress(owners, is_full)

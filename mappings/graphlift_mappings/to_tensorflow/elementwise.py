@@ -49,7 +49,14 @@ def _logic(op: Op[Value], on_bool: str, on_integers: str) -> None:
 _logic(ops.bitwise_and, "LogicalAnd", "BitwiseAnd")
 _logic(ops.bitwise_or, "LogicalOr", "BitwiseOr")
 _logic(ops.bitwise_xor, "NotEqual", "BitwiseXor")
-_logic(ops.invert, "LogicalNot", "Invert")
+
+
+@to_tensorflow.op(ops.invert, to="LogicalNot")
+def invert(x: Value) -> Value:
+    """TensorFlow's optimiser rewrites `not a < b` as `a >= b`, which is wrong for NaN."""
+    if x.node and x.node.op in (ops.less, ops.less_equal) and dtypes.kind(x.node.operands[0].dtype) == "f":
+        return ops.equal(x, False)
+    return node("LogicalNot" if x.dtype == dtypes.BOOL else "Invert", x)
 
 
 def _shift(op: Op[Value], name: str) -> None:

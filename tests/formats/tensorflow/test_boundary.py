@@ -76,3 +76,26 @@ def test_loops_and_branches_add_no_outputs():
     finally:
         tf.enable_control_flow_v2()
     assert way_in(graph.as_graph_def()) == (["x"], ["y"])
+
+
+def with_metrics(x, logits, scores):
+    labels = tf.placeholder(tf.int64, [None], "labels")
+    tf.metrics.accuracy(labels, tf.argmax(logits, 1))
+    return tf.losses.sparse_softmax_cross_entropy(labels, logits)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        with_metrics,
+        lambda x, logits, scores: tf.reduce_mean(tf.square(scores - x)),
+        lambda x, logits, scores: tf.losses.sparse_softmax_cross_entropy([0, 1], logits) + tf.nn.l2_loss(logits),
+    ],
+    ids=["metrics", "autoencoder", "constant labels"],
+)
+def test_the_prediction_is_told_from_the_loss(loss):
+    with tf.Graph().as_default() as graph:
+        x = tf.placeholder(tf.float32, [None, 4], "x")
+        logits = tf.matmul(x, tf.get_variable("weights", [4, 4], use_resource=False))
+        tf.train.GradientDescentOptimizer(0.1).minimize(loss(x, logits, tf.nn.softmax(logits, name="scores")))
+    assert way_in(graph.as_graph_def()) == (["x"], ["scores"])

@@ -66,3 +66,13 @@ def test_what_has_no_kernel_is_refused(tmp_path):
 
 def test_every_listed_kernel_is_in_the_installed_tensorflow():
     assert set(kernels.DATA.read_text("utf-8").splitlines()) <= set(generate_tensorflow_kernels.generate().splitlines())
+
+
+def test_a_negated_comparison_with_nan_survives_the_optimiser(tmp_path):
+    import tensorflow.compat.v1 as tf
+
+    graph = graphlift.build(lambda x: ops.where(~(x < 1), 2, x), {"x": ("float32", [None])})
+    names = graphlift.save(graph, path := tmp_path / "model.pb")
+    with tf.Graph().as_default(), tf.Session() as session:
+        tf.import_graph_def(tf.GraphDef.FromString(path.read_bytes()), name="")
+        assert session.run(f"{names['output']}:0", {"x:0": [0, np.nan]}).tolist() == [0, 2]

@@ -30,6 +30,7 @@ _CHORES = re.compile(
 )
 _CHORE_SCOPES = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape|save(_\d+)?|report_uninitialized_\w+)/")
 _OPTIMISES = re.compile(r".*Apply[A-Z]")
+_DIFFERENCES = ("Sub", "SquaredDifference")
 _CHECKS = ("Assert", "PrintV2")
 _SIZES = ("Shape", "ShapeN", "Size", "Rank")
 
@@ -68,10 +69,15 @@ def likely_outputs(nodes: Nodes) -> list[Node]:
         weights = downstream(
             (n for n in readers if n.op in VARIABLES), lambda n: n.op in {*FORWARDERS, "ReadVariableOp"}
         )
-        layers = {reader for weight in weights for reader in readers[weight]} & fed
+        layers = {reader for weight in weights for reader in readers[weight] if not writes(reader.op)} & fed
         features = _upstream(nodes, layers)
         predictions = downstream(layers, fed.__contains__) - downstream(node for node in feeds if node not in features)
-        fed = predictions or fed
+        # Where the targets are features or constants, a loss is what sums over the batch after the last layer.
+        tail = predictions - _upstream(nodes, layers)
+        scored = _upstream(nodes, losses := {node for node in tail if _is_loss(nodes, node)}) & tail
+        targets = fed - downstream(layers)
+        errors = {reader for target in targets for reader in readers[target] if reader.op in _DIFFERENCES} & scored
+        fed = predictions - downstream(losses | errors) or predictions or fed
 
     awaited = _awaited(nodes, readers.keys() - chores)
 
@@ -90,6 +96,13 @@ def likely_outputs(nodes: Nodes) -> list[Node]:
     everything = readers.keys() - chores
     found = ends(fed if is_training and feeds else everything)
     return [node for node in found if node.op not in ("Const", *VARIABLES)] or found
+
+
+def _is_loss(nodes: Nodes, node: Node) -> bool:
+    axes = producer(nodes, node.inputs[1]) if node.op in ("Mean", "Sum") and len(node.inputs) > 1 else None
+    if axes:
+        return axes.op == "Range" or (axes.op == "Const" and 0 in axes.attrs["value"].ravel().tolist())
+    return node.op.endswith(("CrossEntropyWithLogits", "L2Loss", "CTCLoss"))
 
 
 def _awaited(nodes: Nodes, waiting: Iterable[Node]) -> set[str]:
