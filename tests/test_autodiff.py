@@ -348,12 +348,13 @@ def test_the_backward_pass_sees_the_same_random_numbers():
         ({"of": "m"}, "'m' is int32"),
         ({"of": "y", "wrt": "n"}, "'n' is int32"),
         ({"of": "y", "wrt": []}, "wrt="),
+        ({"graph": abs}, "takes a graph"),
     ],
 )
 def test_mistakes_are_named(options, cause):
     graph = graphlift.build(lambda x, n: {"y": -x, "m": -n}, x=VECTOR, n=("int32", []))
     with pytest.raises(InputError, match=cause):
-        graphlift.grad(graph, **options)
+        graphlift.grad(**{"graph": graph} | options)
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ EXPRESSIONS = {
     "rows": lambda x: sum(row for row in x),
     "cast": lambda x: x.astype("int32") * 2,
     "ops": lambda x: ops.softmax(ops.concat(x, ops.relu(x), axis=1), axis=0),
+    "lists": lambda x: ops.reshape(ops.concat([x, -x], axis=1), [ops.shape(x)[1], -1]),
     "branch": lambda x: ops.cond(ops.reduce_sum(x) > 0, lambda: x * 2, lambda: x)[0],
     "loop": lambda x: ops.while_loop(lambda y: ops.reduce_max(y) < 50, lambda y: [y * 2 + x], [x])[0],
 }
@@ -37,6 +38,7 @@ def test_a_function_gives_the_same_on_arrays_and_as_a_graph(name):
 
 def test_eager_calls_give_the_right_numbers():
     assert EXPRESSIONS["loop"](X).tolist() == (15 * X).tolist()
+    assert ops.concat([X[0], X[1]]).tolist() == X.ravel().tolist()
     assert ops.reduce_sum([[1, 2], [3, 4]], [0]).tolist() == [4, 6]
 
 
@@ -75,6 +77,7 @@ def test_a_graph_keeps_its_own_copy_of_an_array():
         (lambda x: x + X, ("float32", [2]), "do not broadcast"),
         (lambda x: x * (x == 0), VECTOR, "ops.equal"),
         (lambda x: x * (x != 0), VECTOR, "ops.equal"),
+        (lambda x: x[True], VECTOR, "an index must be a scalar"),
         (lambda x: np.sort(x), VECTOR, "graphlift.ops"),
         (lambda x: np.mean([x, x]), VECTOR, "graphlift.ops"),
     ],
@@ -82,6 +85,14 @@ def test_a_graph_keeps_its_own_copy_of_an_array():
 def test_mistakes_are_named(function, spec, cause):
     with pytest.raises(GraphliftError, match=cause):
         graphlift.build(function, x=spec)
+
+
+def test_an_ill_typed_branch_is_a_warning_and_an_error_when_it_is_taken():
+    with pytest.warns(UserWarning, match="add: inputs must have one dtype"):
+        graph = graphlift.build(lambda x: ops.cond(x > 0, lambda: x, lambda: x + np.ones(2)), x=SCALAR)
+    assert graph(1) == 1
+    with pytest.raises(GraphliftError, match="add: inputs must have one dtype"):
+        graph(-1)
 
 
 def test_a_value_of_another_graph_is_refused(shapes):

@@ -7,6 +7,7 @@ float64. Each engine has one thread. Exits 1 unless the float64 gradients agree,
 them as TensorFlow's own, within a factor.
 """
 
+import gc
 import os
 import sys
 import tempfile
@@ -70,6 +71,7 @@ def in_graphlift(graph_def, factors, wrt):
 
 def in_tensorflow(graph_def, feeds, output, factors, wrt):
     """A function that gives the gradients."""
+    gc.collect()  # TensorFlow knows functions by name, and would meet those of the last graph again
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(graph_def, name="")
         y, *xs = (graph.get_tensor_by_name(name if ":" in name else f"{name}:0") for name in (output, *wrt))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -40,6 +41,9 @@ def build(function: Callable[..., Any], inputs: Mapping[str, Any] | None = None,
     if clashes := [name for name in outputs if parameters.get(name, outputs[name]) is not outputs[name]]:
         raise InputError(f"{clashes[0]!r} names both an input and an output")
     graph = ir.Graph(parameters, outputs, scope.effects)
+    for node in graph.walk():
+        if node.op is ops.fail and not node.origin:  # such as an ill-typed branch, which an import has to tolerate
+            warnings.warn(f"a branch or loop stops the run if it is reached: {node.attrs['message']}", stacklevel=2)
     constants = {value for part in graphs_in(graph) for value in part.constants()}
     for value in constants.difference(*(names.values() for names in calls)):
         if value.require().flags.writeable:  # the caller's array, which may change later

@@ -22,6 +22,8 @@ def grad(graph: Graph, of: str | None = None, wrt: Sequence[str] | str | None = 
     `wrt` may name inputs, weights and inner tensors; by default it is the floating-point inputs. `of` may be left out
     where there is one output. The gradient for `x` is called `grad/x`.
     """
+    if not isinstance(graph, Graph):
+        raise InputError(f"grad takes a graph from load or build, not {graph!r:.60}")
     with in_file(graph._cut.source.path):
         of = next(iter(graph.outputs)) if of is None and len(graph.outputs) == 1 else of
         if not isinstance(of, str):

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphlift.errors import GraphliftError, OpError
 from graphlift.ir import Array, DType, Graph, Node, Scope, Type, Value, dtypes
+from graphlift.ir.graph import OPERATORS
 from graphlift.ir.tracing import as_values, by_position, current_origin, current_scope
 from graphlift.ops import evaluation, knowledge
 from graphlift.ops.list_storage import Items
@@ -97,6 +98,8 @@ class Op(Generic[Result]):
     @overload
     def __call__(self, *inputs: Any, **attrs: Any) -> Result: ...
     def __call__(self, *inputs: Any, out: Array | None = None, **attrs: Any) -> Any:
+        if len(inputs) == 1 and self.is_variadic and not self._fixed and _holds(inputs[0], Value | np.ndarray):
+            inputs = inputs[0]  # `concat([a, b])`, as NumPy and TensorFlow spell it
         is_eager = current_scope.get() is None and not any(isinstance(x, Value) for x in (*inputs, *attrs.values()))
         if out is not None and not is_eager:
             raise OpError(f"{self.name}: out= is for calls on arrays, not for building graphs")
@@ -192,8 +195,14 @@ class Op(Generic[Result]):
         return f"{self.name}({', '.join([*inputs, *marker, *attributes])})"
 
 
+def _holds(data: Any, kind: Any) -> bool:
+    return isinstance(data, list | tuple) and any(isinstance(item, kind) for item in data)
+
+
 def _literal(data: Any, dtype: DType | None) -> Value:
     """A constant from an array, which keeps its dtype, or from Python data, which takes on `dtype` if it can."""
+    if _holds(data, Value):  # such as a shape with one dimension that is not known yet
+        return OPERATORS["stack"](*data)
     try:
         if dtype is None or hasattr(data, "dtype"):
             return Value.of(dtypes.as_array(data))

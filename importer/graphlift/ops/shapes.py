@@ -10,6 +10,7 @@ import numpy as np
 from graphlift._limits import limits
 from graphlift.errors import OpError
 from graphlift.ir import Array, Dim, Dims, DType, Shape, Type, Value, dtypes
+from graphlift.ir.graph import OPERATORS
 from graphlift.ir.types import broadcast_shapes, compatible, merge_dims, merge_shapes, normal_axis, product, show, total
 from graphlift.ops.definition import Gradients, Values, check, composite, primitive, zero_gradient
 
@@ -246,6 +247,7 @@ def stack(*parts: Value, axis: int = 0) -> Value:
 
 
 stack.kernel(lambda *parts, axis: np.stack(parts, axis))
+OPERATORS.update(stack=stack)
 
 
 @composite(same="x", moves=True)

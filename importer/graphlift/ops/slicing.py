@@ -180,7 +180,7 @@ def getitem(x: Value, key: Any) -> Value:
     for axis, item in reversed(placed):
         if not isinstance(item, slice):
             is_scalar = isinstance(item, int | np.integer) or (isinstance(item, Value) and item.shape in ((), None))
-            check(is_scalar, "an index must be a scalar: use ops.gather")
+            check(is_scalar and not isinstance(item, bool), "an index must be a scalar: use ops.gather")
             x = gather(x, item, axis=axis)
     kept = [(at, [item for item in items if item is None or isinstance(item, slice)]) for items, at in sides]
     new = [at(i) for at, items in kept for i, item in enumerate(items) if item is None]
