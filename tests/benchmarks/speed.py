@@ -2,10 +2,10 @@
 
 usage: python tests/benchmarks/speed.py FOLDER [--only cold|warm|growth] [--rounds N]
 
-FOLDER holds cases. A case is a folder with model.pb or model.onnx, and with inputs.npz and expected.npz, whose keys name
-the inputs and outputs. ONNX Runtime runs model.onnx, or else peer.onnx, another converter's version of model.pb; an
-engine without a file of its own sits the case out. Every measurement is a new process, the engines take turns, and the
-best round counts. An answer that differs from the expected one stops the benchmark. Exits 1 if a goal is missed.
+FOLDER holds cases. A case is a folder with model.pb or model.onnx, and with inputs.npz and expected.npz, whose keys
+name the inputs and outputs. ONNX Runtime runs model.onnx, or else peer.onnx, another converter's version of model.pb.
+An engine without a file sits the case out. Every measurement is a new process, the engines take turns, and the best
+round counts. An answer that differs from the expected one stops the benchmark. Exits 1 if a goal is missed.
 """
 
 import argparse

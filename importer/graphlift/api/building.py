@@ -13,10 +13,11 @@ from graphlift.api.graph import Graph, called_names
 from graphlift.errors import InputError
 from graphlift.formats.memory import GraphSource
 from graphlift.ir import Scope, Type, Value, dtypes
-from graphlift.ir.tracing import as_value, as_values
+from graphlift.ir.tracing import as_value, as_values, building
 from graphlift.passes.rewriting import graphs_in
 
 
+@building()
 def build(function: Callable[..., Any], inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Graph:
     """The graph of what `function` does to its arguments: by name if it has all their names, and otherwise in order.
 

@@ -138,6 +138,7 @@ def as_names(names: Sequence[str] | str | None) -> tuple[str, ...] | None:
     return None if names is None else (names,) if isinstance(names, str) else tuple(names)
 
 
+@building()
 def load(
     source: Any,
     inputs: Sequence[str] | str | None = None,
@@ -151,7 +152,6 @@ def load(
     `inputs` and `outputs` may name any tensors; without them they are found. `shapes` refines the inputs' declared
     shapes, where None leaves a dimension as it is. `signature` and `tags` choose within a SavedModel.
     """
-    with building():
-        opened = open_source(source, signature, as_names(tags))
-        with in_file(opened.path):
-            return Graph(Cut.of(opened, as_names(inputs), as_names(outputs), shapes))
+    opened = open_source(source, signature, as_names(tags))
+    with in_file(opened.path):
+        return Graph(Cut.of(opened, as_names(inputs), as_names(outputs), shapes))

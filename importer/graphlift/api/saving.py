@@ -12,6 +12,7 @@ from pathlib import Path
 from graphlift.api.graph import Graph
 from graphlift.errors import InputError, in_file
 from graphlift.formats.source import Source
+from graphlift.ir.tracing import building
 
 _SUFFIXES = {".onnx": "onnx", ".pb": "graph_def", ".safetensors": "native"}
 _SAVED_MODEL_PARTS = {
@@ -51,6 +52,7 @@ def format_for(path: str | os.PathLike[str]) -> str:
     return "saved_model"
 
 
+@building()
 def write(graph: Graph, path: Path, format: str, opset: int | None) -> dict[str, str]:
     cut = graph._cut
     if opset is not None and format != "onnx":
