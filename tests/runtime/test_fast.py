@@ -13,7 +13,7 @@ import pytest
 import graphlift
 from graphlift import ops
 from graphlift.runtime import executor, fast
-from graphlift.runtime.fast import chains, selection, threads
+from graphlift.runtime.fast import chains, products, selection, threads
 from tests import oracles
 from tests.runtime.random_graphs import check_against_the_interpreter, interpreted, numbers
 from tests.test_catalogue import CASES, WORKING, expected_of, load, model_of
@@ -95,7 +95,9 @@ def test_chains_broadcast(seed, compiled):
     rng = np.random.default_rng(seed)
     shape = rng.choice([1, 2, 3, 17, 40], 4)
     others = [numbers(rng, *np.where(rng.random(4) < 0.5, shape, 1)[rng.integers(3) :]) for _ in range(5)]
-    found, expected = run(lambda x, a, b, c, d, e: ((x + a) * b - c) * d + e * x, numbers(rng, *shape), *others)
+    found, expected = run(
+        lambda x, a, b, c, d: ((x + a) * b - c) * others[4] + d * x, numbers(rng, *shape), *others[:4]
+    )
     np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-6)
     assert compiled
 
@@ -112,6 +114,28 @@ def test_windows(seed, compiled):
     x.flat[7] = np.nan
     np.testing.assert_array_equal(*run(lambda x: ops.max_pool(x, size=size, ceil_mode=seed % 2 == 0, **motion), x))
     assert {"conv", "max_pool"} <= set(compiled)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_products(seed, compiled):
+    rng = np.random.default_rng(seed)
+    rank, (reads, writes) = rng.integers(1, 4), rng.choice([1, 3, 16, 31, 32, 70], 2)
+    x, size = numbers(rng, rng.integers(1, 3), *rng.integers(6, 14, rank), reads), rng.integers(1, 4, rank).tolist()
+    motion = {name: rng.integers(1, 3, rank).tolist() for name in ("strides", "dilations")}
+    motion |= {"padding": rng.integers(0, 3, (rank, 2)).tolist(), "channels_last": True}
+    filters, bias, matrix = numbers(rng, *size, reads, writes), numbers(rng, writes), numbers(rng, writes, reads).T
+    np.testing.assert_allclose(*run(lambda x: ops.conv(x, filters, bias, **motion), x), atol=1e-4)
+    np.testing.assert_allclose(*run(lambda x: x[..., ::-1] @ matrix, x), atol=1e-5)
+    np.testing.assert_allclose(*run(lambda x: ops.reduce_mean(x, list(range(1, rank + 1))), x), atol=1e-6)
+    assert {"conv", "matmul", "reduce_mean"} <= set(compiled)
+
+
+def test_plans_share_packed_weights(compiled):
+    weights = np.ones((5, 9), "f4")
+    graph = graphlift.build(lambda x: ops.gemm(x, weights, transpose_b=True), x=("float32", [None, 9]))
+    for batch in (1, 2):
+        assert graph(np.ones((batch, 9), "f4")).tolist() == [[9] * 5] * batch
+    assert compiled == ["matmul"] * 2 and [key[0] for key in products._packed].count(weights.ctypes.data) == 1
 
 
 @pytest.mark.parametrize("op", [ops.softmax, ops.layer_norm, ops.rms_norm])

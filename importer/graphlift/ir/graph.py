@@ -210,7 +210,7 @@ class Graph:
         if names:
             alive = {*self.inputs.values(), *self.outputs.values()}
             for node in self.walk():
-                alive.update(node.inputs, node.outputs)
+                alive.update(node.operands, node.outputs)
             self.names = {name: value for name, value in names.items() if value in alive}
 
     def constants(self) -> list[Value]:

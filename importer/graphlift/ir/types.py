@@ -109,6 +109,7 @@ def compatible(a: Shape, b: Shape) -> bool:
     return len(a) == len(b) and all(x == y or not (isinstance(x, int) and isinstance(y, int)) for x, y in zip(a, b))
 
 
+@lru_cache(maxsize=4096)
 def merge_shapes(a: Shape, b: Shape, what: str = "shapes") -> Shape:
     """All that is known from two shapes that must be equal."""
     if not compatible(a, b):

@@ -31,9 +31,15 @@ def expand(node: Node, inputs: Sequence[Value | None]) -> list[Value]:
 
 def runnable(node: Node, prepare: Callable[[Graph], Runnable]) -> Runnable:
     """A function from the node's input arrays to its results. `prepare` makes such a function of a subgraph."""
+    function = driven(node, prepare)
+    return function if node.is_tuple else lambda *arrays: [function(*arrays)]
+
+
+def driven(node: Node, prepare: Callable[[Graph], Runnable]) -> Callable[..., Any]:
+    """As `runnable`, but a single result comes as it is."""
     op = node.op
     if op.compute is None:
-        return partial(_run_body, node)
+        return partial(_run_body, node) if node.is_tuple else lambda *arrays: _run_body(node, *arrays)[0]
 
     attrs = {name: prepare(attr) if isinstance(attr, Graph) else attr for name, attr in node.attrs.items()}
     kernel = partial(op.compute, **attrs)
@@ -45,7 +51,7 @@ def runnable(node: Node, prepare: Callable[[Graph], Runnable]) -> Runnable:
         op.infer and not op.traits.containers and not all(v.type.is_static for v in (*node.operands, *node.outputs))
     )
 
-    def run(*arrays: Any) -> Sequence[Any]:
+    def run(*arrays: Any) -> Any:
         if rechecks:
             check_sizes(op.infer(*(None if x is None else Value.of(x) for x in arrays), **node.attrs))
         if widens:
@@ -54,7 +60,7 @@ def runnable(node: Node, prepare: Callable[[Graph], Runnable]) -> Runnable:
             node_state.set(run_state.get().setdefault(node, {}))
         results = kernel(*arrays)
         if not node.is_tuple:
-            results = (results,)
+            return results if wanted[0] is None else np.asarray(results, wanted[0])
         return [x if dtype is None else np.asarray(x, dtype) for x, dtype in zip(results, wanted)]
 
     return run

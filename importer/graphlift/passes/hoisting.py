@@ -65,7 +65,7 @@ def _projected(node: Node, outside: Mapping[Value, Value]) -> tuple[Value, Value
     if node.op is not ops.matmul or not (read := node.operands[0].node) or read.op is not ops.list_get:
         return None
     (items, index, element_shape), w = read.inputs, outside.get(node.operands[1], node.operands[1])
-    unstack = outside[items].node if items in outside else None
+    unstack = outside[items].node if items is not None and items in outside else None
     if not unstack or unstack.op is not ops.list_unstack or index is None or element_shape is not None:
         return None
     steps, result = unstack.operands[0], node.outputs[0].type

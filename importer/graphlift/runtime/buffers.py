@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 
 from graphlift.ir import Array, Value
+from graphlift.ops.windows import Ints
 from graphlift.runtime.tasks import Task
 
 _LARGEST = 64 << 20  # bytes. Larger results are allocated as they come, and freed
@@ -60,12 +62,17 @@ class Buffers:
 
     def allocate(self) -> dict[Value, Array]:
         """New memory, as an array for each value."""
-        blocks = [np.empty(size + _ALIGNMENT, np.uint8) for size in self._sizes]
-        starts = [-block.ctypes.data % _ALIGNMENT for block in blocks]
+        blocks = [aligned(size) for size in self._sizes]
         # Equal types share one array, which lets NumPy see at a glance that an operation is in place.
         places = {(buffer, value.type) for value, buffer in self.home.items()}
-        arrays = {(i, type): np.ndarray(type.shape, type.dtype, blocks[i], starts[i]) for i, type in places}
+        arrays = {(i, type): np.ndarray(cast(Ints, type.shape), type.dtype, blocks[i]) for i, type in places}
         return {value: arrays[buffer, value.type] for value, buffer in self.home.items()}
+
+
+def aligned(size: int) -> Array:
+    """Bytes that start where a cache line does."""
+    block = np.empty(size + _ALIGNMENT, np.uint8)
+    return block[-block.ctypes.data % _ALIGNMENT :][:size]
 
 
 def _deaths(tasks: Sequence[Task], outputs: Iterable[Value]) -> dict[Value | None, int]:

@@ -17,13 +17,17 @@ _COPIED = 1 << 30  # bytes. A model with more weights than this runs on them whe
 def for_any_shapes(graph: Graph) -> Graph:
     """All the work on weights, so that every plan shares its results."""
     graph = fold(Graph(graph.inputs, graph.outputs, graph.effects))  # without the names, which passes would keep up
-    weights = {value for node in graph.walk() for value in node.operands if value.is_constant}
-    if sum(value.require().nbytes for value in weights) > _COPIED:
+    if not may_copy_weights(graph):
         return graph
     graph = fuse(graph)
     if any(node.op is ops.conv and not node.attrs["channels_last"] for node in graph.walk()):
         graph = assign_layout(graph, channels_last=True)
     return _with_tidy_weights(graph)
+
+
+def may_copy_weights(graph: Graph) -> bool:
+    weights = {value for node in graph.walk() for value in node.operands if value.is_constant}
+    return sum(value.require().nbytes for value in weights) <= _COPIED
 
 
 def for_shapes(graph: Graph, shapes: Sequence[Shape]) -> Graph:

@@ -15,7 +15,7 @@ from graphlift.ir import Array, Graph, Node, Value, dtypes
 from graphlift.ops.activations import sigmoid_into
 from graphlift.ops.convolution_kernels import convolution
 from graphlift.ops.definition import Op
-from graphlift.ops.evaluation import Runnable, runnable
+from graphlift.ops.evaluation import Runnable, driven
 from graphlift.ops.slicing import slice_index
 from graphlift.ops.special import erf_kernel
 
@@ -45,11 +45,9 @@ class Task(NamedTuple):
 
 def task_for(node: Node, prepare: Callable[[Graph], Runnable]) -> Task:
     """`prepare` makes a function of a subgraph."""
-    if is_settled(node) and (maker := _MAKERS.get(node.op, _ufunc)) and (task := maker(node)):
+    if is_settled(node) and (task := _MAKERS.get(node.op, _ufunc)(node)):
         return task
-    run = runnable(node, prepare)
-    function = run if node.is_tuple else lambda *arrays: run(*arrays)[0]
-    return Task(node, function, node.inputs, node.outputs, "returns")
+    return Task(node, driven(node, prepare), node.inputs, node.outputs, "returns")
 
 
 def is_settled(node: Node) -> bool:

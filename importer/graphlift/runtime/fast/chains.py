@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from graphlift.ir import Array, Graph, Node, Value
+from graphlift.runtime.buffers import aligned
 from graphlift.runtime.fast.machine import BLOCK, INSTRUCTIONS, TENSORS, run_chain
 from graphlift.runtime.tasks import Task
 
@@ -86,4 +87,14 @@ def _task(chain: Sequence[Node]) -> Task:
         run_chain(blocks, BLOCK * len(chain) // 2, program, repeats, numbers, *inputs, *unused, out)
         return arrays[-1]
 
-    return Task(chain[-1], run, tensors, [result], "overwrites")
+    return Task(chain[-1], run, [_lengthened(x, result) for x in tensors], [result], "overwrites")
+
+
+def _lengthened(x: Value, y: Value) -> Value:
+    """A short constant that only repeats, such as a bias, with a block more of it, so that no block of it is copied."""
+    run, span = _repeats(x, y) or (0, 0)
+    if not (x.is_constant and run < span == y.type.size and run <= 16 * BLOCK):
+        return x
+    longer = aligned(4 * (run + BLOCK)).view(np.float32)
+    longer[:] = np.resize(x.require(), run + BLOCK)
+    return Value.of(longer)

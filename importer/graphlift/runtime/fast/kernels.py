@@ -68,6 +68,21 @@ def max_pool(ticket, x, taps, out):
         start, stop = claim(ticket, stop - start)
 
 
+@kernel(readable(3), writable(2))
+def mean(ticket, x, out):
+    """Over the pixels of [batch, pixels, channels]. An item is a vector of one image's channels."""
+    (_, pixels, channels), zero = x.shape, splat(0)
+    start, stop = claim(ticket, 0)
+    while start < stop:
+        for item in range(start, stop):
+            image, vector = divmod(item, -(-channels // LANES))
+            sums, channel = zero, vector * LANES
+            for pixel in range(image * pixels, (image + 1) * pixels):
+                sums = sums + load(address_of(x) + 4 * (pixel * channels + channel), channels - channel, zero)
+            store(address_of(out) + 4 * (image * channels + channel), channels - channel, sums / pixels)
+        start, stop = claim(ticket, stop - start)
+
+
 @kernel(readable(2), writable(2))
 def softmax(ticket, x, out):
     width, zero, lowest = x.shape[1], splat(0), splat(-np.inf)

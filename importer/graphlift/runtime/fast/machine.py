@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 
 from graphlift.runtime.fast.functions import erf, exp, inlined, sigmoid, tanh
 from graphlift.runtime.fast.threads import claim, kernel, readable, writable
@@ -44,7 +45,7 @@ INSTRUCTIONS = {
 
 
 def _dispatcher(functions):
-    """`execute(code, left, right, target, count)`, with a loop of its own for each of the `functions`."""
+    """`execute(code, left, right, target, count)`, with a loop over whole vectors for each of the `functions`."""
     function = inlined(functions[0])
     others = _dispatcher(functions[1:]) if functions[1:] else inlined(lambda code, left, right, target, count: None)
 
@@ -54,9 +55,8 @@ def _dispatcher(functions):
             others(code - 1, left, right, target, count)
             return
         zero = splat(0)
-        for i in range(0, count, LANES):
-            result = function(load(left + 4 * i, count - i, zero), load(right + 4 * i, count - i, zero))
-            store(target + 4 * i, count - i, result)
+        for i in range(0, 4 * count, 4 * LANES):
+            store(target + i, LANES, function(load(left + i, LANES, zero), load(right + i, LANES, zero)))
 
     return execute
 
@@ -70,44 +70,48 @@ def run_chain(ticket, program, repeats, numbers, a, b, c, d, out):
 
     A tensor is runs of `repeats[k, 0]` elements, each of which it repeats for `repeats[k, 1]` elements of the result.
     """
-    first = TENSORS + len(numbers)
-    memory = np.empty((first + len(program) + 1) * BLOCK, np.float32)
-    registers = np.empty(first + len(program), np.int64)
-    for k in range(len(registers)):
-        registers[k] = (address_of(memory) | 63) + 1 + 4 * k * BLOCK
+    first, last = TENSORS + len(numbers), TENSORS + len(numbers) + len(program) - 1
+    memory = np.zeros((last + 1) * BLOCK + LANES, np.float32)
+    blocks = (address_of(memory) | 63) + 1 + 4 * BLOCK * np.arange(last + 1)
+    registers, tensors = blocks.copy(), (a, b, c, d)
     for k in range(len(numbers)):
         for i in range(0, BLOCK, LANES):
-            store(registers[TENSORS + k] + 4 * i, LANES, splat(numbers[k]))
-    tensors = address_of(a), address_of(b), address_of(c), address_of(d)
+            store(blocks[TENSORS + k] + 4 * i, LANES, splat(numbers[k]))
     start, stop = claim(ticket, 0)
     while start < stop:
         for offset in range(start * BLOCK, stop * BLOCK, BLOCK):
-            count = min(BLOCK, len(out) - offset)
+            count, target = min(BLOCK, len(out) - offset), address_of(out) + 4 * offset
             for k in range(len(repeats)):
-                scratch = (address_of(memory) | 63) + 1 + 4 * k * BLOCK
-                registers[k] = _fetch(tensors[k], repeats[k, 0], repeats[k, 1], offset, count, scratch)
-            registers[-1] = address_of(out) + 4 * offset
+                source, size = address_of(tensors[k]), len(tensors[k])
+                run, span = repeats[k, 0], repeats[k, 1]
+                position = offset // span * run + offset % run
+                # A tensor of one run may be longer than that, so that a block can start anywhere in it.
+                end = size if span == len(out) else (offset // span + 1) * run
+                if position + count <= end and not count % LANES:
+                    registers[k] = source + 4 * position
+                else:
+                    registers[k] = _spread(source, run, span, offset, count, blocks[k])
+            registers[last] = blocks[last] if count % LANES else target
             for k in range(len(program)):
                 _execute(program[k, 0], registers[program[k, 1]], registers[program[k, 2]], registers[first + k], count)
+            if count % LANES:
+                _spread(blocks[last], count, count, 0, count, target)
         start, stop = claim(ticket, stop - start)
     memory[0] = 0  # keeps it alive until here, since only its address was used
 
 
-@inlined
-def _fetch(tensor, run, span, offset, count, scratch):
-    """Where a block of the broadcast tensor is: in the tensor itself, or else copied to `scratch`."""
+@register_jitable
+def _spread(tensor, run, span, offset, count, target):
+    """Copies `count` elements of the broadcast tensor, from `offset` on, to `target`, and returns that."""
     group, place = divmod(offset, span)
-    within, zero = place % run, splat(0)
-    if within + count <= run:
-        return tensor + 4 * (group * run + within)
-    done = 0
+    within, done, zero = place % run, 0, splat(0)
     while done < count:
         source = tensor + 4 * (group * run + within)
         length = min(count - done, span - place if run == 1 else run - within)
         for i in range(0, length, LANES):
             vector = first_lane(load(source, 1, zero)) if run == 1 else load(source + 4 * i, length - i, zero)
-            store(scratch + 4 * (done + i), length - i, vector)
+            store(target + 4 * (done + i), length - i, vector)
         done, place, within = done + length, place + length, 0
         if place == span:
             group, place = group + 1, 0
-    return scratch
+    return target

@@ -13,23 +13,30 @@ from graphlift.ir import Array, Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.ops.convolution import window_of
 from graphlift.ops.definition import Op
+from graphlift.ops.shapes import static_axes
 from graphlift.ops.windows import Window
 from graphlift.passes import fold, inline, rewrite
-from graphlift.runtime.fast import kernels
+from graphlift.runtime.fast import kernels, products
 from graphlift.runtime.fast.chains import chained
+from graphlift.runtime.fast.vectors import LANES
+from graphlift.runtime.preparing import may_copy_weights
 from graphlift.runtime.tasks import Task, is_settled
 
 SMALLEST = 2048  # elements in a result. Below that, calling NumPy is quicker
 _FEWEST_LANES = 8  # channels, or elements in a row
 _LONGEST_ROW = 1 << 18  # sums along a longer one would drift
+_DEEPEST = 1 << 14  # terms that are added one by one, likewise
 _LARGEST_TABLE = 1 << 24  # taps of all windows
 
 _CHAINS = (ops.relu6, ops.clip, ops.hard_sigmoid, ops.hard_swish, ops.gelu, ops.softsign, ops.bias_add, ops.batch_norm)
 
 
 def _is_wanted(node: Node) -> bool:
-    is_float32 = len(node.outputs) == 1 and all(x.dtype == FLOAT32 for x in (*node.operands, *node.outputs))
-    return is_float32 and is_settled(node) and (node.outputs[0].type.size or 0) >= SMALLEST
+    data = [x for position, x in enumerate(node.operands) if node.op.is_data(position)]
+    if len(node.outputs) != 1 or not is_settled(node) or any(x.dtype != FLOAT32 for x in (*data, *node.outputs)):
+        return False
+    size = node.outputs[0].type.size or 0
+    return size >= SMALLEST or (size > 0 and any((x.type.size or 0) > 32 * SMALLEST for x in data))
 
 
 def lowered(graph: Graph) -> Graph:
@@ -43,8 +50,8 @@ def lowered(graph: Graph) -> Graph:
 
 
 def _scaled(y: Value, scale: Value | None, bias: Value | None = None) -> Value:
-    y = y if scale is None else y * scale
-    return y if bias is None else y + bias
+    y = y if scale is None else y * scale.astype(y.dtype)
+    return y if bias is None else y + bias.astype(y.dtype)
 
 
 def _power(x: Value, exponent: Value) -> Value | None:
@@ -69,8 +76,10 @@ _SPELLINGS: dict[Op[Any], Callable[..., Value | None]] = {
 def tuned(graph: Graph, tasks: list[Task]) -> list[Task]:
     """The tasks of a `lowered` graph, on compiled kernels wherever there is one."""
 
+    makers = _MAKERS if may_copy_weights(graph) else _MAKERS | {ops.conv: _depthwise, ops.matmul: lambda *_: None}
+
     def compiled(node: Node) -> Task | None:
-        maker = _MAKERS.get(node.op)
+        maker = makers.get(node.op)
         function = maker(node, *node.operands) if maker and _is_wanted(node) else None
         return Task(node, function, node.operands, node.outputs, "fills") if function else None
 
@@ -81,13 +90,7 @@ def _taps(x: Value, y: Value, window: Window) -> Array | None:
     """[window, tap]: the pixel of `x` that each tap reads, or -1. The kernels need know no more of the geometry."""
     space, taps = window.lengths(x), math.prod(window.size)
     entries = max(math.prod(window.lengths(y)) * taps, math.prod(space))
-    if (
-        not window.channels_last
-        or x.length(-1) < _FEWEST_LANES
-        or not x.type.size
-        or not taps
-        or entries > _LARGEST_TABLE
-    ):
+    if not (window.channels_last and x.type.size and taps) or entries > _LARGEST_TABLE:
         return None
     pixels = np.arange(math.prod(space), dtype=np.int32).reshape(1, *space, 1)
     return np.ascontiguousarray(window.view(pixels, -1).reshape(-1, taps))
@@ -99,7 +102,7 @@ def _contiguous(x: Array, *dims: int) -> Array:
 
 def _windowed(kernel: Callable[..., None], node: Node, window: Window) -> Callable[..., Array] | None:
     x = node.operands[0]
-    if (taps := _taps(x, node.outputs[0], window)) is None:
+    if x.length(-1) < _FEWEST_LANES or (taps := _taps(x, node.outputs[0], window)) is None:
         return None
     batch, channels = x.length(0), x.length(-1)
 
@@ -118,6 +121,23 @@ def _depthwise(node: Node, x: Value, w: Value, bias: Value | None = None) -> Cal
     return _windowed(kernels.depthwise, node, window_of(w, **node.attrs)) if is_depthwise else None
 
 
+def _conv(node: Node, x: Value, w: Value, bias: Value | None = None) -> Callable[..., Array] | None:
+    if node.attrs["groups"] > 1 or bias is not None:
+        return _depthwise(node, x, w, bias)
+    taps = _taps(x, node.outputs[0], window_of(w, **node.attrs)) if _can_pack(w) else None
+    return None if taps is None else products.multiplier(w.require(), x.length(0), taps)
+
+
+def _matmul(node: Node, x: Value, w: Value) -> Callable[..., Array] | None:
+    if w.rank != 2 or not _can_pack(w) or (rows := (x.type.size or 0) // w.length(0)) > _LARGEST_TABLE:
+        return None
+    return products.multiplier(w.require(), 1, np.arange(rows, dtype=np.int32)[:, None])
+
+
+def _can_pack(w: Value) -> bool:
+    return w.is_constant and w.length(-1) >= _FEWEST_LANES and 0 < math.prod(w.require().shape[:-1]) <= _DEEPEST
+
+
 def _by_row(kernel: Callable[..., None], x: Value, first_axis: int, *settings: Any) -> Callable[..., Array] | None:
     width = math.prod(map(x.length, range(first_axis % x.rank, x.rank)))
 
@@ -126,6 +146,19 @@ def _by_row(kernel: Callable[..., None], x: Value, first_axis: int, *settings: A
         return out
 
     return run if _FEWEST_LANES <= width <= _LONGEST_ROW else None
+
+
+def _mean(node: Node, x: Value, axes: Value | None = None) -> Callable[..., Array] | None:
+    if axes is None or x.rank < 3 or sorted(static_axes(axes, x.rank) or []) != list(range(1, x.rank - 1)):
+        return None
+    batch, pixels, channels = x.length(0), math.prod(map(x.length, range(1, x.rank - 1))), x.length(-1)
+
+    def run(x: Array, _: Array, out: Array) -> Array:
+        images = _contiguous(x, batch, pixels, channels)
+        kernels.mean(batch * math.ceil(channels / LANES), pixels * LANES, images, out.reshape(batch, channels))
+        return out
+
+    return run if channels >= _FEWEST_LANES and 0 < pixels <= _DEEPEST else None
 
 
 def _softmax(node: Node, x: Value) -> Callable[..., Array] | None:
@@ -138,8 +171,10 @@ def _normalization(node: Node, x: Value, *parameters: Value) -> Callable[..., Ar
 
 
 _MAKERS: dict[Op[Any], Callable[..., Callable[..., Array] | None]] = {
-    ops.conv: _depthwise,
+    ops.conv: _conv,
+    ops.matmul: _matmul,
     ops.max_pool: lambda node, x: _windowed(kernels.max_pool, node, Window(**node.attrs)),
+    ops.reduce_mean: _mean,
     ops.softmax: _softmax,
     ops.layer_norm: _normalization,
     ops.rms_norm: _normalization,

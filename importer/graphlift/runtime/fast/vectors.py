@@ -16,7 +16,7 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
+FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 
 
 class Vector(types.Type):
@@ -27,13 +27,13 @@ class Vector(types.Type):
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager, type):
-        super().__init__(manager, type, _FLOATS)
+        super().__init__(manager, type, FLOATS)
 
 
 _VECTOR = Vector()
 
 
-def _repeated(builder, number):
+def repeated(builder, number):
     first = builder.insert_element(ir.VectorType(number.type, LANES)(ir.Undefined), number, _INT(0))
     return builder.shuffle_vector(first, first, _INTS(None))
 
@@ -50,7 +50,7 @@ def _lanewise(emit, result=_VECTOR):
     def function(_, a, b=None, c=None):
         def generate(context, builder, signature, arguments):
             vectors = [
-                x if type is _VECTOR else _repeated(builder, context.cast(builder, x, type, types.float32))
+                x if type is _VECTOR else repeated(builder, context.cast(builder, x, type, types.float32))
                 for x, type in zip(arguments, signature.args)
                 if isinstance(type, Vector | types.Number)
             ]
@@ -71,17 +71,21 @@ def _choice(comparison):
     return _lanewise(emit)
 
 
+def emit_multiply_add(builder, a, b, c):
+    return _call(builder, "fmuladd.v16f32", FLOATS, a, b, c)
+
+
 splat = _lanewise(lambda builder, a: a)
-multiply_add = _lanewise(lambda builder, *abc: _call(builder, "fmuladd.v16f32", _FLOATS, *abc))
-absolute = _lanewise(lambda builder, a: _call(builder, "fabs.v16f32", _FLOATS, a))
-sqrt = _lanewise(lambda builder, a: _call(builder, "sqrt.v16f32", _FLOATS, a))
+multiply_add = _lanewise(emit_multiply_add)
+absolute = _lanewise(lambda builder, a: _call(builder, "fabs.v16f32", FLOATS, a))
+sqrt = _lanewise(lambda builder, a: _call(builder, "sqrt.v16f32", FLOATS, a))
 first_lane = _lanewise(lambda builder, a: builder.shuffle_vector(a, a, _INTS(None)))  # in every lane
 maximum, minimum = _choice(">"), _choice("<")
 # `x` where `a` is not below `b`, and 0 where it is.
-unless_below = _lanewise(lambda builder, x, a, b: builder.select(builder.fcmp_ordered("<", a, b), _FLOATS(None), x))
+unless_below = _lanewise(lambda builder, x, a, b: builder.select(builder.fcmp_ordered("<", a, b), FLOATS(None), x))
 # The low bits of each float, moved to where the exponent is.
 as_exponent = _lanewise(
-    lambda builder, a: builder.bitcast(builder.shl(builder.bitcast(a, _INTS), _INTS([23] * LANES)), _FLOATS)
+    lambda builder, a: builder.bitcast(builder.shl(builder.bitcast(a, _INTS), _INTS([23] * LANES)), FLOATS)
 )
 
 
@@ -110,7 +114,7 @@ for _pair in {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul", 
 
 
 def _first_lanes(builder, count):
-    return builder.icmp_signed("<", _INTS(list(range(LANES))), _repeated(builder, builder.trunc(count, _INT)))
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), repeated(builder, builder.trunc(count, _INT)))
 
 
 def _is_whole(builder, count):
@@ -123,15 +127,15 @@ def load(_, address, count, other):
 
     def generate(context, builder, signature, arguments):
         address, count, other = arguments
-        pointer = builder.inttoptr(address, _FLOATS.as_pointer())
+        pointer = builder.inttoptr(address, FLOATS.as_pointer())
         with builder.if_else(_is_whole(builder, count), likely=True) as (whole, partial):
             with whole:
                 full, after_whole = builder.load(pointer, align=1), builder.block
             with partial:
                 mask = _first_lanes(builder, count)
-                part = _call(builder, "masked.load.v16f32.p0", _FLOATS, pointer, _INT(1), mask, other)
+                part = _call(builder, "masked.load.v16f32.p0", FLOATS, pointer, _INT(1), mask, other)
                 after_partial = builder.block
-        result = builder.phi(_FLOATS)
+        result = builder.phi(FLOATS)
         result.add_incoming(full, after_whole)
         result.add_incoming(part, after_partial)
         return result
@@ -139,21 +143,21 @@ def load(_, address, count, other):
     return _VECTOR(types.int64, types.int64, _VECTOR), generate
 
 
+def emit_store(builder, address, count, vector):
+    pointer = builder.inttoptr(address, FLOATS.as_pointer())
+    with builder.if_else(_is_whole(builder, count), likely=True) as (whole, partial):
+        with whole:
+            builder.store(vector, pointer, align=1)
+        with partial:
+            mask = _first_lanes(builder, count)
+            _call(builder, "masked.store.v16f32.p0", ir.VoidType(), vector, pointer, _INT(1), mask)
+
+
 @intrinsic
 def store(_, address, count, vector):
     """Writes the first `count` lanes, or all."""
-
-    def generate(context, builder, signature, arguments):
-        address, count, vector = arguments
-        pointer = builder.inttoptr(address, _FLOATS.as_pointer())
-        with builder.if_else(_is_whole(builder, count), likely=True) as (whole, partial):
-            with whole:
-                builder.store(vector, pointer, align=1)
-            with partial:
-                mask = _first_lanes(builder, count)
-                _call(builder, "masked.store.v16f32.p0", ir.VoidType(), vector, pointer, _INT(1), mask)
-
-    return types.void(types.int64, types.int64, _VECTOR), generate
+    signature = types.void(types.int64, types.int64, _VECTOR)
+    return signature, lambda context, builder, signature, arguments: emit_store(builder, *arguments)
 
 
 @intrinsic
@@ -162,14 +166,3 @@ def address_of(_, array):
         return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, ir.IntType(64))
 
     return types.int64(array), generate
-
-
-@intrinsic
-def add_atomically(_, counters, index, amount):
-    """Adds to one of the int64 `counters`, and returns what it was."""
-
-    def generate(context, builder, signature, arguments):
-        data = context.make_array(counters)(context, builder, arguments[0]).data
-        return builder.atomic_rmw("add", builder.gep(data, [arguments[1]]), arguments[2], "seq_cst")
-
-    return types.int64(counters, types.int64, types.int64), generate
