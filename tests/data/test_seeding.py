@@ -58,3 +58,13 @@ def test_a_decoders_mask_covers_its_cache_when_that_is_used():
 def test_data_is_long_enough_for_its_windows():
     first, _ = feeds_for(lambda x: ops.max_pool(x, size=(40,), strides=(40,)), x=("float32", [1, 1, None]))
     assert first["x"].shape == (1, 1, 64)
+
+
+def test_decoders_get_files_that_they_can_read():
+    def decode(image, sound, examples):
+        features = ops.parse_examples(examples, np.float32([]), dense=[("a", [40])], sparse=[("b", "int64"), ("c", "string")])
+        return ops.decode_image(image), ops.decode_wav(sound)[0], features[0], features[2], features[5]
+
+    graph = graphlift.build(decode, {"image": ("string", []), "sound": ("string", []), "examples": ("string", [3])})
+    results = graph.run(seeded_samples(graph)[0].feeds).values()
+    assert [result.shape for result in results] == [(64, 64, 3), (16000, 1), (3, 40), (6,), (6,)]

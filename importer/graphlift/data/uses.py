@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphlift import ops
+from graphlift.data.encoded import files_for
 from graphlift.ir import Graph, Node, Value, dtypes
 from graphlift.ops.control_flow import COND, WHILE
 
@@ -21,7 +22,7 @@ _PIXEL_SCALE = 100  # an input that is first divided by more than this is taken 
 class Uses:
     rows: int | None = None  # of the smallest table that it indexes
     is_pixels: bool = False
-    values: list[Any] = field(default_factory=list)  # that it is compared with or looked up among
+    values: list[Any] = field(default_factory=list)  # that it is compared with or looked up among, or decodes
     sizes: list[int] = field(default_factory=list)  # of the weights that it first meets, or that it is reshaped to
 
 
@@ -70,6 +71,8 @@ def _note(uses: Uses, node: Node, position: int) -> None:
         uses.is_pixels |= factor > _PIXEL_SCALE if node.op is ops.divide else 0 < factor < 1 / _PIXEL_SCALE
     elif node.op is ops.reshape and position == 0:
         uses.sizes.insert(0, math.prod(dim for dim in others[0].entries() or () if isinstance(dim, int) and dim > 0))
+    elif position == 0 and node.operands[0].dtype == dtypes.STRING:
+        uses.values += files_for(node)
     if isinstance(rows, int) and rows:
         uses.rows = min(rows, uses.rows or rows)
     weights = [x for x in others if dtypes.kind(x.dtype) == "f"]

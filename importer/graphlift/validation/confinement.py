@@ -13,6 +13,7 @@ from graphlift.formats.tensorflow.op_defs import op_def
 from graphlift.validation.engines import EngineError
 
 VOCABULARY_READERS = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
+_FORMATTING = "StringFormat"  # it only builds the text of a `tf.print`, which graphlift drops
 _CALL_OPTIONS = {"config", "config_proto", "executor_type"}
 
 
@@ -28,7 +29,7 @@ def confine(graph_def: Any, checkpoints: Iterable[str], vocabularies: Iterable[s
     for nodes, output in [(graph_def.node, ""), *((function.node_def, ":output:0") for function in library)]:
         names = Names(node.name for node in nodes)
         for node in list(nodes):
-            is_known = node.op in functions or node.op in readable or mapping.tensorflow.find(node.op)
+            is_known = node.op in functions or node.op in (*readable, _FORMATTING) or mapping.tensorflow.find(node.op)
             for op in [node.op] * (not is_known) + sorted(set(functions_named_by(node)) - functions):
                 raise EngineError(f"it is not given to TensorFlow, because {node.name!r} would run {op}")
             _silence(node)

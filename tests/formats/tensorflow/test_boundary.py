@@ -84,14 +84,22 @@ def with_metrics(x, logits, scores):
     return tf.losses.sparse_softmax_cross_entropy(labels, logits)
 
 
+def spelled_out(x, logits, scores):
+    labels = tf.placeholder(tf.float32, [None, 4], "labels")
+    tf.reduce_mean(tf.cast(tf.equal(tf.argmax(scores, 1), tf.argmax(labels, 1)), tf.float32))
+    return -tf.reduce_sum(labels * tf.log(tf.clip_by_value(scores, 1e-9, 1)))
+
+
 @pytest.mark.parametrize(
     "loss",
     [
+        spelled_out,
+        lambda x, logits, scores: tf.nn.softmax_cross_entropy_with_logits_v2(tf.placeholder(tf.float32), scores),
         with_metrics,
         lambda x, logits, scores: tf.reduce_mean(tf.square(scores - x)),
         lambda x, logits, scores: tf.losses.sparse_softmax_cross_entropy([0, 1], logits) + tf.nn.l2_loss(logits),
     ],
-    ids=["metrics", "autoencoder", "constant labels"],
+    ids=["spelled out", "reshaped for the loss", "metrics", "autoencoder", "constant labels"],
 )
 def test_the_prediction_is_told_from_the_loss(loss):
     with tf.Graph().as_default() as graph:
@@ -99,3 +107,9 @@ def test_the_prediction_is_told_from_the_loss(loss):
         logits = tf.matmul(x, tf.get_variable("weights", [4, 4], use_resource=False))
         tf.train.GradientDescentOptimizer(0.1).minimize(loss(x, logits, tf.nn.softmax(logits, name="scores")))
     assert way_in(graph.as_graph_def()) == (["x"], ["scores"])
+
+
+def test_a_flag_without_a_shape_is_a_scalar():
+    with tf.Graph().as_default() as graph:
+        tf.raw_ops.Switch(data=1.0, pred=tf.identity(tf.placeholder(tf.bool, None, "training")), name="switch")
+    assert graphlift.load(graph.as_graph_def(), outputs=["switch:1"]).inputs["training"].shape == ()

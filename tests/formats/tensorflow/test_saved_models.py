@@ -205,3 +205,13 @@ def test_a_dense_table_is_restored_without_its_empty_places(tmp_path):
     tf.saved_model.save(module, tmp_path, find.get_concrete_function(tf.TensorSpec([None], tf.string)))
     found, size = graphlift.load(tmp_path).run({"words": ["pear", "fig"]}).values()
     assert (found.tolist(), size) == ([[0, 0], [1, 2]], 1)
+
+
+def test_a_model_that_prints_can_be_validated(tmp_path):
+    @tf.function(input_signature=[tf.TensorSpec([2])], autograph=False)
+    def double(x):
+        tf.print("x is", x)
+        return x * 2
+
+    tf.saved_model.save(tf.Module(), tmp_path, double)
+    assert graphlift.validate(tmp_path).ok

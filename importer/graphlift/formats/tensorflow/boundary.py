@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from graphlift.formats.tensorflow.function import writes
 from graphlift.formats.tensorflow.graph import (
@@ -29,8 +29,10 @@ _CHORES = re.compile(
     r"|Queue(Enqueue|Close|Size)|.*Dataset|.*Iterator|IsVariableInitialized|VarIsInitializedOp|NoOp$|Assert$|PrintV2$"
 )
 _CHORE_SCOPES = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape|save(_\d+)?|report_uninitialized_\w+)/")
+_LOSS_SCOPES = re.compile(r"(?i)(^|/)(\w*cross_?entropy\w*|\w+_loss|mean_squared_error)(_\d+)?(/|$)")
 _OPTIMISES = re.compile(r".*Apply[A-Z]")
 _DIFFERENCES = ("Sub", "SquaredDifference")
+_GUARDS = ("Add", "AddV2", "Sub", "Minimum", "Maximum", "ClipByValue")  # what keeps a logarithm finite
 _CHECKS = ("Assert", "PrintV2")
 _SIZES = ("Shape", "ShapeN", "Size", "Rank")
 
@@ -70,6 +72,7 @@ def likely_outputs(nodes: Nodes) -> list[Node]:
             (n for n in readers if n.op in VARIABLES), lambda n: n.op in {*FORWARDERS, "ReadVariableOp"}
         )
         layers = {reader for weight in weights for reader in readers[weight] if not writes(reader.op)} & fed
+        layers -= (named_losses := {node for node in fed if _LOSS_SCOPES.search(node.name)})
         features = _upstream(nodes, layers)
         predictions = downstream(layers, fed.__contains__) - downstream(node for node in feeds if node not in features)
         # Where the targets are features or constants, a loss is what sums over the batch after the last layer.
@@ -77,7 +80,8 @@ def likely_outputs(nodes: Nodes) -> list[Node]:
         scored = _upstream(nodes, losses := {node for node in tail if _is_loss(nodes, node)}) & tail
         targets = fed - downstream(layers)
         errors = {reader for target in targets for reader in readers[target] if reader.op in _DIFFERENCES} & scored
-        fed = predictions - downstream(losses | errors) or predictions or fed
+        kept = predictions - downstream(losses | errors | (named_losses & tail))
+        fed = _without_preparations(nodes, readers, kept, tail) or predictions or fed
 
     awaited = _awaited(nodes, readers.keys() - chores)
 
@@ -103,6 +107,20 @@ def _is_loss(nodes: Nodes, node: Node) -> bool:
     if axes:
         return axes.op == "Range" or (axes.op == "Const" and 0 in axes.attrs["value"].ravel().tolist())
     return node.op.endswith(("CrossEntropyWithLogits", "L2Loss", "CTCLoss"))
+
+
+def _without_preparations(nodes: Nodes, readers: Mapping[Node, list[Node]], kept: set[Node], tail: set[Node]) -> set[Node]:
+    """Leave out a Log or an ArgMax that has no name of its own and only serves a loss or an accuracy."""
+    unnamed = (node for node in kept & tail if re.search(r"(^|/)(Log|ArgMax)(_\d+)?$", node.name))
+    dropped = set(pending := [node for node in unnamed if readers[node] and kept.isdisjoint(readers[node])])
+    while pending:
+        for source in filter(None, (producer(nodes, tensor) for tensor in pending.pop().inputs)):
+            is_idle = source in tail and source not in dropped and dropped.issuperset(kept.intersection(readers[source]))
+            has_constant = any(x and x.op == "Const" for x in (producer(nodes, tensor) for tensor in source.inputs))
+            if is_idle and source.op in _GUARDS and has_constant:
+                dropped.add(source)
+                pending.append(source)
+    return kept - dropped
 
 
 def _awaited(nodes: Nodes, waiting: Iterable[Node]) -> set[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 from graphlift._limits import limits
 from graphlift.errors import GraphliftError, InputError, ModelError, nearest
@@ -13,7 +14,7 @@ from graphlift.formats.tensorflow.attributes import Attributes, arity, declared_
 from graphlift.formats.tensorflow.boundary import PIPELINES, likely_outputs
 from graphlift.formats.tensorflow.containers import Container
 from graphlift.formats.tensorflow.function import Function
-from graphlift.formats.tensorflow.graph import MERGES, PLACEHOLDERS, VARIABLES, Node, producer, tensor_name
+from graphlift.formats.tensorflow.graph import MERGES, PLACEHOLDERS, SWITCHES, VARIABLES, Node, forwarded_from, producer, tensor_name
 from graphlift.formats.tensorflow.initial import InitialState
 from graphlift.formats.tensorflow.library import Library
 from graphlift.formats.tensorflow.lowering import Lowering
@@ -157,8 +158,17 @@ class TensorFlowSource(Source):
         if node.op == "Const":
             return decode_shape(node.attrs.raw("value").tensor.tensor_shape)
         shape: Shape = node.attrs["shape"]
+        if shape is None and node.output(0) in self._predicates:
+            return ()
         is_old = node.op == "Placeholder" and self._version <= _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS
         return None if shape == () and (is_old or node.op == "Variable") else shape
+
+    @cached_property
+    def _predicates(self) -> set[str]:
+        """The tensors that a Switch decides by, which must be scalars whatever their placeholders declare."""
+        known: dict[str, str] = {}
+        switches = (node for node in self._nodes.values() if node.op in SWITCHES)
+        return {forwarded_from(self._nodes, tensor, known) for node in switches for tensor in node.inputs[1:]}
 
     def _inferred_type(self, tensor: str) -> Type | None:
         try:
