@@ -85,7 +85,9 @@ CASES = [
     tf("Invert", x=ints(3, low=0, dtype="uint8")),
     tf("LogicalNot", x=bools(3)),
     tf("ApproximateEqual", x=np.float32([1, 1]), y=np.float32([1.05, 1.2]), tolerance=0.1),
-    tf("Equal", x=ints(2), y=ints(3), incompatible_shape_error=False).static(),
+    tf("Equal", x=const(ints(2)), y=const(ints(3)), incompatible_shape_error=False),
+    tf("NotEqual", x=ints(2, 3), y=ints(3), incompatible_shape_error=False),
+    tf("Equal", x=ints(2), y=ints(3), incompatible_shape_error=False).fails("broadcast"),
     tf("AddN", inputs=[floats(2), floats(2), floats(2)]),
     tf("AccumulateNV2", inputs=[ints(2), ints(2)], shape=[2]).expect(lambda a, b: a + b),
     tf("Select", condition=np.array([True, False]), x=floats(2, 2), y=floats(2, 2)),
@@ -124,4 +126,6 @@ CASES = [
     onnx("Clip", floats(6), np.float32(1), np.float32(-1)),
     onnx("Clip", floats(6), min=-1.0, opset=7),
     built(ops.power, np.int32([2, -1, -1, 1]), np.int32([-1, -3, -2, -5])).expect(np.int32([0, -1, 1, 1])),
+    tf("BesselI0e", x=floats(5, high=9)).refused("onnx"),
+    tf("BesselI1e", x=floats(5, high=9)).refused("onnx"),
 ]

@@ -62,7 +62,9 @@ def test_data_is_long_enough_for_its_windows():
 
 def test_decoders_get_files_that_they_can_read():
     def decode(image, sound, examples):
-        features = ops.parse_examples(examples, np.float32([]), dense=[("a", [40])], sparse=[("b", "int64"), ("c", "string")])
+        features = ops.parse_examples(
+            examples, np.float32([]), dense=[("a", [40])], sparse=[("b", "int64"), ("c", "string")]
+        )
         return ops.decode_image(image), ops.decode_wav(sound)[0], features[0], features[2], features[5]
 
     graph = graphlift.build(decode, {"image": ("string", []), "sound": ("string", []), "examples": ("string", [3])})

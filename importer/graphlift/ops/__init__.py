@@ -156,7 +156,21 @@ from graphlift.ops.signals import audio_spectrogram, dft, mfcc, stft
 from graphlift.ops.slicing import pad, reverse_sequence, slice_at, strided_slice, tile
 from graphlift.ops.sorting import argmax, argmin, top_k
 from graphlift.ops.sparse import set_operation
-from graphlift.ops.special import betainc, digamma, erf, erfc, erfinv, igamma, igammac, lgamma, ndtri, polygamma, zeta
+from graphlift.ops.special import (
+    bessel_i0e,
+    bessel_i1e,
+    betainc,
+    digamma,
+    erf,
+    erfc,
+    erfinv,
+    igamma,
+    igammac,
+    lgamma,
+    ndtri,
+    polygamma,
+    zeta,
+)
 from graphlift.ops.splitting import split_at_bytes, split_at_string, split_padded
 from graphlift.ops.strings import (
     decode_base64,
@@ -202,6 +216,8 @@ __all__ = [
     "band",
     "batch_norm",
     "batch_to_space",
+    "bessel_i0e",
+    "bessel_i1e",
     "betainc",
     "bias",
     "bias_add",

@@ -45,7 +45,7 @@ def to_dense(coordinates: Value, values: Value, dense_shape: Value, default: Any
     return scatter_nd(broadcast(default, dense_shape), coordinates, values, wrap=False)
 
 
-def with_rank(dense_shape: Value, coordinates: Value) -> Value:
+def ranked_shape(dense_shape: Value, coordinates: Value) -> Value:
     """The dense shape. Either of the two may be the one that tells the rank."""
     return ensure_shape(dense_shape.astype(INT64), dims=coordinates.dims[1:])
 

@@ -12,7 +12,7 @@ import numpy as np
 from graphlift.ir import Array, DType, Value
 from graphlift.ir.dtypes import FLOAT
 from graphlift.ops.definition import Gradients, Op
-from graphlift.ops.elementwise import elementwise, equal, exp, log, log1p, unary, where
+from graphlift.ops.elementwise import elementwise, equal, exp, log, log1p, sign, unary, where
 
 # A minimax fit of atanh(erf(x)) / x as a polynomial in x², highest power first, for x² up to `ERF_FLAT`.
 ERF_FIT = (1.41853437e-7, -5.66849482e-6, 8.76374303e-5, -6.19784887e-4, -1.91830598e-4, 0.102769056, 1.12837927)
@@ -126,6 +126,11 @@ def _betainc_gradient(g: Value, y: Value, a: Value, b: Value, x: Value) -> Gradi
     return NotImplemented, NotImplemented, g * exp(_log_power(log(x), a - 1) + _log_power(log1p(-x), b - 1) - log_beta)
 
 
+def _i1e_gradient(g: Value, y: Value, x: Value) -> Value:
+    at_zero = equal(x, 0)
+    return g * where(at_zero, 0.5, bessel_i0e(x) - y * (sign(x) + 1 / where(at_zero, 1, x)))
+
+
 erf = unary("erf", erf_kernel, FLOAT, lambda g, y, x: g * _ERF_SLOPE * exp(-x * x))
 erfc = unary("erfc", _erfc, FLOAT, lambda g, y, x: g * -_ERF_SLOPE * exp(-x * x))
 erfinv = unary("erfinv", _scipy("erfinv"), FLOAT, lambda g, y, x: g / _ERF_SLOPE * exp(y * y))
@@ -140,3 +145,8 @@ zeta: Op[Value] = elementwise("zeta", _zeta, FLOAT, lambda g, y, x, q: (NotImple
 igamma = elementwise("igamma", _igamma, FLOAT, lambda g, y, a, x: (NotImplemented, g * _gamma_density(a, x)))
 igammac = elementwise("igammac", _igammac, FLOAT, lambda g, y, a, x: (NotImplemented, -g * _gamma_density(a, x)))
 betainc = elementwise("betainc", _betainc, FLOAT, _betainc_gradient)
+
+
+# The modified Bessel functions of orders 0 and 1, times exp(-|x|).
+bessel_i0e: Op[Value] = unary("bessel_i0e", _scipy("i0e"), FLOAT, lambda g, y, x: g * (bessel_i1e(x) - sign(x) * y))
+bessel_i1e: Op[Value] = unary("bessel_i1e", _scipy("i1e"), FLOAT, _i1e_gradient)

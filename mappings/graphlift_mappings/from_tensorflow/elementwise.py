@@ -32,6 +32,7 @@ tensorflow.op("Greater")(lambda x, y: x > y)
 tensorflow.op("GreaterEqual")(lambda x, y: x >= y)
 tensorflow.op("IsFinite")(lambda x: ~(ops.is_nan(x) | ops.is_inf(x)))
 tensorflow.op("Square")(lambda x: x * x)
+tensorflow.same(BesselI0e=ops.bessel_i0e, BesselI1e=ops.bessel_i1e)
 tensorflow.op("Reciprocal", "Inv")(lambda x: ops.divide(1, x))
 tensorflow.op("Round", to=ops.rint)(lambda x: ops.rint(x) if dtypes.kind(x.dtype) == "f" else x)
 tensorflow.op("MulNoNan")(lambda x, y: ops.where(_spoils(y, x), 0, x) * y)
@@ -74,10 +75,10 @@ def add_all(inputs: list[Value]) -> Value:
 
 @tensorflow.op("Equal", to=ops.equal)
 def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
-    if incompatible_shape_error or () in (x.shape, y.shape):
-        return ops.equal(x, y)
-    pairs = [(x.length(-i), y.length(-i)) for i in range(1, min(x.rank, y.rank) + 1)]
-    return ops.equal(x, y) if all(a == b or 1 in (a, b) for a, b in pairs) else ops.constant(False)
+    """Python's `==` asks for False where shapes clash. A clash that shows only in a run is an error all the same."""
+    pairs = zip(reversed(x.shape or ()), reversed(y.shape or ()))
+    clashes = any(isinstance(a, int) and isinstance(b, int) and a != b and 1 not in (a, b) for a, b in pairs)
+    return ops.constant(False) if clashes and not incompatible_shape_error else ops.equal(x, y)
 
 
 @tensorflow.op("NotEqual")

@@ -8,11 +8,13 @@ from graphlift.ir.types import merge_shapes
 from graphlift.mapping import tensorflow
 from graphlift.ops.definition import check
 from graphlift.ops.products import adjoint
+from graphlift.ops.shapes import with_rank
 
 
 @tensorflow.op("MatMul", to=ops.matmul, hints=["grad_a", "grad_b"])
 def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     check(all(x.shape is None or x.rank == 2 for x in (a, b)), f"needs matrices, not {a.type} and {b.type}")
+    a, b = with_rank(a, 2), with_rank(b, 2)
     left, right = (ops.transpose(x, perm=(1, 0)) if flip else x for x, flip in ((a, transpose_a), (b, transpose_b)))
     return left @ right
 

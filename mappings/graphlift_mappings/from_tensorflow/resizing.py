@@ -12,7 +12,7 @@ from graphlift.ir.dtypes import FLOAT32
 from graphlift.mapping import tensorflow
 from graphlift.ops.definition import check
 from graphlift.ops.sampling import dims_like
-from graphlift.ops.shapes import vector
+from graphlift.ops.shapes import vector, with_rank
 
 _KERNELS = {"triangle": "linear", "keyscubic": "cubic", "mitchellcubic": "mitchell"}
 _CROP_MODES = {"bilinear": "linear", "nearest": "nearest"}
@@ -22,7 +22,7 @@ def _resize(images: Value, size: Value, align_corners: bool, half_pixel_centers:
     dims_like(images, (None,) * 4, "images")
     check(not (align_corners and half_pixel_centers), "align_corners and half_pixel_centers exclude each other")
     coordinates = "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
-    return ops.resize(images, size, axes=(1, 2), coordinates=f"stepped_{coordinates}", **attrs)
+    return ops.resize(with_rank(images, 4), size, axes=(1, 2), coordinates=f"stepped_{coordinates}", **attrs)
 
 
 @tensorflow.op("ResizeBilinear", to=ops.resize)
@@ -54,7 +54,8 @@ def scale_and_translate(
     dims_like(images, (None,) * 4, "images")
     mode = _KERNELS.get(kernel_type.lower(), kernel_type.lower())
     attrs = {"coordinates": "translated", "cubic_a": -0.5, "exclude_outside": True, "antialias": antialias}
-    return ops.resize(images.astype(FLOAT32), size, scale, None, translation, axes=(1, 2), mode=mode, **attrs)
+    images = with_rank(images, 4).astype(FLOAT32)
+    return ops.resize(images, size, scale, None, translation, axes=(1, 2), mode=mode, **attrs)
 
 
 def _back(resize: Callable[..., Value], grads: Value, dims: Value, *inputs: Value, **attrs: Any) -> Value:

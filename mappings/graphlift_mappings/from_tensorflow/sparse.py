@@ -16,10 +16,10 @@ from graphlift.ops.sparse import (
     coordinates_of,
     count_each,
     offsets_of,
+    ranked_shape,
     strides_of,
     tally,
     to_dense,
-    with_rank,
 )
 
 
@@ -29,10 +29,10 @@ def sparse_to_dense(
 ) -> Value:
     coordinates = indices if indices.rank == 2 else flat(indices)[:, None]
     if validate_indices:
-        offsets = offsets_of(coordinates, with_rank(dense_shape, coordinates))
+        offsets = offsets_of(coordinates, ranked_shape(dense_shape, coordinates))
         coordinates = provided(coordinates, offsets[:-1] < offsets[1:], "the indices are out of order, or repeat")
     values = values if values.rank else ops.broadcast(values, ops.shape(coordinates)[:1])
-    return to_dense(coordinates, values, with_rank(dense_shape, coordinates), default)
+    return to_dense(coordinates, values, ranked_shape(dense_shape, coordinates), default)
 
 
 @tensorflow.op("SparseReshape")
@@ -40,7 +40,7 @@ def sparse_reshape(coordinates: Value, old: Value, new: Value) -> Values:
     size, is_free = _product(old), ops.equal(new, -1)
     new = ops.where(is_free, size // ops.maximum(_product(ops.where(is_free, 1, new)), 1), new)
     new = provided(new, ops.equal(_product(new), size) & (new >= 0), "the new shape does not fit the old one")
-    return coordinates_of(offsets_of(coordinates, with_rank(old, coordinates)), new), new
+    return coordinates_of(offsets_of(coordinates, ranked_shape(old, coordinates)), new), new
 
 
 def _product(dims: Value) -> Value:
@@ -49,7 +49,7 @@ def _product(dims: Value) -> Value:
 
 @tensorflow.op("SparseReorder")
 def sparse_reorder(coordinates: Value, values: Value, dense_shape: Value) -> Values:
-    order = ascending(offsets_of(coordinates, with_rank(dense_shape, coordinates)))
+    order = ascending(offsets_of(coordinates, ranked_shape(dense_shape, coordinates)))
     return ops.gather(coordinates, order), ops.gather(values, order)
 
 

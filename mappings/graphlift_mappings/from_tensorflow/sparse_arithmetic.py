@@ -14,7 +14,7 @@ from graphlift.ops.definition import Values, check
 from graphlift.ops.guards import provided
 from graphlift.ops.ragged import rows_and_columns, splits_of
 from graphlift.ops.shapes import flat, vector
-from graphlift.ops.sparse import ascending, coordinates_of, count_each, offsets_of, to_dense, with_rank
+from graphlift.ops.sparse import ascending, coordinates_of, count_each, offsets_of, ranked_shape, to_dense
 
 
 def _groups(coordinates: Value, dense_shape: Value) -> tuple[Value, Value, Value]:
@@ -28,7 +28,7 @@ def sparse_reduce(
     coordinates: Value, values: Value, dense_shape: Value, axes: Value, *, keep_dims: bool, node: SourceNode
 ) -> Value | Values:
     """The elements that are absent take no part, so a maximum may be negative."""
-    dense_shape = with_rank(dense_shape, coordinates)
+    dense_shape = ranked_shape(dense_shape, coordinates)
     rank = dense_shape.length(0)
     reduced = {normal_axis(axis, rank) for axis in axes.require("the axes").flat}
     stays = ops.constant([axis not in reduced for axis in range(rank)])
@@ -44,7 +44,7 @@ def sparse_reduce(
 @tensorflow.op("SparseSoftmax")
 def sparse_softmax(coordinates: Value, values: Value, dense_shape: Value) -> Value:
     """The results come in the order of their coordinates, whatever order these are given in."""
-    dense_shape = with_rank(dense_shape, coordinates)
+    dense_shape = ranked_shape(dense_shape, coordinates)
     _, ids, count = _groups(coordinates[:, :-1], dense_shape[:-1])
     powers = ops.exp(values - ops.gather(ops.segment_reduce(values, ids, count, reduction="max"), ids))
     shares = powers / ops.gather(ops.segment_reduce(powers, ids, count), ids)
@@ -55,7 +55,7 @@ def sparse_softmax(coordinates: Value, values: Value, dense_shape: Value) -> Val
 def sparse_add(
     a_places: Value, a: Value, a_shape: Value, b_places: Value, b: Value, b_shape: Value, threshold: Value
 ) -> Values:
-    dense_shape = provided(with_rank(a_shape, a_places), ops.equal(a_shape, b_shape), "the shapes differ")
+    dense_shape = provided(ranked_shape(a_shape, a_places), ops.equal(a_shape, b_shape), "the shapes differ")
     places, ids, count = _groups(ops.concat(a_places, b_places), dense_shape)
     sums = ops.segment_reduce(ops.concat(a, b), ids, count)
     is_kept = (count_each(ids, count) < 2) | (abs(sums) >= threshold)
@@ -67,7 +67,7 @@ def _with_dense(name: str, combine: Callable[[Value, Value], Value]) -> None:
     def row(coordinates: Value, values: Value, dense_shape: Value, dense: Value) -> Value:
         if not dense.rank:
             return combine(values, dense)
-        dims, wanted = ops.shape(dense), with_rank(dense_shape, coordinates)[-dense.rank :]
+        dims, wanted = ops.shape(dense), ranked_shape(dense_shape, coordinates)[-dense.rank :]
         dense = provided(dense, ops.equal(dims, 1) | ops.equal(dims, wanted), "the dense shape does not broadcast")
         places = ops.where(ops.equal(dims, 1), 0, coordinates[:, -dense.rank :])
         return combine(values, ops.gather_nd(dense, places, wrap=False))
@@ -82,7 +82,7 @@ _with_dense("Div", ops.divide)
 def sparse_concat(
     coordinates: Sequence[Value], values: Sequence[Value], shapes: Sequence[Value], *, concat_dim: int
 ) -> Values:
-    first = with_rank(shapes[0], coordinates[0])
+    first = ranked_shape(shapes[0], coordinates[0])
     rank = first.length(0)
     along = ops.constant([axis == normal_axis(concat_dim, rank) for axis in range(rank)])
     moved, start = [], ops.constant([0] * rank)

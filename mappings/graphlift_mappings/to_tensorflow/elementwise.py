@@ -21,6 +21,7 @@ same(Sinh=ops.sinh, Cosh=ops.cosh, Tanh=ops.tanh, Asinh=ops.asinh, Acosh=ops.aco
 same(Erf=ops.erf, Erfc=ops.erfc, Erfinv=ops.erfinv, Ndtri=ops.ndtri, Zeta=ops.zeta, Betainc=ops.betainc)
 same(Lgamma=ops.lgamma, Digamma=ops.digamma, Polygamma=ops.polygamma, Igamma=ops.igamma, Igammac=ops.igammac)
 same(Equal=ops.equal, Less=ops.less, LessEqual=ops.less_equal, IsNan=ops.is_nan, IsInf=ops.is_inf)
+same(BesselI0e=ops.bessel_i0e, BesselI1e=ops.bessel_i1e)
 same(SelectV2=ops.where, StopGradient=ops.stop_gradient)
 
 to_tensorflow.op(ops.add, to="AddV2")(lambda x, y: node("Add" if x.dtype == STRING else "AddV2", x, y))

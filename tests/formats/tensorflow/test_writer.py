@@ -76,3 +76,17 @@ def test_a_negated_comparison_with_nan_survives_the_optimiser(tmp_path):
     with tf.Graph().as_default(), tf.Session() as session:
         tf.import_graph_def(tf.GraphDef.FromString(path.read_bytes()), name="")
         assert session.run(f"{names['output']}:0", {"x:0": [0, np.nan]}).tolist() == [0, 2]
+
+
+def test_dropout_by_a_rate_without_a_shape_is_written(tmp_path):
+    import tensorflow.compat.v1 as tf
+
+    with tf.Graph().as_default() as graph:
+        kept = tf.nn.dropout(
+            tf.placeholder(tf.float32, [None, 2], "x"), keep_prob=tf.placeholder(tf.float32, None, "keep")
+        )
+        tf.matmul(kept, [[1.0], [2.0]], name="y")
+        tf.image.resize_bilinear(kept[None, ..., None], [1, 1], name="z")
+    graphlift.save(graphlift.load(graph.as_graph_def()), path := tmp_path / "model.pb")
+    y, z = oracles.run_tensorflow(path.read_bytes(), {"x": [[3, 4]], "keep": 1}, ["y", "z"])
+    assert (y.tolist(), z.tolist()) == ([[11]], [[[[3]]]])

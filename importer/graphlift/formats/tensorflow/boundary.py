@@ -109,13 +109,17 @@ def _is_loss(nodes: Nodes, node: Node) -> bool:
     return node.op.endswith(("CrossEntropyWithLogits", "L2Loss", "CTCLoss"))
 
 
-def _without_preparations(nodes: Nodes, readers: Mapping[Node, list[Node]], kept: set[Node], tail: set[Node]) -> set[Node]:
+def _without_preparations(
+    nodes: Nodes, readers: Mapping[Node, list[Node]], kept: set[Node], tail: set[Node]
+) -> set[Node]:
     """Leave out a Log or an ArgMax that has no name of its own and only serves a loss or an accuracy."""
     unnamed = (node for node in kept & tail if re.search(r"(^|/)(Log|ArgMax)(_\d+)?$", node.name))
     dropped = set(pending := [node for node in unnamed if readers[node] and kept.isdisjoint(readers[node])])
     while pending:
         for source in filter(None, (producer(nodes, tensor) for tensor in pending.pop().inputs)):
-            is_idle = source in tail and source not in dropped and dropped.issuperset(kept.intersection(readers[source]))
+            is_idle = (
+                source in tail and source not in dropped and dropped.issuperset(kept.intersection(readers[source]))
+            )
             has_constant = any(x and x.op == "Const" for x in (producer(nodes, tensor) for tensor in source.inputs))
             if is_idle and source.op in _GUARDS and has_constant:
                 dropped.add(source)

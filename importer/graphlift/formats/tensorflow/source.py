@@ -14,7 +14,16 @@ from graphlift.formats.tensorflow.attributes import Attributes, arity, declared_
 from graphlift.formats.tensorflow.boundary import PIPELINES, likely_outputs
 from graphlift.formats.tensorflow.containers import Container
 from graphlift.formats.tensorflow.function import Function
-from graphlift.formats.tensorflow.graph import MERGES, PLACEHOLDERS, SWITCHES, VARIABLES, Node, forwarded_from, producer, tensor_name
+from graphlift.formats.tensorflow.graph import (
+    MERGES,
+    PLACEHOLDERS,
+    SWITCHES,
+    VARIABLES,
+    Node,
+    forwarded_from,
+    producer,
+    tensor_name,
+)
 from graphlift.formats.tensorflow.initial import InitialState
 from graphlift.formats.tensorflow.library import Library
 from graphlift.formats.tensorflow.lowering import Lowering
