@@ -116,7 +116,7 @@ def test_batches_of_another_model_are_not_reused(run):
 
 def test_a_killed_worker_loses_nothing(run, client, orders):
     before = set(client.run(os.getpid).values())
-    assert "error:" not in run("die-20")[0]
+    assert run("die-20")[0] == ""
     assert np.array_equal(np.load("y.npy"), X * 2) and sorted(os.listdir()) == ["model.onnx", "x.npy", "y.npy"]
     client.wait_for_workers(2)
     assert len(before - set(client.run(os.getpid).values())) == 1
@@ -148,6 +148,16 @@ def test_the_graph_goes_to_each_worker_once(client, shapes, pictures, tmp_path, 
     assert list(client.run(lambda: Parcel.openings).values()) == [1, 1]
     assert max(sizes) < pictures[:2].nbytes + sum(weights.nbytes for weights in shapes.weights.values())
     assert not any(client.run(lambda dask_worker: [n for n in dask_worker.plugins if "graphlift" in n]).values())
+
+
+def test_a_lost_connection_is_an_error_that_says_to_rerun(client, shapes, pictures, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with distributed.Client(client.scheduler.address, set_as_default=False) as other:
+        batches = graphlift.stream(shapes, {"image": pictures}, batch_size=2, scheduler=other)
+        next(batches)
+    with pytest.raises(graphlift.GraphliftError, match="a rerun resumes"):
+        list(batches)
+    assert list(tmp_path.glob(".graphlift-batches-*/0-*"))
 
 
 def test_validate_reports_the_same_on_a_cluster(command, client, shapes, pictures):

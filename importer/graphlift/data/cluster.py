@@ -33,6 +33,7 @@ _AHEAD = 2  # batches under way for each thread of the cluster
 _PATIENCE = 10  # seconds to wait for a scheduler
 _VERSION = importlib.metadata.version("graphlift")
 _DIGEST = 32  # bytes
+_CUT_OFF = "the scheduler is gone or has cancelled the work; a rerun resumes where this one stopped"
 
 Task = Callable[[dict[str, Any]], Any]
 
@@ -162,12 +163,11 @@ def _outcomes(
 ) -> Iterator[tuple[Batch, Any]]:
     ahead = _AHEAD
     for number, batch in enumerate(batches):
-        if number % ahead == 0:  # workers come and go
-            ahead = _AHEAD * max(1, sum(client.nthreads().values()))
         outcome = kept.get(path := kept.path(number, batch))
-        if outcome is None:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
+        with _reaching(client):
+            if number % ahead == 0:  # workers come and go
+                ahead = _AHEAD * max(1, sum(client.nthreads().values()))
+            if outcome is None:
                 order = _Order(installation, batch.feeds)
                 outcome = client.submit(_Order.carry_out, order, key=f"{installation}-{number}")
         pending.append(_Pending(batch, path, outcome))
@@ -175,6 +175,18 @@ def _outcomes(
             yield _oldest(pending, kept)
     while pending:
         yield _oldest(pending, kept)
+
+
+@contextmanager
+def _reaching(client: Any) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            yield
+    except Exception as error:  # a client that is cut off raises all kinds
+        if client.status == "running" and not isinstance(error, OSError):
+            raise
+        raise RunError(_CUT_OFF) from error
 
 
 def _oldest(pending: deque[_Pending], kept: _Kept) -> tuple[Batch, Any]:
@@ -198,13 +210,15 @@ def _fetched(future: Any) -> Any:
         return future.result()
     except distributed.KilledWorker:
         return RunError("each worker that took this batch died, perhaps for want of memory: lower --batch-size")
-    except (distributed.CancelledError, OSError) as error:
-        return RunError(f"the cluster gave up this batch ({error or 'cancelled'}); a rerun resumes here")
+    except (distributed.CancelledError, OSError):
+        return RunError(_CUT_OFF)
 
 
 def _connect(scheduler: Any, stack: ExitStack) -> Any:
     if isinstance(scheduler, distributed.Client):
         return scheduler
+    # Dask logs tracebacks for faults that it mends, or that are reported here.
+    stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
     if scheduler == "local":
         from dask.system import CPU_COUNT
 
