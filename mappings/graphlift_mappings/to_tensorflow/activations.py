@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,14 @@ to_tensorflow.op(ops.elu, to="Elu")(lambda x, *, alpha: node("Elu", x) if alpha 
 def selu(x: Value, *, alpha: float, gamma: float) -> Any:
     is_standard = np.array_equal(np.array([alpha, gamma], x.dtype), np.array([SELU_ALPHA, SELU_GAMMA], x.dtype))
     return node("Selu", x) if is_standard else NotImplemented
+
+
+@to_tensorflow.op(ops.gelu)
+def gelu(x: Value, *, approximate: bool) -> Any:
+    """In the order of steps that TensorFlow Lite, which has no Erf, recognises."""
+    if approximate or x.dtype != np.float32:
+        return NotImplemented
+    return (x * 0.5) * (ops.erf(x * math.sqrt(0.5)) + 1)
 
 
 def _is_last(x: Value, axis: int) -> bool:

@@ -11,6 +11,7 @@ from graphlift.ops.convolution import add_bias, cropped, relaid, transposed_leng
 from graphlift.ops.definition import Op
 from graphlift.ops.shapes import vector
 from graphlift.ops.windows import Ints, Window, length_of, to_layout
+from graphlift_mappings.to_tensorflow.shapes import with_sizes
 
 node = to_tensorflow.node
 
@@ -100,6 +101,8 @@ def conv(x: Value, w: Value, bias: Value | None, **attrs: Any) -> Any:
         return NotImplemented
     if (y := _in_plain_form(ops.conv, x, w, bias, attrs)) is not None:
         return y
+    if x.shape is not None and not isinstance(x.dims[-1], int) and isinstance(w.dims[-2], int):
+        x = with_sizes(x, (*x.dims[:-1], w.length(-2) * groups))
     return add_bias(_unbiased(x, w, window, is_depthwise, attrs), bias, window)
 
 

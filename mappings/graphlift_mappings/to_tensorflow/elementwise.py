@@ -6,13 +6,16 @@ from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Type, Value, dtypes
-from graphlift.ir.dtypes import BOOL, STRING
+from graphlift.ir.dtypes import BOOL, INT32, INT64, STRING
 from graphlift.mapping import to_tensorflow
 from graphlift.ops.definition import Op
 
 node, same = to_tensorflow.node, to_tensorflow.same
 
-same(Sub=ops.subtract, Mul=ops.multiply, FloorDiv=ops.floor_divide, FloorMod=ops.floor_mod)
+_ADDING = (ops.add, ops.subtract, ops.negative, ops.maximum, ops.minimum, ops.divide, ops.floor_divide)
+_MOST_STEPS, _SMALL = 32, 1 << 16
+
+same(Sub=ops.subtract, Mul=ops.multiply)
 same(Maximum=ops.maximum, Minimum=ops.minimum, Neg=ops.negative, Sign=ops.sign, DivNoNan=ops.divide_no_nan)
 same(Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint, Sqrt=ops.sqrt, Rsqrt=ops.rsqrt, TruncateMod=ops.truncate_mod)
 same(Exp=ops.exp, Expm1=ops.expm1, Log=ops.log, Log1p=ops.log1p)
@@ -25,7 +28,33 @@ same(BesselI0e=ops.bessel_i0e, BesselI1e=ops.bessel_i1e)
 same(SelectV2=ops.where, StopGradient=ops.stop_gradient)
 
 to_tensorflow.op(ops.add, to="AddV2")(lambda x, y: node("Add" if x.dtype == STRING else "AddV2", x, y))
-to_tensorflow.op(ops.divide, to="RealDiv")(lambda x, y: node("Div" if x.dtype.kind in "iu" else "RealDiv", x, y))
+to_tensorflow.op(ops.floor_divide, to="FloorDiv")(lambda x, y: _divided("FloorDiv", x, y))
+to_tensorflow.op(ops.floor_mod, to="FloorMod")(lambda x, y: _divided("FloorMod", x, y))
+to_tensorflow.op(ops.divide, to="RealDiv")(lambda x, y: _divided("Div" if x.dtype.kind in "iu" else "RealDiv", x, y))
+
+
+def _divided(name: str, x: Value, y: Value) -> Value:
+    """TensorFlow Lite does not divide int64, which is what ONNX computes an image's sizes in."""
+    if x.dtype == INT64 and _is_image_size(x) and _is_image_size(y):
+        return node(name, x.astype(INT32), y.astype(INT32)).astype(INT64)
+    return node(name, x, y)
+
+
+def _is_image_size(x: Value) -> bool:
+    """Whether a few steps that don't multiply make `x` of small numbers and the dimensions of images."""
+    pending = [x]
+    for _ in range(_MOST_STEPS):
+        value = pending.pop()
+        if value.static is not None:
+            if value.static.dtype.kind != "i" or ((value.static < -_SMALL) | (value.static > _SMALL)).any():
+                return False
+        elif value.node and (value.node.op.traits.moves or value.node.op in _ADDING):
+            pending += [y for i, y in enumerate(value.node.inputs) if y is not None and value.node.op.is_data(i)]
+        elif not (value.node and value.node.op is ops.shape and len(value.node.operands[0].shape or ()) > 2):
+            return False
+        if not pending:
+            return True
+    return False
 
 
 @to_tensorflow.op(ops.power, to="Pow")

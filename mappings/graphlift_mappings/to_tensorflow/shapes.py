@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from graphlift import ops
-from graphlift.ir import Dims, DType, Type, Value
+from graphlift.ir import Dims, DType, Shape, Type, Value
 from graphlift.ir.dtypes import INT32, INT64
 from graphlift.mapping import to_tensorflow
 from graphlift.ops.creation import count_to
@@ -32,6 +32,15 @@ def narrowed(values: Value) -> Value:
 
 def sizes_of(values: Value) -> Value:
     return index(values) if values.shape is not None and values.rank == 1 else vector(values)
+
+
+def with_sizes(x: Value, dims: Shape) -> Value:
+    """`x`, with sizes that TensorFlow would not infer. Its Lite must know channels, and has no EnsureShape."""
+    if dims is None or not any(isinstance(dim, int) for dim in dims):
+        return x
+    actual = ops.shape(x, dtype=INT32)
+    target = ops.stack(*(np.int32(dim) if isinstance(dim, int) else actual[i] for i, dim in enumerate(dims)))
+    return node("Reshape", x, target, like=x.type.with_shape(dims))
 
 
 @to_tensorflow.op(ops.shape, to="Shape")

@@ -8,10 +8,10 @@ from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_tensorflow
-from graphlift.ops.creation import full_like
+from graphlift.ops.creation import count_to, full_like
 from graphlift.ops.shapes import scalar, vector
 from graphlift.ops.slicing import END, crop, pad_by_gathering, spread
-from graphlift_mappings.to_tensorflow.shapes import index, narrowed, sizes_of
+from graphlift_mappings.to_tensorflow.shapes import index, narrowed, sizes_of, with_sizes
 
 node = to_tensorflow.node
 
@@ -26,12 +26,20 @@ def strided_slice(x: Value, starts: Value, ends: Value, axes: Value | None, step
     parts = (starts, 0), (ends, END), (steps, 1)
     bounds = [vector(part) if axes is None else spread(part, axes, x, default) for part, default in parts]
     if any(part.static is None for part in bounds):
-        return node("StridedSlice", x, *bounds)
+        return _slice_within(x, *bounds)
     # An open end is a bit of the mask, so that the numbers fit the int32 that TensorFlow Lite needs.
     begin, end, strides = (part.require() for part in bounds)
     is_open = np.where(strides > 0, end == END, end <= -END)
     rows = narrowed(ops.constant(np.stack([begin, np.where(is_open, 0, end), strides])))
+    if rows.dtype != dtypes.INT32:
+        return _slice_within(x, *bounds)
     return node("StridedSlice", x, *rows, end_mask=sum(1 << axis for axis in np.flatnonzero(is_open).tolist()))
+
+
+def _slice_within(x: Value, begin: Value, end: Value, strides: Value) -> Value:
+    """TensorFlow Lite cuts int64 bounds down to 32 bits, which turns an open end into -1. So they are clamped first."""
+    dims = ops.gather(ops.shape(x), count_to(ops.shape(begin)[0]))
+    return node("StridedSlice", x, *(ops.clip(bound, -1 - dims, dims) for bound in (begin, end)), strides)
 
 
 @to_tensorflow.op(ops.slice_at, to="Slice")
@@ -57,7 +65,8 @@ def pad(x: Value, widths: Value, value: Value | None, *, mode: str) -> Value:
         padded = node("PadV2", x, added, dtypes.zeros((), x.dtype) if value is None else scalar(value))
     else:
         padded = node("Pad", x, added)
-    return crop(padded, widths)  # last, since one side may crop what the other adds
+    y = crop(padded, widths)  # last, since one side may crop what the other adds
+    return y if widths.static is not None else with_sizes(y, ops.pad(x, widths).shape)
 
 
 to_tensorflow.op(ops.tile, to="Tile")(lambda x, repeats: node("Tile", x, sizes_of(repeats)))

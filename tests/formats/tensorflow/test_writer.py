@@ -90,3 +90,21 @@ def test_dropout_by_a_rate_without_a_shape_is_written(tmp_path):
     graphlift.save(graphlift.load(graph.as_graph_def()), path := tmp_path / "model.pb")
     y, z = oracles.run_tensorflow(path.read_bytes(), {"x": [[3, 4]], "keep": 1}, ["y", "z"])
     assert (y.tolist(), z.tolist()) == ([[11]], [[[[3]]]])
+
+
+def test_tensorflow_lite_takes_a_network_that_computes_its_padding(tmp_path):
+    import tensorflow as tf
+
+    def network(x):
+        pooled = ops.max_pool(x, size=(2, 2), strides=(2, 2), ceil_mode=True)
+        missing = ops.shape(x)[2:] - ops.shape(pooled)[2:]
+        widths = ops.concat(np.zeros((2, 2), "i8"), ops.stack(missing // 2, ops.divide(missing, 2), axis=1))
+        return ops.gelu(ops.conv(ops.pad(pooled, widths), np.full((2, 3, 3, 3), 0.1, "f4")))
+
+    graph = graphlift.build(network, {"x": ("float32", [None, 3, None, None])})
+    graphlift.save(graph, tmp_path / "saved")
+    lite = tf.lite.Interpreter(
+        model_content=tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved")).convert()
+    )
+    x = np.random.default_rng(0).normal(size=(2, 3, 7, 10)).astype("f4")
+    oracles.assert_same(list(lite.get_signature_runner()(x=x).values()), list(graph.run({"x": x}).values()))
