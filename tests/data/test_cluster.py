@@ -46,15 +46,15 @@ def logged(x):
 logged.rule(like_first)
 onnx.same(Logged=logged)
 """
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 X = np.arange(40, dtype="f4")[:, None]
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
         distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **options
+            n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **LOOPBACK
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
@@ -158,6 +158,14 @@ def test_a_lost_connection_is_an_error_that_says_to_rerun(client, shapes, pictur
     with pytest.raises(graphlift.GraphliftError, match="a rerun resumes"):
         list(batches)
     assert list(tmp_path.glob(".graphlift-batches-*/0-*"))
+
+
+def test_a_cluster_without_workers_is_given_up(command, monkeypatch):
+    monkeypatch.setattr("graphlift.data.cluster._DESERTED", 0.2)
+    monkeypatch.setattr("graphlift.data.cluster._POLL", 0.1)
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as empty:
+        outcome = command(f"run fixtures/shapes.pb --data fixtures/shapes.npz --scheduler {empty.scheduler_address}")
+    assert outcome.code == 2 and "error: the cluster has had no workers" in outcome.err
 
 
 def test_validate_reports_the_same_on_a_cluster(command, client, shapes, pictures):

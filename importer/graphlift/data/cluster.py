@@ -31,6 +31,8 @@ except ImportError:
 
 _AHEAD = 2  # batches under way for each thread of the cluster
 _PATIENCE = 10  # seconds to wait for a scheduler
+_POLL = 2  # seconds between looks at the workers, while nothing finishes
+_DESERTED = 120  # seconds without a worker
 _VERSION = importlib.metadata.version("graphlift")
 _DIGEST = 32  # bytes
 _CUT_OFF = "the scheduler is gone or has cancelled the work; a rerun resumes where this one stopped"
@@ -193,7 +195,7 @@ def _oldest(pending: deque[_Pending], kept: _Kept) -> tuple[Batch, Any]:
     """Wait for it, and meanwhile keep every batch that finishes."""
     while isinstance(pending[0].outcome, distributed.Future):
         running = {item.outcome: item for item in pending if isinstance(item.outcome, distributed.Future)}
-        future = next(distributed.as_completed(running, loop=pending[0].outcome.client.loop))
+        future = _first_finished(list(running))
         item = running[future]
         item.outcome = _fetched(future)
         if isinstance(item.outcome, bytes):
@@ -203,6 +205,17 @@ def _oldest(pending: deque[_Pending], kept: _Kept) -> tuple[Batch, Any]:
         first.outcome.file = first.batch.label
         raise first.outcome
     return first.batch, read_record(io.BytesIO(first.outcome))
+
+
+def _first_finished(futures: list[Any]) -> Any:
+    """Dask would wait for ever where the workers have died and none is started again."""
+    client, deserted = futures[0].client, 0.0
+    while deserted < _DESERTED:
+        with suppress(TimeoutError):
+            return next(distributed.as_completed(futures, loop=client.loop, timeout=_POLL))
+        with _reaching(client):
+            deserted = 0 if client.nthreads() else deserted + _POLL
+    raise RunError(f"the cluster has had no workers for {_DESERTED} seconds; a rerun resumes where this one stopped")
 
 
 def _fetched(future: Any) -> Any:
