@@ -111,7 +111,7 @@ def growth(rounds):
                     row = rows.setdefault(f"{suffix}: {stage}", {})
                     row[f"{count:,} nodes"] = min(row.get(f"{count:,} nodes", seconds * 1e3), seconds * 1e3)
     small, large = (f"{count:,} nodes" for count in SIZES)
-    table("ms", [small, large], rows)
+    table("processor time, ms", [small, large], rows)
     return [meets(stage, row[large] / row[small], MOST_GROWTH) for stage, row in rows.items()]
 
 

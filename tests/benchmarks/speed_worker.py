@@ -1,5 +1,6 @@
 """One measurement for speed.py, which starts it. It imports no more than a user of the engine would."""
 
+import gc
 import json
 import os
 import sys
@@ -64,22 +65,29 @@ def run(mode, engine, model):
     return {"seconds": sorted(times)[len(times) // 2] if times else None, "bytes": peak_bytes()}
 
 
+def processor_seconds(function, *arguments):
+    """With the collection of the garbage that it leaves, which would otherwise be charged to a later stage."""
+    gc.freeze()
+    start = time.process_time()
+    result = function(*arguments)
+    gc.collect()
+    return result, time.process_time() - start
+
+
 def stages(model):
     import graphlift
 
     def timed(source):
-        loaded, feed = [], np.ones((1, 4), "f4")
-        seconds = {"import": seconds_for(lambda: loaded.append(graphlift.load(source)))}
-        seconds["plan and run"] = seconds_for(lambda: loaded[0](feed))
+        seconds = {}
+        graph, seconds["import"] = processor_seconds(graphlift.load, source)
+        _, seconds["plan and run"] = processor_seconds(graph, np.ones((1, 4), "f4"))
         for suffix in (".onnx", ".pb", ".safetensors"):
-            seconds[f"export to {suffix}"] = seconds_for(lambda: graphlift.save(loaded[0], model + suffix))  # noqa: B023
+            _, seconds[f"export to {suffix}"] = processor_seconds(graphlift.save, graph, source + suffix)
         return seconds
 
     # Loading modules takes a fixed time, which would flatter the ratio.
-    graphlift.save(
-        graphlift.build(graphlift.ops.tanh, x=("float32", [None, 4])),
-        tiny := f"{model}.tiny{os.path.splitext(model)[1]}",
-    )
+    tiny = f"{model}.tiny{os.path.splitext(model)[1]}"
+    graphlift.save(graphlift.build(graphlift.ops.tanh, x=("float32", [None, 4])), tiny)
     timed(tiny)
     return timed(model)
 

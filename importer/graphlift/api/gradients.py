@@ -13,9 +13,11 @@ from graphlift.api.graph import Graph, as_names
 from graphlift.errors import InputError, NotStaticError, UnsupportedError, in_file
 from graphlift.ir import Scope, Value, dtypes
 from graphlift.ir.graph import ancestors
+from graphlift.ir.tracing import building
 from graphlift.passes import replay
 
 
+@building()
 def grad(graph: Graph, of: str | None = None, wrt: Sequence[str] | str | None = None) -> Graph:
     """A graph with the same inputs, whose outputs are the gradients of the sum of `of` with respect to each of `wrt`.
 

@@ -14,7 +14,7 @@ from graphlift.ops.windows import Window
 
 # Windows are copied into a matrix this many elements at a time: enough for BLAS, and little enough for the cache.
 _BLOCK = 1 << 20
-_MANY_ROWS = 128
+_MANY_ROWS = _MANY_CHANNELS = 128
 
 
 def convolve(x: Array, w: Array, bias: Array | None, **attrs: Any) -> Array:
@@ -97,7 +97,7 @@ def _depthwise(patches: Array, w: Array, y: Array) -> None:
     rank, channels = w.ndim - 2, patches.shape[-1]
     windows, taps, inner = list(range(rank + 1)), list(range(rank + 1, 2 * rank + 1)), 2 * rank + 1
     w = w.reshape(*w.shape[:rank], channels, -1)
-    if w.shape[-1] == 1 and patches.strides[rank] == channels * patches.strides[-1]:
+    if w.shape[-1] == 1 and channels < _MANY_CHANNELS and patches.strides[rank] == channels * patches.strides[-1]:
         # Neighbouring windows are neighbours in memory, so einsum's inner loop can run over a whole row of them.
         width = patches.shape[rank]
         dims = (*patches.shape[:rank], 1, *patches.shape[rank + 1 : -1], width * channels)
