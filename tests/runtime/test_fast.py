@@ -32,7 +32,7 @@ def compiled(monkeypatch):
     monkeypatch.setattr(fast, "tuned", recording)
     for module, settings in {
         executor: {"_PLAIN_RUNS": 0, "_HEAVY": 0},
-        selection: {"SMALLEST": 1, "_FEWEST_LANES": 1},
+        selection: {"_SMALLEST": 1, "_FEWEST_LANES": 1},
         chains: {"_SHORTEST_RUN": 1},
         threads: {"_PART": 64, "_SHARED": 1},
     }.items():

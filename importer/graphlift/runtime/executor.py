@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import itertools
 import os
 import warnings
 from collections.abc import Sequence
@@ -31,26 +32,19 @@ class Executor:
 
     def __init__(self, graph: Graph, wrap: Wrap | None = None) -> None:
         self._graph, self._wrap = graph, wrap
-        self._plan_for = lru_cache(maxsize=8)(self._plan)
-        self._runs = 0
+        self._planner_for = lru_cache(maxsize=8)(self._planner)
 
     @cached_property
     def _prepared(self) -> Graph:
         return for_any_shapes(self._graph)
 
-    def _plan(self, shapes: tuple[Shape, ...], may_be_fast: bool) -> Plan:
-        with building():
-            graph = for_shapes(self._prepared, shapes)
-            check_sizes([value.type for value in graph.outputs.values()])
-            if may_be_fast and _work(graph) >= _HEAVY and (fast := _fast()):
-                return Plan(fast.lowered(graph), self._wrap, fast.tuned)
-            return Plan(graph, self._wrap)
+    @building()
+    def _planner(self, shapes: tuple[Shape, ...]) -> _Planner:
+        return _Planner(for_shapes(self._prepared, shapes), self._wrap)
 
     def __call__(self, *inputs: Any) -> Sequence[Any]:
         typed = zip(self._graph.inputs.values(), inputs, strict=True)
-        shapes = tuple(None if value.type.nest else array.shape for value, array in typed)
-        self._runs += 1
-        plan = self._plan_for(shapes, self._runs > _PLAIN_RUNS)
+        plan = self._planner_for(tuple(None if value.type.nest else array.shape for value, array in typed)).next_plan()
         try:
             limits.check("memory", plan.peak)
         except GraphliftError as error:
@@ -62,6 +56,22 @@ class Executor:
         finally:
             run_state.reset(state)
             ledger.reset(account)
+
+
+class _Planner:
+    """For one set of input shapes: a plan on NumPy and, once they prove to recur, one on compiled kernels."""
+
+    def __init__(self, graph: Graph, wrap: Wrap | None) -> None:
+        check_sizes([value.type for value in graph.outputs.values()])
+        self._graph, self._wrap, self._plan = graph, wrap, Plan(graph, wrap)
+        self._runs = itertools.count()
+
+    def next_plan(self) -> Plan:
+        if next(self._runs) == _PLAIN_RUNS and _work(self._graph) >= _HEAVY:
+            with building():
+                if fast := _fast():  # other threads go on with the old plan meanwhile
+                    self._plan = Plan(fast.lowered(self._graph), self._wrap, fast.tuned)
+        return self._plan
 
 
 def _work(graph: Graph) -> int:

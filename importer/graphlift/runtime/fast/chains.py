@@ -81,13 +81,15 @@ def _task(chain: Sequence[Node]) -> Task:
     repeats = np.array([_repeats(x, result) for x in tensors], np.int64).reshape(-1, 2)
     numbers = np.array([x.require().item() for x in constants], np.float32)
     blocks, unused = math.ceil((result.type.size or 0) / BLOCK), [numbers] * (TENSORS - len(tensors))
+    tensors = [_lengthened(x, result) for x in tensors]
+    sizes = [x.type.size or 0 for x in (*tensors, result)]
 
     def run(*arrays: Array) -> Array:
-        *inputs, out = [array.ravel() for array in arrays]
+        *inputs, out = [array.ravel().reshape(size) for array, size in zip(arrays, sizes)]  # the kernel trusts these
         run_chain(blocks, BLOCK * len(chain) // 2, program, repeats, numbers, *inputs, *unused, out)
         return arrays[-1]
 
-    return Task(chain[-1], run, [_lengthened(x, result) for x in tensors], [result], "overwrites")
+    return Task(chain[-1], run, tensors, [result], "overwrites")
 
 
 def _lengthened(x: Value, y: Value) -> Value:

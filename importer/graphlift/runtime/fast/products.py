@@ -50,7 +50,7 @@ class _Packed:
 _packed = WeakValueDictionary[Any, _Packed]()  # shared by the plans that hold them
 
 
-def multiplier(weights: Array, batch: int, taps: Array) -> Callable[[Array, Array, Array], Array]:
+def multiplier(weights: Array, batch: int, pixels: int, taps: Array) -> Callable[[Array, Array, Array], Array]:
     """`function(x, weights, out)` for weights [*taps, channels, columns], where `taps` is as for `depthwise`."""
     key = weights.ctypes.data, weights.shape, weights.strides
     packed = _packed[key] = _packed.get(key) or _Packed(weights)
@@ -63,7 +63,7 @@ def multiplier(weights: Array, batch: int, taps: Array) -> Callable[[Array, Arra
     count, cost = batch * blocks * len(packed.panels), tiles // blocks * _ROWS * packed.panels[0].size // 32 + 1
 
     def run(x: Array, _: Array, out: Array) -> Array:
-        images, results = x.ravel().reshape(batch, -1, channels), out.reshape(batch, -1, columns)
+        images, results = x.ravel().reshape(batch, pixels, channels), out.reshape(batch, -1, columns)
         _multiply(count, cost, images, table, packed.panels, zeros, blocks, results)
         return out
 

@@ -22,7 +22,7 @@ from graphlift.runtime.fast.vectors import LANES
 from graphlift.runtime.preparing import may_copy_weights
 from graphlift.runtime.tasks import Task, is_settled
 
-SMALLEST = 2048  # elements in a result. Below that, calling NumPy is quicker
+_SMALLEST = 2048  # elements in a result. Below that, calling NumPy is quicker
 _FEWEST_LANES = 8  # channels, or elements in a row
 _LONGEST_ROW = 1 << 18  # sums along a longer one would drift
 _DEEPEST = 1 << 14  # terms that are added one by one, likewise
@@ -36,7 +36,7 @@ def _is_wanted(node: Node) -> bool:
     if len(node.outputs) != 1 or not is_settled(node) or any(x.dtype != FLOAT32 for x in (*data, *node.outputs)):
         return False
     size = node.outputs[0].type.size or 0
-    return size >= SMALLEST or (size > 0 and any((x.type.size or 0) > 32 * SMALLEST for x in data))
+    return size >= _SMALLEST or (size > 0 and any((x.type.size or 0) > 32 * _SMALLEST for x in data))
 
 
 def lowered(graph: Graph) -> Graph:
@@ -75,7 +75,6 @@ _SPELLINGS: dict[Op[Any], Callable[..., Value | None]] = {
 
 def tuned(graph: Graph, tasks: list[Task]) -> list[Task]:
     """The tasks of a `lowered` graph, on compiled kernels wherever there is one."""
-
     makers = _MAKERS if may_copy_weights(graph) else _MAKERS | {ops.conv: _depthwise, ops.matmul: lambda *_: None}
 
     def compiled(node: Node) -> Task | None:
@@ -97,6 +96,7 @@ def _taps(x: Value, y: Value, window: Window) -> Array | None:
 
 
 def _contiguous(x: Array, *dims: int) -> Array:
+    """The kernels check no bounds, so every size is spelled out here."""
     return x.ravel().reshape(dims)
 
 
@@ -104,12 +104,12 @@ def _windowed(kernel: Callable[..., None], node: Node, window: Window) -> Callab
     x = node.operands[0]
     if x.length(-1) < _FEWEST_LANES or (taps := _taps(x, node.outputs[0], window)) is None:
         return None
-    batch, channels = x.length(0), x.length(-1)
+    batch, pixels, channels = x.length(0), math.prod(window.lengths(x)), x.length(-1)
 
     def run(x: Array, *others: Array) -> Array:
         *filters, out = others
-        images, results = _contiguous(x, batch, -1, channels), out.reshape(batch, -1, channels)
-        weights = [_contiguous(w, -1, channels) for w in filters]
+        images, results = _contiguous(x, batch, pixels, channels), out.reshape(batch, -1, channels)
+        weights = [_contiguous(w, taps.shape[1], channels) for w in filters]
         kernel(batch * len(taps), channels * taps.shape[1] // 4 + 1, images, taps, *weights, results)
         return out
 
@@ -124,14 +124,15 @@ def _depthwise(node: Node, x: Value, w: Value, bias: Value | None = None) -> Cal
 def _conv(node: Node, x: Value, w: Value, bias: Value | None = None) -> Callable[..., Array] | None:
     if node.attrs["groups"] > 1 or bias is not None:
         return _depthwise(node, x, w, bias)
-    taps = _taps(x, node.outputs[0], window_of(w, **node.attrs)) if _can_pack(w) else None
-    return None if taps is None else products.multiplier(w.require(), x.length(0), taps)
+    window = window_of(w, **node.attrs)
+    taps = _taps(x, node.outputs[0], window) if _can_pack(w) else None
+    return None if taps is None else products.multiplier(w.require(), x.length(0), math.prod(window.lengths(x)), taps)
 
 
 def _matmul(node: Node, x: Value, w: Value) -> Callable[..., Array] | None:
     if w.rank != 2 or not _can_pack(w) or (rows := (x.type.size or 0) // w.length(0)) > _LARGEST_TABLE:
         return None
-    return products.multiplier(w.require(), 1, np.arange(rows, dtype=np.int32)[:, None])
+    return products.multiplier(w.require(), 1, rows, np.arange(rows, dtype=np.int32)[:, None])
 
 
 def _can_pack(w: Value) -> bool:
@@ -140,9 +141,10 @@ def _can_pack(w: Value) -> bool:
 
 def _by_row(kernel: Callable[..., None], x: Value, first_axis: int, *settings: Any) -> Callable[..., Array] | None:
     width = math.prod(map(x.length, range(first_axis % x.rank, x.rank)))
+    rows = (x.type.size or 0) // width
 
     def run(x: Array, out: Array) -> Array:
-        kernel(x.size // width, 2 * width, _contiguous(x, -1, width), *settings, out.reshape(-1, width))
+        kernel(rows, 2 * width, _contiguous(x, rows, width), *settings, out.reshape(-1, width))
         return out
 
     return run if _FEWEST_LANES <= width <= _LONGEST_ROW else None
