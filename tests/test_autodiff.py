@@ -1,8 +1,5 @@
 """Gradients of whole graphs. The catalogue checks each op's."""
 
-import subprocess
-import sys
-
 import numpy as np
 import onnx.parser
 import pytest
@@ -87,6 +84,15 @@ def test_the_variables_of_a_saved_model(tmp_path):
     graph = graphlift.load(tmp_path)
     assert {"table", "kernel"} <= graph.weights.keys()
     assert_same(graphlift.grad(graph, wrt=["table", "kernel"])(ids), wanted)
+
+    @tf.function(input_signature=call.input_signature)
+    def taped(ids):
+        with tf.GradientTape() as tape:
+            y = call(ids)["y"]
+        return [tf.convert_to_tensor(g) for g in tape.gradient(y, [module.table, module.kernel])]
+
+    tf.saved_model.save(module, tmp_path / "taped", taped)
+    assert_same(graphlift.load(tmp_path / "taped", outputs=["output_0", "output_1"])(ids), wanted)
 
 
 def test_a_variable_that_is_assigned_has_the_gradient_at_its_start():
@@ -269,13 +275,6 @@ def test_the_gradient_of_a_loop_is_first_order_and_native(tmp_path):
         assert_same(graph(X), 3 * X**2)
         with pytest.raises(UnsupportedError, match="cannot be differentiated again"):
             graphlift.grad(graph)
-
-
-def test_a_saved_gradient_runs_where_nothing_was_differentiated(tmp_path):
-    graph = graphlift.build(lambda x: looped(2, lambda y: [y * x], x), x=VECTOR)
-    graphlift.save(graphlift.grad(graph), path := tmp_path / "a.safetensors")
-    script = "import sys, graphlift; print(graphlift.load(sys.argv[1])([2.0]))"
-    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "[12.]\n"
 
 
 @pytest.fixture

@@ -232,6 +232,7 @@ CASES = [
     *ARRAY_GRADIENTS,
     in_version_2(ARRAY_GRADIENTS[0]),
     tf_graph(with_gradient(running_sums), floats(4, 3), name="Stack").unlike_tensorflow(),
+    tf_graph(with_gradient(nested_sums), floats(2, 3, 2), name="Stack").fails("a stack holds only tensors"),
     tf_graph(version_1(differentiated_twice), floats(2, 3), name="TensorArrayGrad").fails("two calls of tf.gradients"),
     *map(in_version_2, ARRAYS),
     tf_graph(
