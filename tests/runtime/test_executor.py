@@ -9,6 +9,7 @@ import pytest
 import graphlift
 from graphlift import ops
 from graphlift.errors import LimitError, RunError
+from graphlift.ir import Value
 from graphlift.runtime import Executor, preparing
 from tests.runtime.random_graphs import check_against_the_interpreter, feeds, numbers, random_graph
 
@@ -53,16 +54,21 @@ def test_a_failed_run_leaves_nothing_behind():
     assert graph([0, 0, 0], 1) == 2
 
 
+def constants_of(graph):
+    return [value.static for value in graph._cut.graph.constants()]
+
+
 def test_feeds_and_weights_are_never_written_to():
     rng = np.random.default_rng(0)
-    arrays = feed, filters, scale = numbers(rng, 1, 4, 4, 2), numbers(rng, 1, 1, 2, 2), numbers(rng, 1, 4, 4, 2)
-    before = [array.copy() for array in arrays]
+    feed, filters, scale = numbers(rng, 1, 4, 4, 2), numbers(rng, 1, 1, 2, 2), numbers(rng, 1, 4, 4, 2)
 
     def function(x):
         y = ops.conv(ops.relu(ops.reshape(x, [1, 4, 4, 2])), filters, channels_last=True) * 2
         return ops.relu(scale * y) + ops.stop_gradient(x)
 
     graph = graphlift.build(function, x=("float32", [None, 4, 4, 2]))
+    arrays = [feed, *constants_of(graph)]
+    before = [array.copy() for array in arrays]
     for _ in range(4):
         graph(feed)
     for array, old in zip(arrays, before):
@@ -86,7 +92,7 @@ def test_a_second_run_computes_in_the_buffers_of_the_first():
 
 
 def unaligned(*shape):
-    return np.ndarray(shape, "f4", bytes(4 * np.prod(shape) + 1), 1)
+    return Value.of(np.ndarray(shape, "f4", bytes(4 * np.prod(shape) + 1), 1))
 
 
 def arguments_of(op, graph, *batches):
@@ -116,7 +122,7 @@ def test_weights_are_scaled_and_aligned_once_for_all_shapes():
 def test_a_table_is_not_copied_to_read_a_row():
     table = unaligned(10_000, 64)
     graph = graphlift.build(lambda i: ops.gather(table, i), i=("int64", [2]))
-    assert allocated_by(lambda: graph([1, 2])) < table.nbytes / 4
+    assert allocated_by(lambda: graph([1, 2])) < table.type.nbytes / 4
 
 
 def test_a_huge_model_runs_on_its_weights_where_they_lie(monkeypatch):
@@ -124,7 +130,7 @@ def test_a_huge_model_runs_on_its_weights_where_they_lie(monkeypatch):
     monkeypatch.setattr(preparing, "_COPIED", weights.nbytes - 1)
     graph = graphlift.build(lambda x: ops.gemm(x, weights, transpose_b=True) * 3, x=("float32", [None, 64]))
     ((_, used, _),) = arguments_of(ops.matmul, graph, np.ones((1, 64), "f4"))
-    assert np.shares_memory(used, weights)
+    assert np.shares_memory(used, constants_of(graph)[0])
 
 
 def all_at_once(x):
