@@ -11,6 +11,7 @@ from graphlift import ops
 from graphlift.errors import LimitError, RunError
 from graphlift.ir import Value
 from graphlift.runtime import Executor, preparing
+from tests.passes.graphs import graph_of
 from tests.runtime.random_graphs import check_against_the_interpreter, feeds, numbers, random_graph
 
 
@@ -54,10 +55,6 @@ def test_a_failed_run_leaves_nothing_behind():
     assert graph([0, 0, 0], 1) == 2
 
 
-def constants_of(graph):
-    return [value.static for value in graph._cut.graph.constants()]
-
-
 def test_feeds_and_weights_are_never_written_to():
     rng = np.random.default_rng(0)
     feed, filters, scale = numbers(rng, 1, 4, 4, 2), numbers(rng, 1, 1, 2, 2), numbers(rng, 1, 4, 4, 2)
@@ -67,7 +64,7 @@ def test_feeds_and_weights_are_never_written_to():
         return ops.relu(scale * y) + ops.stop_gradient(x)
 
     graph = graphlift.build(function, x=("float32", [None, 4, 4, 2]))
-    arrays = [feed, *constants_of(graph)]
+    arrays = [feed, *(value.static for value in graph._cut.graph.constants())]
     before = [array.copy() for array in arrays]
     for _ in range(4):
         graph(feed)
@@ -106,14 +103,14 @@ def arguments_of(op, graph, *batches):
 
         return run
 
-    executor = Executor(graph._cut.graph, watch)
+    executor = Executor(graph, watch)
     for batch in batches:
         executor(batch)
     return calls
 
 
 def test_weights_are_scaled_and_aligned_once_for_all_shapes():
-    graph = graphlift.build(lambda x: ops.tanh(x @ unaligned(4, 4) * 3) @ unaligned(4, 4), x=("float32", [None, 4]))
+    graph = graph_of(lambda x: ops.tanh(x @ unaligned(4, 4) * 3) @ unaligned(4, 4), (None, 4))
     calls = arguments_of(ops.matmul, graph, np.ones((1, 4), "f4"), np.ones((2, 4), "f4"))
     assert len(calls) == 4 and all(call[1].flags.aligned for call in calls)
     assert calls[0][1] is calls[2][1] and calls[1][1] is calls[3][1]
@@ -121,16 +118,16 @@ def test_weights_are_scaled_and_aligned_once_for_all_shapes():
 
 def test_a_table_is_not_copied_to_read_a_row():
     table = unaligned(10_000, 64)
-    graph = graphlift.build(lambda i: ops.gather(table, i), i=("int64", [2]))
-    assert allocated_by(lambda: graph([1, 2])) < table.type.nbytes / 4
+    executor = Executor(graph_of(lambda i: ops.gather(table, i), (2,), dtype="int64"))
+    assert allocated_by(lambda: executor(np.int64([1, 2]))) < table.type.nbytes / 4
 
 
 def test_a_huge_model_runs_on_its_weights_where_they_lie(monkeypatch):
     weights = np.ones((64, 64), "f4")
     monkeypatch.setattr(preparing, "_COPIED", weights.nbytes - 1)
-    graph = graphlift.build(lambda x: ops.gemm(x, weights, transpose_b=True) * 3, x=("float32", [None, 64]))
+    graph = graph_of(lambda x: ops.gemm(x, weights, transpose_b=True) * 3, (None, 64))
     ((_, used, _),) = arguments_of(ops.matmul, graph, np.ones((1, 64), "f4"))
-    assert np.shares_memory(used, constants_of(graph)[0])
+    assert np.shares_memory(used, weights)
 
 
 def all_at_once(x):

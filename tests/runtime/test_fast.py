@@ -12,10 +12,10 @@ import pytest
 
 import graphlift
 from graphlift import ops
-from graphlift.ir import Value
 from graphlift.runtime import executor, fast
 from graphlift.runtime.fast import chains, products, selection, threads
 from tests import oracles
+from tests.passes.graphs import graph_of
 from tests.runtime.random_graphs import check_against_the_interpreter, interpreted, numbers
 from tests.test_catalogue import CASES, WORKING, expected_of, load, model_of
 
@@ -133,9 +133,9 @@ def test_products(seed, compiled):
 
 def test_plans_share_packed_weights(compiled):
     weights = np.ones((5, 9), "f4")
-    graph = graphlift.build(lambda x: ops.gemm(x, Value.of(weights), transpose_b=True), x=("float32", [None, 9]))
+    run = executor.Executor(graph_of(lambda x: ops.gemm(x, weights, transpose_b=True), (None, 9)))
     for batch in (1, 2):
-        assert graph(np.ones((batch, 9), "f4")).tolist() == [[9] * 5] * batch
+        assert run(np.ones((batch, 9), "f4"))[0].tolist() == [[9] * 5] * batch
     assert compiled == ["matmul"] * 2 and [key[0] for key in products._packed].count(weights.ctypes.data) == 1
 
 
