@@ -61,6 +61,7 @@ CASES = [
     onnx("ReduceSum", floats(2, 3), np.int64([])),
     onnx("ReduceSumSquare", floats(2, 3), noop_with_empty_axes=1),
     onnx("CumSum", ints(2, 3), const(1), exclusive=1),
+    onnx("CumSum", np.ones(4000, "f2"), const(0)).expect(np.arange(1, 4001).astype("f2")),
     onnx("CumProd", floats(2, 3), const(1), reverse=1, opset=26),
     onnx("LogCumSumExp", floats(3, 2), opset=29).expect(np.logaddexp.accumulate),
     onnx("ArgMax", TIES, axis=1, select_last_index=1),

@@ -128,7 +128,7 @@ def matmul_4_bit_floats(
     """The blocks run on from row to row, and a byte's first code is in its high bits."""
     check(quant_type in (0, 1), f"there is no quant_type {quant_type}")
     check(block_size > 0, f"the block size must be positive, not {block_size}")
-    levels = np.float32(_NF4 if quant_type else [*_FP4, *(-level for level in _FP4)])
+    levels = np.array(_NF4 if quant_type else [*_FP4, *(-level for level in _FP4)], FLOAT32)
     by_byte = np.stack([np.repeat(levels, 16), np.tile(levels, 16)], axis=1)
     numbers = flat(ops.gather(by_byte, flat(b).astype(dtypes.INT32)))[: N * K]
     blocks = ops.reshape(ops.pad(numbers, [[0, -(N * K) % block_size]]), [-1, block_size])
@@ -144,7 +144,8 @@ def quantized_embed_layer_norm(
     check(len(inputs) == 16, f"takes 18 inputs, not {len(inputs) + 2}")
     triples = zip(inputs[:5], inputs[6:11], inputs[11:])
     weights: list[Any] = [None if triple[0] is None else ops.dequantize(*triple, dtype=FLOAT32) for triple in triples]
-    return embed_layer_norm(ids, segment_ids, *weights, mask=inputs[5], epsilon=epsilon)[:2]
+    words, places, segments, scale, shift = weights
+    return embed_layer_norm(ids, segment_ids, words, places, segments, scale, shift, inputs[5], epsilon=epsilon)[:2]
 
 
 @onnx.op("GatherBlockQuantized", domain=MICROSOFT)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from graphlift import ops
 from graphlift.ir import Type, Value
 from graphlift.ir.dtypes import BOOL, INT32, INT64
 from graphlift.mapping import to_tensorflow
 from graphlift.ops.definition import Op, Values
+from graphlift.ops.elementwise import widened
 from graphlift.ops.reductions import size
 from graphlift.ops.shapes import move_axis, static_axes, vector
 
@@ -35,7 +38,10 @@ _reduction(ops.reduce_min, "Min", on_bool="All")
 
 
 def _scan(op: Op[Value], name: str) -> None:
-    to_tensorflow.op(op, to=name)(lambda x, axis, **attrs: node(name, x, _scalar(axis), **attrs))
+    @to_tensorflow.op(op, to=name)
+    def scan(x: Value, axis: Value, **attrs: Any) -> Value:
+        """TensorFlow would keep the running total in a narrow float."""
+        return node(name, widened(x), _scalar(axis), **attrs).astype(x.dtype)
 
 
 _scan(ops.cumsum, "Cumsum")
