@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.catalogue.case import bools, const, floats, ints, onnx, tf
+from tests.catalogue.case import bools, const, floats, ints, onnx, tf, tf_graph
 
 i32, i64 = np.int32, np.int64
 WORDS = np.array([[b"a", b"b"], [b"c", b"dd"]], object)
@@ -8,6 +8,15 @@ WORDS = np.array([[b"a", b"b"], [b"c", b"dd"]], object)
 
 def bounds(begin, end, strides):
     return {"begin": const(begin, "i4"), "end": const(end, "i4"), "strides": const(strides, "i4")}
+
+
+def updated(x, update, starts):
+    def build(tf, *inputs):
+        from tensorflow.compiler.tf2xla.python import xla
+
+        return xla.dynamic_update_slice(*inputs)
+
+    return tf_graph(build, x, update, np.array(starts, "int32"), name="XlaDynamicUpdateSlice")
 
 
 CASES = [
@@ -73,4 +82,7 @@ CASES = [
     onnx("Pad", ints(2), const([3, 5]), mode="wrap", opset=19).expect(lambda x: np.pad(x, (3, 5), "wrap")),
     onnx("Tile", floats(2, 3), const(2.0), const(1.0), opset=1).expect(lambda x: np.tile(x, (1, 2))),
     onnx("Tile", floats(2, 1), i64([1, 3])),
+    updated(np.zeros((2, 4), "f4"), np.float32([[1, 2]]), [1, 1]).expect(np.float32([[0, 0, 0, 0], [0, 1, 2, 0]])),
+    updated(np.zeros((2, 3), "i4"), np.int32([[1, 2]]), [-1, 9]).expect(np.int32([[0, 1, 2], [0, 0, 0]])),
+    updated(floats(2), floats(3), [0]).fails("larger"),
 ]

@@ -232,4 +232,5 @@ CASES = [
     tf("StaticRegexReplace", input=np.array(["<br /> a.<br /><br />", "b"], object), pattern="<br />", rewrite=" "),
     tf("StaticRegexReplace", input=np.array("a.b.c", object), pattern=r"\.", rewrite="..", replace_global=False),
     tf("StaticRegexReplace", input=np.array([], object), pattern="a", rewrite="b"),
+    tf("ReduceJoin", inputs=np.empty((0, 3), object), reduction_indices=const([0, 1], "int32"), separator="-"),
 ]

@@ -98,8 +98,10 @@ def regex_replace(x: Value, pattern: Value, rewrite: Value, *, everywhere: bool)
 @to_onnx.op(ops.reduce_join)
 def reduce_join(x: Value, axes: Value, *, keepdims: bool, separator: str) -> Value:
     joined = [normal_axis(axis, x.rank) for axis in axes.require("the axes").ravel().tolist()]
+    has_none = ops.equal(ops.reduce_prod(ops.gather(ops.shape(x), vector(*joined))), 0)
     for axis in joined:
         x = _joined_along(x, axis, separator)
+    x = ops.where(has_none, "", x) if len(joined) > 1 else x  # else the later axes would leave separators
     return x if keepdims or not joined else ops.squeeze(x, joined)
 
 
