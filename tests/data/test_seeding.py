@@ -70,3 +70,8 @@ def test_decoders_get_files_that_they_can_read():
     graph = graphlift.build(decode, {"image": ("string", []), "sound": ("string", []), "examples": ("string", [3])})
     results = graph.run(seeded_samples(graph)[0].feeds).values()
     assert [result.shape for result in results] == [(64, 64, 3), (16000, 1), (3, 40), (6,), (6,)]
+
+
+def test_a_model_that_needs_two_rows_gets_a_small_batch_of_them():
+    first, _ = feeds_for(lambda x: x[1], x=("float32", [None, None]))
+    assert first["x"].shape == (2, 16)

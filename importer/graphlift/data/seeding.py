@@ -15,7 +15,7 @@ from graphlift import ir
 from graphlift.api.graph import Graph
 from graphlift.data.samples import Sample
 from graphlift.data.uses import Uses, uses_of
-from graphlift.errors import InputError, NotStaticError, OpError, RunError
+from graphlift.errors import InputError, LimitError, NotStaticError, OpError, RunError
 from graphlift.ir import Array, Type, coming_from, dtypes
 from graphlift.passes import rewrite
 
@@ -53,7 +53,7 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
             if not isinstance(imported, NotStaticError):
                 _check_windows(imported, feeds)
             results = graph.run(feeds).values()
-        except (OpError, RunError, InputError) as error:
+        except (OpError, RunError, InputError, LimitError) as error:
             failures.append(error)
             return None
         return feeds, all(np.isfinite(x).all() for x in results if isinstance(x, np.ndarray) and x.dtype.kind == "f")
@@ -95,6 +95,8 @@ def _choices(uses: Mapping[str, Uses]) -> Iterator[Sizes]:
     widths = list(dict.fromkeys(size for found in uses.values() for size in found.sizes))[:4]
     for length, rank in itertools.product(_LENGTHS, _RANKS):
         yield from (Sizes(1, length, width, rank) for width in (length, *widths))
+        if (length, rank) == (_LENGTHS[0], _RANKS[-1]):  # what needs a second row is found before the sizes grow
+            yield Sizes(2, length, length, _RANKS[0])
     yield from (Sizes(size, size, size, rank) for size in (*widths, 2, 3, 4) for rank in _RANKS)
 
 
