@@ -85,7 +85,7 @@ def check_sizes(types: Type | Sequence[Type]) -> None:
 def interpreter(graph: Graph) -> Runnable:
     """The plainest way to run a graph. The runtime has the fast one."""
     steps = [(node, runnable(node, interpreter)) for node in graph.nodes]
-    constants = {None: None, **{value: value.static for value in graph.constants()}}
+    constants: dict[Value | None, Any] = {None: None, **{value: value.static for value in graph.constants()}}
 
     def run(*arrays: Any) -> list[Any]:
         known: dict[Value | None, Any] = {**constants, **dict(zip(graph.inputs.values(), arrays))}
