@@ -75,16 +75,16 @@ def test_tf_idf_vectorizer(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("layer", "arguments"),
+    ("layer", "arguments", "lacking_in_onnx"),
     [
-        ("TextVectorization", {"output_sequence_length": 5}),
-        ("TextVectorization", {"ngrams": 2, "output_mode": "tf_idf"}),
-        ("TextVectorization", {"split": "character", "output_mode": "multi_hot"}),
-        ("StringLookup", {"num_oov_indices": 3}),
-        ("Hashing", {"num_bins": 7, "salt": 5}),
+        ("TextVectorization", {"output_sequence_length": 5}, None),
+        ("TextVectorization", {"ngrams": 2, "output_mode": "tf_idf"}, "ngrams"),
+        ("TextVectorization", {"split": "character", "output_mode": "multi_hot"}, "code_points"),
+        ("StringLookup", {"num_oov_indices": 3}, "hash_bucket"),
+        ("Hashing", {"num_bins": 7, "salt": 5}, "hash_bucket"),
     ],
 )
-def test_keras_layer(layer, arguments, tmp_path):
+def test_keras_layer(layer, arguments, lacking_in_onnx, tmp_path):
     import tensorflow as tf
 
     module = tf.Module()
@@ -101,5 +101,9 @@ def test_keras_layer(layer, arguments, tmp_path):
 
     graphlift.save(graph, path := tmp_path / "out.pb")
     oracles.assert_same(oracles.run_tensorflow(path.read_bytes(), {"x": x}, ["y"]), [expected])
-    with pytest.raises(UnsupportedError, match=r"regex_replace|hash_bucket"):
-        graphlift.save(graph, tmp_path / "out.onnx")
+    if lacking_in_onnx:
+        with pytest.raises(UnsupportedError, match=lacking_in_onnx):
+            graphlift.save(graph, tmp_path / "out.onnx")
+    else:
+        graphlift.save(graph, path := tmp_path / "out.onnx")
+        oracles.assert_same(oracles.run_onnxruntime(path.read_bytes(), {"x": x}, ["y"]), [expected])
