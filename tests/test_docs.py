@@ -22,7 +22,7 @@ def examples(page):
     return [(kind, code) for kind, code in BLOCK.findall(page.read_text("utf-8")) if kind != "text"]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples(page, command, own_rows):
     namespace = {}
     for kind, code in examples(page):
