@@ -87,7 +87,8 @@ def measure(label, arguments, folder, size=None):
         log.seek(0)
         said = log.read()
     peak = usage.ru_maxrss * 1024
-    remarks = [f"{peak / size:.2f} × the model"] * bool(size) + [f"FAILED: {said[-300:]!r}"] * bool(status)
+    remarks = [f"{peak / size:.2f} × the model"] if size else []
+    remarks += [f"FAILED: {said[-300:]!r}"] if status else []
     remarks += [line for line in said.splitlines() if "verified" in line.lower()]
     print(
         f"| {label} | {usage.ru_utime + usage.ru_stime:.1f} s | {peak / 1e9:.2f} GB | {'; '.join(remarks)} |",
