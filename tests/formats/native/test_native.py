@@ -43,7 +43,7 @@ def test_a_file_that_is_cut_anywhere_is_refused():
             graphlift.load(SOUND[:length])
 
 
-@pytest.mark.parametrize("size", [True, 0.5, [3]])
+@pytest.mark.parametrize("size", [True, 0.5, [3], {}])
 def test_an_attribute_of_the_wrong_type_does_not_become_a_shape(size):
     graph = graphlift.build(lambda x: ops.ensure_shape(x, dims=[3]), x=("float32", [None]))
     header, document, tensors = split_native(graph.__reduce__()[1][0])

@@ -140,4 +140,6 @@ class _Decoder:
                 return _type(entry)
             case {"graph": entry}:
                 return _Subgraph(entry)
+            case dict():
+                raise ModelError(f"the file is damaged: {attr!s:.60} is not an attribute")
         return attr

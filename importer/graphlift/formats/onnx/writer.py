@@ -20,7 +20,7 @@ from graphlift.formats.onnx.schema import GraphProto, ModelProto, Proto
 from graphlift.formats.onnx.signatures import find_signature, first_ir_version, newest_opset
 from graphlift.formats.onnx.trimming import trim
 from graphlift.formats.onnx.weights import Weights
-from graphlift.ir import Graph, Node, Type, Value, dtypes
+from graphlift.ir import Graph, Node, Type, Value, coming_from, dtypes
 from graphlift.ir.tracing import by_position
 from graphlift.ir.types import compatible
 from graphlift.mapping import to_onnx
@@ -138,7 +138,8 @@ class _Emitter:
             else:
                 attrs = node.attrs["attrs"]
             if outputs:  # without any, it only held checks that could not be kept
-                self._add(proto, op, inputs, outputs, label, attrs)
+                with coming_from(node.origin):
+                    self._add(proto, op, inputs, outputs, label, attrs)
         return [name_of(value) for value in graph.outputs.values()]
 
     def _constant(self, value: Value) -> str:
