@@ -1,5 +1,6 @@
 """No model runs code, reads outside its folder or talks to the terminal: in graphlift or in its engines."""
 
+import inspect
 import re
 import shutil
 
@@ -23,8 +24,11 @@ STRING = "DT_STRING"
 
 
 def test_the_only_row_that_takes_a_file_reads_a_vocabulary():
-    definitions = {row.name: op_def(row.name) for row in mapping.tensorflow}
-    words = {op: " ".join([*found.attrs, *(x.name for x in found.inputs)]) for op, found in definitions.items()}
+    def arguments(row):
+        found = op_def(row.name)  # which an op from outside TensorFlow itself lacks
+        return [*found.attrs, *(x.name for x in found.inputs)] if found else inspect.signature(row.function).parameters
+
+    words = {row.name: " ".join(arguments(row)) for row in mapping.tensorflow}
     reaching = [op for op in words if re.search(r"file|path|url|directory|address|prefix|\btoken\b", words[op])]
     assert reaching == ["InitializeTableFromTextFile", "InitializeTableFromTextFileV2"]
 

@@ -27,9 +27,9 @@ def edited(change):
 @pytest.mark.parametrize("shape", [(), (0, 2), (3, 2)])
 def test_every_dtype_keeps_its_bits(code, shape, tmp_path):
     dtype = to_dtype(code)
-    items = [b"", b"a\0", b"\xff", "é".encode(), b"\0", b"long" * 99] if dtype == dtypes.STRING else [1, 4, 2, 1, 1, 2]
+    items = [b"", b"a\0", b"\xff", "é".encode(), b"\0", b"long" * 99] if dtype == dtypes.STRING else [1, 0, 1, 1, 0, 2]
     array = (
-        np.array(items, object if dtype == dtypes.STRING else "f4").astype(dtype)[: int(np.prod(shape))].reshape(shape)
+        np.array(items, object if dtype == dtypes.STRING else "i1").astype(dtype)[: int(np.prod(shape))].reshape(shape)
     )
     graphlift.save(graphlift.build(lambda: ops.constant(array.T)), path := tmp_path / "model.safetensors")
     result = graphlift.load(path).run({})["output"]
