@@ -29,7 +29,9 @@ def test_the_only_row_that_takes_a_file_reads_a_vocabulary():
         return [*found.attrs, *(x.name for x in found.inputs)] if found else inspect.signature(row.function).parameters
 
     words = {row.name: " ".join(arguments(row)) for row in mapping.tensorflow}
-    reaching = [op for op in words if re.search(r"file|path|url|directory|address|prefix|\btoken\b", words[op])]
+    reaching = [
+        op for op in words if re.search(r"file|(?<!top_)path|url|directory|address|prefix|\btoken\b", words[op])
+    ]
     assert reaching == ["InitializeTableFromTextFile", "InitializeTableFromTextFileV2"]
 
 
