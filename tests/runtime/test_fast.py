@@ -127,8 +127,10 @@ def test_products(seed, compiled):
     filters, bias, matrix = numbers(rng, *size, reads, writes), numbers(rng, writes), numbers(rng, writes, reads).T
     np.testing.assert_allclose(*run(lambda x: ops.conv(x, filters, bias, **motion), x), atol=1e-4)
     np.testing.assert_allclose(*run(lambda x: x[..., ::-1] @ matrix, x), atol=1e-5)
+    matrices = numbers(rng, *x.shape[:-2], writes, reads).swapaxes(-1, -2)
+    np.testing.assert_allclose(*run(ops.matmul, x, matrices), atol=1e-5)
     np.testing.assert_allclose(*run(lambda x: ops.reduce_mean(x, list(range(1, rank + 1))), x), atol=1e-6)
-    assert {"conv", "matmul", "reduce_mean"} <= set(compiled)
+    assert {"conv", "reduce_mean"} <= set(compiled) and compiled.count("matmul") == 2
 
 
 def test_plans_share_packed_weights(compiled):

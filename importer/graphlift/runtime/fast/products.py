@@ -1,4 +1,4 @@
-"""Convolutions and matrix products with constant weights.
+"""Convolutions and matrix products.
 
 BLAS repacks the weights on every call and needs the windows copied out, and its idle threads spin on the cores that the
 other kernels need. Here the weights are packed once, and windows are read where they lie.
@@ -7,7 +7,6 @@ other kernels need. Here the weights are packed once, and windows are read where
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -21,7 +20,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from graphlift.ir import Array
+from graphlift.ir import Array, Value
 from graphlift.runtime.buffers import aligned
 from graphlift.runtime.fast.threads import claim, kernel, readable, writable
 from graphlift.runtime.fast.vectors import FLOATS, LANES, address_of, emit_multiply_add, emit_store, repeated
@@ -33,53 +32,65 @@ _COLUMNS = _VECTORS * LANES
 _TILES = 16  # that are computed from one panel of the weights while it is in the cache
 
 
-class _Packed:
-    """Weights as [panel, depth, column]: what a tile reads, in the order that it does."""
+def _panels(matrices: Array) -> Array:
+    """[matrix, depth, columns] as [matrix, panel, depth, column]: what a tile reads, in the order that it does."""
+    count, depth, columns = matrices.shape
+    dims = count, math.ceil(columns / _COLUMNS), depth, _COLUMNS
+    panels = aligned(4 * math.prod(dims)).view(np.float32).reshape(dims)
+    panels[:, -1] = 0
+    for panel, start in enumerate(range(0, columns, _COLUMNS)):
+        panels[:, panel, :, : columns - start] = matrices[..., start : start + _COLUMNS]
+    return panels
 
+
+class _Packed:
     def __init__(self, weights: Array) -> None:
         self._weights = weights  # so that their address is not used again
-        matrix = weights.reshape(-1, weights.shape[-1])
-        count = math.ceil(matrix.shape[1] / _COLUMNS)
-        self.panels = aligned(4 * count * len(matrix) * _COLUMNS).view(np.float32).reshape(count, len(matrix), _COLUMNS)
-        self.panels[-1] = 0
-        for panel, start in zip(self.panels, itertools.count(0, _COLUMNS)):
-            part = matrix[:, start : start + _COLUMNS]
-            panel[:, : part.shape[1]] = part
+        self.panels = _panels(weights.reshape(1, -1, weights.shape[-1]))
 
 
 _packed = WeakValueDictionary[Any, _Packed]()  # shared by the plans that hold them
 
 
-def multiplier(weights: Array, batch: int, pixels: int, taps: Array) -> Callable[[Array, Array, Array], Array]:
-    """`function(x, weights, out)` for weights [*taps, channels, columns], where `taps` is as for `depthwise`."""
-    key = weights.ctypes.data, weights.shape, weights.strides
-    packed = _packed[key] = _packed.get(key) or _Packed(weights)
-    channels, columns = weights.shape[-2:]
+def multiplier(
+    w: Value, batch: int, pixels: int, taps: Array, is_shared: bool = True
+) -> Callable[[Array, Array, Array], Array]:
+    """`function(x, w, out)`, where `taps` is as for `depthwise`.
+
+    Shared weights are a constant [*taps, channels, columns]. Otherwise each image has a matrix, packed in each run.
+    """
+    packed, channels, columns = None, w.length(-2), w.length(-1)
+    if is_shared:
+        key = (weights := w.require()).ctypes.data, weights.shape, weights.strides
+        packed = _packed[key] = _packed.get(key) or _Packed(weights)
     tiles = math.ceil(len(taps) / _ROWS)
     blocks = math.ceil(tiles / _TILES)
     table = np.full((tiles * _ROWS, taps.shape[1]), -1, np.int32)
     table[: len(taps)] = taps
     zeros = np.zeros(channels, np.float32)
-    count, cost = batch * blocks * len(packed.panels), tiles // blocks * _ROWS * packed.panels[0].size // 32 + 1
+    count = batch * blocks * math.ceil(columns / _COLUMNS)
+    cost = tiles // blocks * _ROWS * taps.shape[1] * channels * _COLUMNS // 32 + 1
 
-    def run(x: Array, _: Array, out: Array) -> Array:
+    def run(x: Array, w: Array, out: Array) -> Array:
         images, results = x.ravel().reshape(batch, pixels, channels), out.reshape(batch, -1, columns)
-        _multiply(count, cost, images, table, packed.panels, zeros, blocks, results)
+        panels = packed.panels if packed else _panels(w.reshape(batch, channels, columns))
+        _multiply(count, cost, images, table, panels, zeros, blocks, results)
         return out
 
     return run
 
 
-@kernel(readable(3), readable(2, types.int32), readable(3), readable(1), types.int64, writable(3))
+@kernel(readable(3), readable(2, types.int32), readable(4), readable(1), types.int64, writable(3))
 def _multiply(ticket, x, taps, panels, zeros, blocks, out):
     tiles, (_, rows, columns) = len(taps) // _ROWS, out.shape
     start, stop = claim(ticket, 0)
     while start < stop:
         for item in range(start, stop):
-            part, panel = divmod(item, len(panels))
+            part, panel = divmod(item, panels.shape[1])
             image, block = divmod(part, blocks)
             source = address_of(x) + 4 * image * x.shape[1] * x.shape[2], x.shape[2], address_of(zeros)
-            weights, column = address_of(panels) + 4 * panel * panels.shape[1] * _COLUMNS, panel * _COLUMNS
+            weights = address_of(panels) + image % len(panels) * panels.strides[0] + panel * panels.strides[1]
+            column = panel * _COLUMNS
             for row in range(block * tiles // blocks * _ROWS, (block + 1) * tiles // blocks * _ROWS, _ROWS):
                 table = address_of(taps) + 4 * row * taps.shape[1], taps.shape[1]
                 target = address_of(out) + 4 * ((image * rows + row) * columns + column)

@@ -126,13 +126,17 @@ def _conv(node: Node, x: Value, w: Value, bias: Value | None = None) -> Callable
         return _depthwise(node, x, w, bias)
     window = window_of(w, **node.attrs)
     taps = _taps(x, node.outputs[0], window) if _can_pack(w) else None
-    return None if taps is None else products.multiplier(w.require(), x.length(0), math.prod(window.lengths(x)), taps)
+    return None if taps is None else products.multiplier(w, x.length(0), math.prod(window.lengths(x)), taps)
 
 
 def _matmul(node: Node, x: Value, w: Value) -> Callable[..., Array] | None:
+    if x.rank > 2 and x.dims[:-2] == w.dims[:-2]:  # as in attention. BLAS would wake its threads for these
+        batch, rows = math.prod(map(x.length, range(x.rank - 2))), x.length(-2)
+        fits = min(rows, w.length(-1)) >= _FEWEST_LANES and 0 < w.length(-2) <= _DEEPEST
+        return products.multiplier(w, batch, rows, np.arange(rows, dtype=np.int32)[:, None], False) if fits else None
     if w.rank != 2 or not _can_pack(w) or (rows := (x.type.size or 0) // w.length(0)) > _LARGEST_TABLE:
         return None
-    return products.multiplier(w.require(), 1, rows, np.arange(rows, dtype=np.int32)[:, None])
+    return products.multiplier(w, 1, rows, np.arange(rows, dtype=np.int32)[:, None])
 
 
 def _can_pack(w: Value) -> bool:
