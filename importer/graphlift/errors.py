@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
+def one_line(name: str) -> str:
+    """A name that cannot pass for several lines of output."""
+    return printable(name).replace("\n", "\\n")
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """A clause that suggests what `name` was meant to be, or ''."""
     import difflib

@@ -55,6 +55,14 @@ def test_unsupported_ops_are_listed_at_once_and_control_characters_spelled_out(c
         assert "\x1b" not in text and r"\x1b[2Jname" in text
 
 
+def test_a_name_cannot_pass_for_a_line_of_output(command):
+    model = onnx_text("(float[1] x) => (float[1] y)", "y = Neg(x)")
+    model.graph.output[0].name = model.graph.node[0].output[0] = "y\nverified"
+    onnx.save(model, "odd.onnx")
+    for line in ("inspect odd.onnx --nodes", "run odd.onnx --data x=[1]", "validate odd.onnx", "convert odd.onnx o.pb"):
+        assert "y\\nverified" in (out := command(line).out) and "y\nverified" not in out
+
+
 def test_ops_answers_both_ways(command):
     assert "TensorFlow BiasAddV1 -> bias_add" in command("ops BiasAddV1").out
     (fill,) = json.loads(command("ops fill --json").out)

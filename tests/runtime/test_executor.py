@@ -125,7 +125,7 @@ def test_a_table_is_not_copied_to_read_a_row():
 def test_a_huge_model_runs_on_its_weights_where_they_lie(monkeypatch):
     weights = np.ones((64, 64), "f4")
     monkeypatch.setattr(preparing, "_COPIED", weights.nbytes - 1)
-    graph = graph_of(lambda x: ops.gemm(x, weights, transpose_b=True) * 3, (None, 64))
+    graph = graph_of(lambda x: ops.gemm(x, Value.of(weights), transpose_b=True) * 3, (None, 64))
     ((_, used, _),) = arguments_of(ops.matmul, graph, np.ones((1, 64), "f4"))
     assert np.shares_memory(used, weights)
 

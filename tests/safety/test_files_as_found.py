@@ -58,8 +58,8 @@ def test_spaces_accents_and_upper_case(source, target, command, tmp_path):
 
 @pytest.mark.parametrize("name", ["saved_model/saved_model.pb", "checkpoint/model.meta", "external.onnx"])
 def test_a_models_other_files_are_found_under_such_a_path(name, command, tmp_path):
-    shutil.copytree(FIXTURES, tmp_path / "mes modèles", ignore=shutil.ignore_patterns("every_op", "shapes*"))
-    code, out, _ = command(f"validate 'mes modèles/{name}'")
+    shutil.copytree(FIXTURES, tmp_path / "mes modèles [1]", ignore=shutil.ignore_patterns("every_op", "shapes*"))
+    code, out, _ = command(f"validate 'mes modèles [1]/{name}'")
     assert code == 0 and ("ONNX Runtime" if name.endswith("onnx") else "TensorFlow") in out
 
 

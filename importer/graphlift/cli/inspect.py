@@ -7,6 +7,7 @@ from typer import Option
 
 from graphlift.cli.options import Inputs, Json, Model, Outputs, Plugin, Shape, Signature, Tags, select
 from graphlift.cli.terminal import amount, show, show_json, table
+from graphlift.errors import one_line
 
 
 def inspect(
@@ -36,7 +37,7 @@ def _sections(title: str, summary: dict[str, Any]) -> Iterator[str]:
     for key, sides in summary["signatures"].items():
         rows = [(side[:-1], name, tensor) for side, names in sides.items() for name, tensor in names.items()]
         yield table(f"signature {key}", rows)
-    yield "ops in the file\n  " + ", ".join(f"{op} ×{count}" for op, count in summary["ops"].items())
+    yield "ops in the file\n  " + ", ".join(f"{one_line(op)} ×{count}" for op, count in summary["ops"].items())
     if costs := summary.get("costs"):
         keys = ("nodes", "parameters", "parameter_bytes", "output_bytes", "flops", "is_partial")
         total = {key: sum(cost[key] for cost in costs.values()) for key in keys}

@@ -44,4 +44,4 @@ def _own(entry: OpEntry) -> str:
     ):
         read = f"read from {', '.join(names)}" if names else "has no name there"
         rows.append((framework, f"{read}; {f'written as {written}' if written else 'cannot be written'}"))
-    return table(entry.signature + (f"\n  {entry.summary}" if entry.summary else ""), rows)
+    return table(f"{entry.signature}  {entry.summary}".rstrip(), rows)

@@ -23,7 +23,7 @@ from graphlift.cli.options import (
     select,
 )
 from graphlift.cli.terminal import held_back, progress_bar, say, table
-from graphlift.errors import printable
+from graphlift.errors import one_line, printable
 
 _SLOWEST = 15
 _SHOWN = 1000  # elements, beyond which NumPy prints only an array's edges
@@ -80,7 +80,8 @@ def run(
 def _lines(samples: Iterable[tuple[str | None, Mapping[str, Any]]]) -> Iterator[str]:
     for sample, results in samples:
         for name, result in results.items():
-            yield printable(f"{name if sample is None else f'{sample}/{name}'}: {_described(result)}\n")
+            label = name if sample is None else f"{sample}/{name}"
+            yield printable(f"{one_line(label)}: {_described(result)}\n")
 
 
 def _described(result: Any) -> str:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
 
-from graphlift.errors import printable
+from graphlift.errors import one_line, printable
 
 
 def show(text: str = "") -> None:
@@ -28,11 +28,11 @@ def show_json(data: Any) -> None:
 
 def table(title: str, rows: Iterable[Sequence[object]], numbers_from: int | None = None) -> str:
     """Aligned columns, or '' if there are no rows. Those from `numbers_from` on are aligned to the right."""
-    cells = [[printable(str(cell)).replace("\n", "\\n") for cell in row] for row in rows]
+    cells = [[one_line(str(cell)) for cell in row] for row in rows]
     widths = [min(60, max(map(len, column))) for column in zip(*cells)]
     sides = ["<" if numbers_from is None or index < numbers_from else ">" for index in range(len(widths))]
     lines = ["  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths)) for row in cells]
-    return "\n  ".join([title, *map(str.rstrip, lines)]) if cells else ""
+    return "\n  ".join([one_line(title), *map(str.rstrip, lines)]) if cells else ""
 
 
 def amount(number: float, unit: str = "") -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from graphlift.errors import UnsupportedError
+from graphlift.errors import UnsupportedError, one_line
 from graphlift.ir import Origin, Type, Value
 
 
@@ -86,7 +86,7 @@ def unsupported_ops(nodes: Iterable[Origin], reasons: Mapping[str, str] | None =
     for node in nodes:
         by_op.setdefault(node.op, []).append(node.name)
     lines = [
-        f"  {op} ({len(names)} node{'s' * (len(names) > 1)}, such as {names[0]!r})"
+        f"  {one_line(op)} ({len(names)} node{'s' * (len(names) > 1)}, such as {names[0]!r})"
         + (f": {reasons[op]}" if op in reasons else "")
         for op, names in sorted(by_op.items())
     ]

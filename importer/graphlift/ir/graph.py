@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlift.errors import NotStaticError, OpError
+from graphlift.errors import NotStaticError, OpError, one_line
 from graphlift.ir.dtypes import Array, DType
 from graphlift.ir.types import Dim, Dims, Shape, Type
 
@@ -28,7 +28,7 @@ class Origin(NamedTuple):
     op: str
 
     def __str__(self) -> str:
-        return f"node {self.name!r} ({self.op})"
+        return f"node {self.name!r} ({one_line(self.op)})"
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Value]:

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -113,13 +117,22 @@ class TensorFlow(Engine):
         assets = {tensor: self._inside(name) for tensor, name in names.items()}
         if container.file is None or container.checkpoint_prefix is None:
             return [node.name for node in nodes if _FILLING.fullmatch(node.op)], {}, assets
-        prefix = container.file.absolute().parent / container.checkpoint_prefix
+        prefix = self._without_wildcards(container.file.absolute().parent) / container.checkpoint_prefix
         if not (saver.restore_op_name and os.path.exists(f"{prefix}.index")):
             return container.init_ops, {}, assets
         for name in container.checkpoint_files:
             self._inside(name)
         checkpoint = {tensor_name(saver.filename_tensor_name): str(prefix)}
         return [_node_of(saver.restore_op_name), *container.init_ops], checkpoint, assets
+
+    def _without_wildcards(self, folder: Path) -> Path:
+        """TensorFlow takes a checkpoint's path for a pattern, so a folder such as `model [1]` is reached by a link."""
+        if glob.escape(str(folder)) == str(folder):
+            return folder
+        scratch = Path(tempfile.mkdtemp(prefix="graphlift-"))
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        (link := scratch / "model").symlink_to(folder)
+        return link
 
     def _inside(self, name: str) -> str:
         """The path of a regular file in the model's folder."""
