@@ -96,8 +96,8 @@ class Op(Generic[Result]):
     @overload
     def __call__(self, first: Array, /, *inputs: Array | float | Sequence[float] | None, **attrs: Any) -> Any: ...
     @overload
-    def __call__(self, *inputs: Any, **attrs: Any) -> Result: ...
-    def __call__(self, *inputs: Any, **attrs: Any) -> Any:
+    def __call__(self, /, *inputs: Any, **attrs: Any) -> Result: ...
+    def __call__(self, /, *inputs: Any, **attrs: Any) -> Any:
         out: Array | None = attrs.pop("out", None)
         if len(inputs) == 1 and self.is_variadic and not self._fixed and _holds(inputs[0], Value | np.ndarray):
             inputs = inputs[0]  # `concat([a, b])`, as NumPy and TensorFlow spell it
