@@ -20,6 +20,8 @@ from graphlift.ops.definition import OPS, opaque
 from graphlift.passes.precision import in_float64
 from tests import catalogue, oracles
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*distribution, but not its values")
+
 CASES = {f"{family}-{i}-{case.name}": case for family, cases in catalogue.families() for i, case in enumerate(cases)}
 WORKING = [name for name, case in CASES.items() if case.error is None]
 

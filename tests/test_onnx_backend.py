@@ -33,7 +33,7 @@ def _suite():
             yield pytest.param(getattr(cases[kind](name), name), id=name, marks=marks)
 
 
-@pytest.mark.parametrize("case", _suite())
+@pytest.mark.parametrize("case", list(_suite()))
 def test_backend(case):
     case()
 
