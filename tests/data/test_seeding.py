@@ -41,6 +41,10 @@ def test_ranges_suit_pixels_and_logarithms():
     assert feeds_for(ops.log, x=("float32", [100]))[0]["x"].min() > 0
 
 
+def test_inputs_that_blow_the_results_up_give_way_to_milder_ones():
+    assert feeds_for(lambda x: ops.exp(x / 255.0 * 50), x=("float32", [100]))[0]["x"].max() < 1
+
+
 def test_where_nothing_fits_the_message_asks_for_data():
     with pytest.raises(InputError, match="give --data"):
         feeds_for(lambda x: [ops.assertion(x > 100), x][1], x=("float32", []))

@@ -122,6 +122,13 @@ def test_cancellation_is_told_to_be_rounding():
     assert graphlift.validate(exact, X, converted=lossy, rtol=report.needed_rtol * 1.1).verdict == "match"
 
 
+def test_an_output_that_rounding_swamps_is_warned_of():
+    signature = "(float[1,4] x) => (float[1,4] y)"
+    lossy = onnx_text(signature, "a = Add(x, big) y = Sub(a, big)", weights="float big = {10000000.0}")
+    report = graphlift.validate(onnx_text(signature, "y = Identity(x)"), X, converted=lossy)
+    assert report.verdict == "rounding" and "rounding alone changes" in report.warnings[0]
+
+
 def test_a_threshold_that_the_last_bit_tips_is_rounding():
     def thresholded(three_tenths):
         body = f"{three_tenths} above = Greater(a, k) y = Cast<to=1>(above)"

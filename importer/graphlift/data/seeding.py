@@ -22,6 +22,7 @@ from graphlift.passes import rewrite
 _LENGTHS = (16, 32, 64, 128, 224, 512, 8, 4, 3, 2, 1, 1024, 16000)
 _RANKS = (2, 4, 3, 1, 0, 5)
 _MOST_ELEMENTS = 1 << 21  # in a tensor whose size was open
+_BLOWN_UP = 1e4  # results this many times larger than other inputs give are outside what a model was made for
 _MOST_TRIES = 150
 _WORDS = (b"the", b"quick brown", b"Fox", b"jumps over", b"42", b"lazy dog")
 
@@ -36,7 +37,7 @@ class Sizes(NamedTuple):
     length: int
     width: int
     rank: int  # where that is open too
-    is_positive: bool = False  # whether floats avoid what a logarithm or a root cannot take
+    is_mild: bool = False  # whether floats stay between 0 and 1, which suits a logarithm or a root too
     has_past: bool = False  # whether a mask covers the cached steps of a decoder as well as the new ones
 
 
@@ -46,8 +47,8 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
     uses = {name: Uses() for name in graph.inputs} if isinstance(imported, NotStaticError) else uses_of(imported)
     rng, tried, failures = np.random.default_rng(seed), set(), []
 
-    def attempt(sizes: Sizes, is_first: bool) -> tuple[dict[str, Any], bool] | None:
-        """Feeds on which the graph runs, and whether its results are finite."""
+    def attempt(sizes: Sizes, is_first: bool) -> tuple[dict[str, Any], float] | None:
+        """Feeds on which the graph runs, and the magnitude of its results."""
         feeds = {n: _feed(n, value.type, uses[n], sizes, is_first, rng) for n, value in graph.inputs.items()}
         try:
             if not isinstance(imported, NotStaticError):
@@ -56,7 +57,8 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
         except (OpError, RunError, InputError, LimitError) as error:
             failures.append(error)
             return None
-        return feeds, all(np.isfinite(x).all() for x in results if isinstance(x, np.ndarray) and x.dtype.kind == "f")
+        floats = [x for x in results if isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.size]
+        return feeds, max((float(np.abs(x).max()) if np.isfinite(x).all() else math.inf for x in floats), default=0)
 
     pasts = (False, True) if any(map(_DECODER_MASK.search, graph.inputs)) else (False,)
     for sizes in (choice._replace(has_past=has_past) for choice in _choices(uses) for has_past in pasts):
@@ -71,8 +73,10 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
         failure = failures[0] if failures else None
         cause = f" ({failure.node or 'at first'}: {failure.cause})" if failure else ""
         raise InputError(f"no made-up inputs were found that the model runs on{cause}; give --data or --shape")
-    if not first[1]:
-        first = attempt(sizes := sizes._replace(is_positive=True), True) or first
+    if first[1] > _BLOWN_UP:
+        milder = attempt(sizes._replace(is_mild=True), True)
+        if milder and milder[1] < first[1] / _BLOWN_UP:
+            first, sizes = milder, sizes._replace(is_mild=True)
     wider = sizes.width * 2 if sizes.width == sizes.length else sizes.width
     others = sizes._replace(batch=2, length=sizes.length * 2, width=wider), sizes._replace(batch=2), sizes
     with_pasts = (other._replace(has_past=has_past) for other in others for has_past in pasts)
@@ -138,10 +142,10 @@ def _values(name: str, type: Type, uses: Uses, sizes: Sizes, is_first: bool, rng
         values = rng.integers(0, min(uses.rows, dtypes.bounds(type.dtype)[1]), shape)
     elif kind in "iu":
         values = _integers(name, type, uses, sizes, rng)
-    elif uses.is_pixels:
+    elif uses.is_pixels and not sizes.is_mild:
         values = rng.uniform(0, 255, shape)
     else:
-        values = rng.uniform(0.1, 0.9, shape) if sizes.is_positive else rng.standard_normal(shape)
+        values = rng.uniform(0.1, 0.9, shape) if sizes.is_mild else rng.standard_normal(shape)
         values = values + 1j * rng.standard_normal(shape) if kind == "c" else values
     return np.asarray(values, object if kind == "s" else None).astype(type.dtype)
 

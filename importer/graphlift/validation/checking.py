@@ -18,6 +18,7 @@ from graphlift.validation.evidence import Evidence
 from graphlift.validation.report import Check, Report
 from graphlift.validation.sides import Sides
 
+_UNSTABLE = 0.1  # a relative difference
 _SEVERITY = ("unchecked", "pass", "rounding", "inherited", "fail")
 _FAILED = _SEVERITY[-2:]
 
@@ -107,6 +108,10 @@ class Checker:
         for name, result in self._first.items() if self._sides.inputs else ():
             if flaw := _flaw(result, is_varied=name in self._varies or self.report.samples < 2):
                 self.report.warnings.append(f"the output {name!r} {flaw}, so its match proves little; give real --data")
+        for check in self.report.outputs:
+            if check.status == "rounding" and check.cumulative and _UNSTABLE < check.cumulative.needed_rtol < np.inf:
+                warning = f"rounding alone changes the output {check.name!r} a lot, so only its nodes' matches count"
+                self.report.warnings.append(warning)
         return self.report
 
     def _placed(self, check: Check, label: str) -> Check:
