@@ -17,6 +17,7 @@ from graphlift.validation.comparison import Difference, Tolerance, compare
 from graphlift.validation.observing import observed_run
 
 MARGIN = 8  # engines round differently, so one may be this much noisier than another
+_SCRAMBLER = 0x5851F42D4C957F2D  # an odd multiplier, which spreads a number's last bits over all 64
 _QUANTISING = re.compile("Quant|QLinear")
 _STEPS = (ops.floor, ops.ceil, ops.rint, ops.sign, ops.floor_divide, ops.floor_mod, ops.truncate_mod, ops.top_k)
 
@@ -52,9 +53,10 @@ def _like(x: Any, value: Value) -> Any:
 
 def _jittered(x: Array, size: float, phase: int) -> Array:
     """Moved by about one rounding. Equal numbers stay equal, and those that no engine would round stay as they are."""
-    fraction = np.frexp(x)[0] * 2048
-    is_exact = (fraction == np.rint(fraction)) | (x == np.rint(x)) | ~np.isfinite(x)
-    return np.where(is_exact, x, x * (1 + size * np.sin(fraction * 1e5 + phase)))
+    bits = x.astype(np.float64, copy=False).view(np.int64)
+    is_exact = (bits << 22 == 0) | (x == np.rint(x))  # as short as a float16, or whole
+    scrambled = bits * np.int64(_SCRAMBLER + 2 * phase * (_SCRAMBLER >> 8))
+    return np.where(is_exact, x, x + x * (scrambled * (size / 2**63))).astype(x.dtype, copy=False)
 
 
 def is_rounding(difference: Difference, noise: Difference) -> bool:
