@@ -120,4 +120,5 @@ CASES = [
     onnx("ImageScaler", PLANES, scale=0.5, bias=[1.0, -1.0], opset=1).expect(
         lambda x: x / 2 + np.float32([[[1]], [[-1]]])
     ),
+    onnx("Upsample", floats(1, 1, 2, 2), np.float32([1, 1, -2, 2]), opset=9).fails("scales must be positive"),
 ]

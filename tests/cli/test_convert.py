@@ -97,6 +97,13 @@ def test_a_model_may_be_converted_onto_itself(command, shapes, pictures):
     oracles.assert_same(graphlift.load("out.onnx")(pictures), shapes.run({"image": pictures}, "features")["features"])
 
 
+def test_made_up_inputs_that_the_engine_rejects_for_both_files_are_no_difference(command):
+    body = 'y = Upsample<mode="linear">(x, scales)'
+    onnx.save(onnx_text("(float[4,4,4,4] x, float[4] scales) => (float[?,?,?,?] y)", body, opset=9), "up.onnx")
+    outcome = command("convert up.onnx out.onnx")
+    assert outcome.code == 0 and "NOT VERIFIED" in outcome.out
+
+
 def test_a_file_that_could_not_be_run_is_not_called_verified(command):
     body = "s = ReduceSum<keepdims=0>(x) n = Cast<to=7>(s) i = Add(n, far) y = Gather(x, i)"
     onnx.save(onnx_text("(float[2] x) => (float y)", body, weights="int64 far = {1000}"), "picky.onnx")

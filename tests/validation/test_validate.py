@@ -129,6 +129,12 @@ def test_an_output_that_rounding_swamps_is_warned_of():
     assert report.verdict == "rounding" and "rounding alone changes" in report.warnings[0]
 
 
+def test_an_engines_rough_tail_of_a_sigmoid_is_rounding():
+    model, x = onnx_text("(float[3] x) => (float[3] y)", "y = Sigmoid(x)"), np.float32([-17, -18, -19])
+    assert graphlift.validate(model, {"x": x}, expected={"y": np.float32([6e-8, 0, 0])}).verdict == "rounding"
+    assert not graphlift.validate(model, {"x": x}, expected={"y": np.float32([1e-5, 0, 0])}).ok
+
+
 def test_a_threshold_that_the_last_bit_tips_is_rounding():
     def thresholded(three_tenths):
         body = f"{three_tenths} above = Greater(a, k) y = Cast<to=1>(above)"

@@ -15,6 +15,7 @@ from graphlift.ops.definition import check, composite, constant
 from graphlift.ops.elementwise import ceil, clip, equal, floor, maximum, minimum, rint, sign, where
 from graphlift.ops.evaluation import evaluate
 from graphlift.ops.filters import FILTERS, Filter, cubic, round_half_up
+from graphlift.ops.guards import provided
 from graphlift.ops.indexing import gather
 from graphlift.ops.reductions import reduce_sum
 from graphlift.ops.shapes import as_shape, expand_dims, reshape, shape, vector
@@ -97,6 +98,7 @@ def resize(
     `mode` is nearest (by `rounding`), area or a filter. `coordinates` places the result's pixels in the input, within
     `roi` (starts, then ends) or moved by `translation`; those that fall outside get `fill`.
     """
+    scales = None if scales is None else provided(scales, scales > 0, "scales must be positive")
     real = FLOAT32 if mode == "nearest" or x.dtype == FLOAT32 else FLOAT64
     y = x if mode == "nearest" else x.astype(real)
     for position, axis in enumerate(normal_axis(axis, x.rank) for axis in axes):

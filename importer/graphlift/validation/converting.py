@@ -15,7 +15,7 @@ from graphlift.data.seeding import seeded_samples
 from graphlift.errors import GraphliftError, InputError, MismatchError, in_file
 from graphlift.formats.files import release_large_files
 from graphlift.formats.opening import open_source
-from graphlift.validation.checking import Checker
+from graphlift.validation.checking import Checker, candidate_outputs
 from graphlift.validation.engines import EngineError, Graphlift, best_engine
 from graphlift.validation.pairing import Names
 from graphlift.validation.report import Report
@@ -105,11 +105,24 @@ def _verify(
         try:
             checker.check(sample.label, feeds)
         except EngineError as error:
-            if checker.report.samples:
+            if checker.report.samples and options.data:
                 raise
+            if checker.report.samples or (not options.data and _suits_neither(sides, feeds)):
+                notes.append(f"{sample.label} was left out; give --data: {error.cause}")
+                continue
             notes.append(f"for the source, graphlift stood in: {error.cause}")
             checker = Checker(replace(sides, reference=Graphlift(graph)), every_tensor=False)
             checker.check(sample.label, feeds)
     report = checker.finish()
     report.warnings += dict.fromkeys(notes)
     return report
+
+
+def _suits_neither(sides: Sides, feeds: Mapping[str, Any]) -> bool:
+    """For feeds that the source's engine rejects: whether it loads both files, and rejects them for the new one too."""
+    try:
+        sides.reference.load()
+    except EngineError:
+        return False
+    is_same_engine = sides.reference.name == sides.candidate.name
+    return is_same_engine and isinstance(candidate_outputs(sides.candidate, sides.candidate_feeds(feeds)), str)

@@ -70,6 +70,8 @@ def _explanation(evidence: Evidence, check: Check, is_refereed: bool) -> tuple[S
 
 
 def _ruling(difference: Difference, noise: Difference) -> tuple[Status, str]:
+    if difference.problem:
+        return "fail", ""
     moved = f"a float64 run moves it by {noise.largest:.3g}"
     if referee.is_rounding(difference, noise):
         return "rounding", f"rounding: {moved}"

@@ -19,6 +19,8 @@ from graphlift.validation.observing import observed_run
 MARGIN = 8  # engines round differently, so one may be this much noisier than another
 _SCRAMBLER = 0x5851F42D4C957F2D  # an odd multiplier, which spreads a number's last bits over all 64
 _QUANTISING = re.compile("Quant|QLinear")
+# Engines approximate these to an absolute error, which in their tails is all of a result.
+_APPROXIMATED = (ops.sigmoid, ops.tanh, ops.erf)
 _STEPS = (ops.floor, ops.ceil, ops.rint, ops.sign, ops.floor_divide, ops.floor_mod, ops.truncate_mod, ops.top_k)
 
 
@@ -35,10 +37,13 @@ def noise(graph: Graph, arrays: Sequence[Any], tolerances: Sequence[Tolerance]) 
     wide = [_like(x, value) for x, value in zip(arrays, precise.inputs.values())]
 
     def run(size: float, phase: int) -> list[Any]:
-        def jitter(_: Any, x: Any) -> Any:
-            return _jittered(x, size, phase) if size and isinstance(x, np.ndarray) and x.dtype.kind == "f" else x
+        def jitter(value: Value, x: Any) -> Any:
+            if not (size and isinstance(x, np.ndarray) and x.dtype.kind == "f"):
+                return x
+            is_approximated = value.node and value.node.op in _APPROXIMATED
+            return np.asarray(x + (-1) ** phase * size / 2) if is_approximated else _jittered(x, size, phase)
 
-        results = observed_run(precise, [jitter(None, x) for x in wide], jitter)
+        results = observed_run(precise, list(map(jitter, precise.inputs.values(), wide)), jitter)
         return [_like(x, value) for x, value in zip(results, graph.outputs.values())]
 
     exact, runs = run(0, 0), [plain, run(step, 1), run(step, 2)]
