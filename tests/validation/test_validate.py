@@ -177,6 +177,19 @@ def test_a_random_op_that_decides_nothing_excuses_nothing(idle):
     assert not graphlift.validate(onnx_text(signature, "y = Exp(x)"), X | {"no": False}, converted=faulty).ok
 
 
+def test_a_second_made_up_sample_that_the_engine_rejects_is_left_out(monkeypatch):
+    from graphlift.validation.onnxruntime_engine import OnnxRuntime
+
+    def only_one_row(engine, feeds, inner, fetch=OnnxRuntime._fetch):
+        with engine.blaming():
+            (_,) = feeds["x"]
+        return fetch(engine, feeds, inner)
+
+    monkeypatch.setattr(OnnxRuntime, "_fetch", only_one_row)
+    report = graphlift.validate(onnx_text("(float[N,4] x) => (float[N,4] y)", "y = Exp(x)"))
+    assert (report.ok, report.samples) == (True, 1) and "left out" in report.warnings[0]
+
+
 def test_a_wholly_random_output_proves_nothing():
     report = graphlift.validate(onnx_text("(float[1,4] x) => (float[1,4] y)", "y = RandomNormalLike(x)"), X)
     assert (report.verdict, report.ok) == ("unchecked", False)

@@ -76,7 +76,12 @@ def validate(
         samples = (
             data if data and expected is None else [first] if first else seeded_samples(_fitting_both(sides), seed)
         )
-    _check_all(checker, sides, samples, Streaming(batch_size, scheduler))
+    try:
+        _check_all(checker, sides, samples, Streaming(batch_size, scheduler))
+    except EngineError as error:
+        if first or not checker.report.samples:
+            raise
+        checker.report.warnings.append(f"the second made-up sample was left out: {error.cause}")
     return checker.finish()
 
 
