@@ -51,6 +51,11 @@ class GraphliftError(Exception):
         return printable(": ".join(part for part in (self.file, self.node, self.cause) if part))
 
 
+def without_file(error: GraphliftError) -> str:
+    """The node and the cause, for a text that names the file already."""
+    return ": ".join(filter(None, [error.node, error.cause]))
+
+
 class ModelError(GraphliftError):
     """A model file is missing, foreign or damaged."""
 

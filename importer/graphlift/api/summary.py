@@ -8,7 +8,7 @@ from typing import Any
 
 from graphlift.api.costs import costs_by_op
 from graphlift.api.cut import Cut, Shapes
-from graphlift.errors import GraphliftError, InputError, LimitError, OpError, UnsupportedError, in_file
+from graphlift.errors import GraphliftError, InputError, LimitError, OpError, UnsupportedError, in_file, without_file
 from graphlift.formats.source import Source
 from graphlift.ir import Graph, Type, dtypes
 
@@ -31,7 +31,7 @@ def summarize(
         try:
             graph = cut.graph
         except (UnsupportedError, LimitError, InputError) as error:
-            return summary | {"problem": ": ".join(filter(None, [error.node, error.cause]))}
+            return summary | {"problem": without_file(error)}
         summary["outputs"] = _typed({name: value.type for name, value in graph.outputs.items()})
         summary["costs"] = {op: asdict(cost) for op, cost in costs_by_op(_for_one_sample(cut)).items()}
         return summary | ({"tensors": _tensors(graph)} if with_tensors else {})

@@ -14,7 +14,7 @@ import numpy as np
 from graphlift.api.feeds import as_feed
 from graphlift.api.graph import Graph
 from graphlift.data.samples import Sample
-from graphlift.errors import GraphliftError, InputError
+from graphlift.errors import GraphliftError, InputError, without_file
 from graphlift.ir import Array, Type, Value, dtypes
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ class Splitter:
         try:
             first, second = (batch.own_rows(self._graph.run(batch.feeds)) for batch in batches)
         except GraphliftError as error:
-            raise InputError(f"{refusal}; in a trial, {': '.join(filter(None, [error.node, error.cause]))}") from None
+            raise InputError(f"{refusal}; in a trial, {without_file(error)}") from None
         return all(_agree(first[name][shift:], second[name][: batches[0].size - shift]) for name in first)
 
 

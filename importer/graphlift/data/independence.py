@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from graphlift import ops
 from graphlift.data.row_rules import MAKERS, SIZE_ROLES, has_rule, keeps_apart
-from graphlift.errors import GraphliftError
+from graphlift.errors import GraphliftError, without_file
 from graphlift.ir import Graph, Node, Scope, Type, Value
 from graphlift.ops.control_flow import COND, WHILE
 from graphlift.passes import emit, fold, inline, replay
@@ -80,7 +80,7 @@ def _examine(graph: Graph, rows: Mapping[str, Type], shared: Mapping[str, Value]
                 arguments.append(_Twin(few, all, _Rows(0) if name in rows else _Rowless.COMMON))
             outputs = follower.follow(plain, arguments)
     except GraphliftError as error:
-        cause = ": ".join(filter(None, [error.node, error.cause]))
+        cause = without_file(error)
         return Verdict(Doubt(f"the model does not take every number of rows ({cause})"), follower.row_bytes)
     doubts = [doubt for name, twin in zip(graph.outputs, outputs) if (doubt := _doubt_in_output(name, twin, sizes))]
     return Verdict(max(doubts, key=lambda doubt: doubt.is_certain, default=None), follower.row_bytes)

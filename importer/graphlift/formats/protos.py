@@ -15,6 +15,8 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+LARGEST_FILE = (2 << 30) - (64 << 20)  # bytes of weights: protobuf's limit, less room for the nodes
+
 _FIELD = re.compile(r"(\w+)=(\d+):(?:\{(\w+),(\w+)\}|(\w+))(?:(\*)|(\?)|\|(\w+))?")
 _Field = descriptor_pb2.FieldDescriptorProto
 

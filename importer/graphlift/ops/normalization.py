@@ -47,7 +47,7 @@ def _by_root_mean_square(x: Value, axes: Any, epsilon: float) -> Value:
     return x * rsqrt(reduce_mean(x * x, axes, keepdims=True) + epsilon)
 
 
-def _scaled(x: Value, scale: Value | None, bias: Value | None = None) -> Value:
+def scaled_and_shifted(x: Value, scale: Value | None, bias: Value | None = None) -> Value:
     x = x if scale is None else x * scale.astype(x.dtype)
     return x if bias is None else x + bias.astype(x.dtype)
 
@@ -105,7 +105,7 @@ def batch_moments(x: Value, channels_last: bool) -> tuple[Value, Value]:
 def instance_norm(x: Value, scale: Value, bias: Value, *, epsilon: float = 1e-5, channels_last: bool = False) -> Value:
     """Each channel of each sample brought to mean 0 and variance 1, then scaled and shifted."""
     y = _standardized(x, list(range(1, x.rank - 1) if channels_last else range(2, x.rank)), epsilon)
-    return _scaled(y, per_channel(scale, x, channels_last), per_channel(bias, x, channels_last))
+    return scaled_and_shifted(y, per_channel(scale, x, channels_last), per_channel(bias, x, channels_last))
 
 
 instance_norm.rule(_channelwise)
@@ -120,7 +120,7 @@ def group_norm(
     grouped = vector(dims[:-1], groups, width) if channels_last else vector(dims[:1], groups, width, dims[2:])
     axes = [axis for axis in range(1, x.rank + 1) if axis != (x.rank - 1 if channels_last else 1)]
     y = reshape(_standardized(reshape(x, grouped), axes, epsilon), dims)
-    return _scaled(y, per_channel(scale, x, channels_last), per_channel(bias, x, channels_last))
+    return scaled_and_shifted(y, per_channel(scale, x, channels_last), per_channel(bias, x, channels_last))
 
 
 group_norm.rule(_channelwise)
@@ -131,13 +131,13 @@ def layer_norm(
     x: Value, scale: Value | None = None, bias: Value | None = None, *, axis: int = -1, epsilon: float = 1e-5
 ) -> Value:
     """`x` brought to mean 0 and variance 1 over `axis` and all later axes, times `scale`, plus `bias`."""
-    return _scaled(_standardized(x, axes_from(x, axis), epsilon), scale, bias)
+    return scaled_and_shifted(_standardized(x, axes_from(x, axis), epsilon), scale, bias)
 
 
 @composite(same="x", kinds=FLOAT)
 def rms_norm(x: Value, scale: Value | None = None, *, axis: int = -1, epsilon: float = 1e-5) -> Value:
     """`x` divided by its root mean square over `axis` and all later axes, times `scale`."""
-    return _scaled(_by_root_mean_square(x, axes_from(x, axis), epsilon), scale)
+    return scaled_and_shifted(_by_root_mean_square(x, axes_from(x, axis), epsilon), scale)
 
 
 @layer_norm.rule

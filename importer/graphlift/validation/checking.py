@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlift.errors import InputError, OpError, RunError
+from graphlift.errors import InputError, OpError, RunError, without_file
 from graphlift.validation.comparison import Difference, compare
 from graphlift.validation.diagnosis import diagnose
 from graphlift.validation.engines import Engine, EngineError, Recorded
@@ -133,7 +133,7 @@ def candidate_outputs(engine: Engine, feeds: Mapping[str, Any]) -> dict[str, Any
     try:
         return engine.run(feeds)
     except (EngineError, RunError, OpError) as error:
-        return ": ".join(filter(None, [error.node, error.cause]))  # the reference has run, so this is a difference
+        return without_file(error)  # the reference has run, so this is a difference
 
 
 def _badness(check: Check) -> tuple[int, float]:

@@ -18,7 +18,7 @@ to_onnx.op(ops.log_softmax, to="LogSoftmax")(lambda x, *, axis: node("LogSoftmax
 to_onnx.op(ops.relu, to="Relu")(lambda x: node("Relu", x) if dtypes.kind(x.dtype) == "f" else ops.maximum(x, 0))
 
 
-def _is_single(x: Value) -> bool:
+def is_single(x: Value) -> bool:
     return dtypes.widened(x.dtype) == dtypes.FLOAT32
 
 
@@ -28,7 +28,7 @@ def _activation(op: Op[Value], name: str, since: int = 0, overflows: bool = Fals
     @to_onnx.op(op, to=name)
     def activation(x: Value, **attrs: float) -> Any:
         floats: dict[str, Any] = {name: float(attr) for name, attr in attrs.items()}
-        if not (_is_single(x) and to_onnx.allows(since)):
+        if not (is_single(x) and to_onnx.allows(since)):
             return NotImplemented
         return node(name, widened(x) if overflows else x, since=since, **floats).astype(x.dtype)
 
@@ -45,7 +45,7 @@ _activation(ops.mish, "Mish", since=18)
 
 @to_onnx.op(ops.gelu, to="Gelu")
 def gelu(x: Value, *, approximate: bool) -> Any:
-    if not (_is_single(x) and to_onnx.allows(20)):
+    if not (is_single(x) and to_onnx.allows(20)):
         return NotImplemented
     return node("Gelu", x, approximate="tanh" if approximate else "none", since=20)
 
@@ -54,4 +54,4 @@ def gelu(x: Value, *, approximate: bool) -> Any:
 def prelu(x: Value, slope: Value) -> Any:
     """PRelu broadcasts only the slope."""
     fits = x.shape is not None and ops.prelu(x, slope).shape == x.shape
-    return node("PRelu", x, slope) if fits and _is_single(x) else NotImplemented
+    return node("PRelu", x, slope) if fits and is_single(x) else NotImplemented

@@ -10,6 +10,7 @@ from graphlift.ir import Type, Value, dtypes
 from graphlift.mapping import to_onnx
 from graphlift.ops.shapes import with_rank
 from graphlift.ops.windows import Window
+from graphlift_mappings.to_onnx.activations import is_single
 from graphlift_mappings.to_onnx.convolution import padded_attributes
 
 
@@ -37,10 +38,6 @@ def _drops_a_window(x: Value, window: Window) -> bool:
     )
 
 
-def _is_single(x: Value) -> bool:
-    return dtypes.widened(x.dtype) == dtypes.FLOAT32
-
-
 @to_onnx.op(ops.max_pool, to="MaxPool")
 def max_pool(x: Value, **geometry: Any) -> Any:
     is_held_by_floats = dtypes.kind(x.dtype) == "f" or x.dtype.itemsize < 8
@@ -60,11 +57,11 @@ def average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
     window = Window(**geometry)
     since = 19 if max(window.dilations) > 1 else 0
     attrs = {"count_include_pad": 1 if count_padding else None}
-    return _pool("AveragePool", x, window, since, False, **attrs) if _is_single(x) else NotImplemented
+    return _pool("AveragePool", x, window, since, False, **attrs) if is_single(x) else NotImplemented
 
 
 @to_onnx.op(ops.lp_pool, to="LpPool")
 def lp_pool(x: Value, *, p: float, **geometry: Any) -> Any:
     window = Window(**geometry)
     since = 18 if max(window.dilations) > 1 or window.ceil_mode else 0
-    return _pool("LpPool", x, window, since, p=p) if _is_single(x) and p % 1 == 0 else NotImplemented
+    return _pool("LpPool", x, window, since, p=p) if is_single(x) and p % 1 == 0 else NotImplemented

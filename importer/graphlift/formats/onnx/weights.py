@@ -11,10 +11,10 @@ import numpy as np
 from graphlift._limits import limits
 from graphlift.formats.onnx.encoding import raw_data, tensor_fields
 from graphlift.formats.onnx.schema import Proto
+from graphlift.formats.protos import LARGEST_FILE
 from graphlift.ir import Array, dtypes
 from graphlift.mapping.onnx_types import to_code
 
-LARGEST_FILE = (2 << 30) - (64 << 20)  # leaves room for the nodes
 _ALIGNMENT = 1 << 16  # so that any system can map a weight
 _CHUNK = 1 << 22  # elements written at a time
 

@@ -9,6 +9,7 @@ from typing import Any
 from graphlift.errors import UnsupportedError
 from graphlift.formats.casting import with_runnable_dtypes
 from graphlift.formats.lowering import tidied
+from graphlift.formats.protos import LARGEST_FILE
 from graphlift.formats.tensorflow.emitting import Emitter, spellable
 from graphlift.formats.tensorflow.encoding import encode_dtype, encode_shape
 from graphlift.formats.tensorflow.kernels import TensorFlowKernels
@@ -16,7 +17,6 @@ from graphlift.formats.tensorflow.protos import GraphDef, SavedModel
 from graphlift.ir import Graph, Value
 from graphlift.mapping import to_tensorflow
 
-LARGEST_FILE = (2 << 30) - (64 << 20)  # protobuf's limit, less room for the nodes
 _PRODUCER = 1205  # TensorFlow 2.10's GraphDef version
 
 

@@ -13,6 +13,7 @@ from graphlift.ir import Array, Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.ops.convolution import window_of
 from graphlift.ops.definition import Op
+from graphlift.ops.normalization import scaled_and_shifted
 from graphlift.ops.shapes import static_axes
 from graphlift.ops.windows import Window
 from graphlift.passes import fold, inline, rewrite
@@ -49,11 +50,6 @@ def lowered(graph: Graph) -> Graph:
     return fold(rewrite(inline(graph, lambda node: node.op in _CHAINS and _is_wanted(node)), visit))
 
 
-def _scaled(y: Value, scale: Value | None, bias: Value | None = None) -> Value:
-    y = y if scale is None else y * scale.astype(y.dtype)
-    return y if bias is None else y + bias.astype(y.dtype)
-
-
 def _power(x: Value, exponent: Value) -> Value | None:
     count = exponent.static.item() if exponent.static is not None and not exponent.rank else None
     return x * x if count == 2 else x * x * x if count == 3 else None
@@ -66,10 +62,10 @@ _SPELLINGS: dict[Op[Any], Callable[..., Value | None]] = {
     ops.rsqrt: lambda x: 1 / ops.sqrt(x),
     ops.power: _power,
     ops.conv: lambda x, w, bias, **attrs: (
-        _scaled(ops.conv(x, w, **attrs), None, bias) if attrs["channels_last"] else None
+        scaled_and_shifted(ops.conv(x, w, **attrs), None, bias) if attrs["channels_last"] else None
     ),
-    ops.layer_norm: lambda x, scale, bias, **attrs: _scaled(ops.layer_norm(x, **attrs), scale, bias),
-    ops.rms_norm: lambda x, scale, **attrs: _scaled(ops.rms_norm(x, **attrs), scale),
+    ops.layer_norm: lambda x, scale, bias, **attrs: scaled_and_shifted(ops.layer_norm(x, **attrs), scale, bias),
+    ops.rms_norm: lambda x, scale, **attrs: scaled_and_shifted(ops.rms_norm(x, **attrs), scale),
 }
 
 
