@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 from onnxruntime.capi import _pybind_state
 
-from graphlift.mapping.onnx_kernels import DATA, OLDEST
+from graphlift.formats.onnx.runtime_kernels import DATA, OLDEST
 
 DOMAINS = ("", "ai.onnx.ml")
 

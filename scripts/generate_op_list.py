@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from graphlift.mapping.lookup import op_entries, source_entries
+from graphlift.api.lookup import op_entries, source_entries
 
 PAGE = Path(__file__).parents[1] / "docs" / "ops.md"
 

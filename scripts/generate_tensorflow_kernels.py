@@ -2,8 +2,8 @@
 
 import json
 
-from graphlift.formats.tensorflow.kernels import DATA
 from graphlift.formats.tensorflow.op_defs import op_def
+from graphlift.formats.tensorflow.write.kernels import DATA
 
 
 def merged(kernels):

@@ -10,7 +10,7 @@ import pytest
 
 import graphlift
 from graphlift import mapping
-from graphlift.ops.definition import OPS
+from graphlift.ops.core.definition import OPS, all_ops
 
 # oneDNN rewrites graphs and reorders sums; the oracle should be TensorFlow's plain kernels.
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0")
@@ -44,10 +44,10 @@ def command(capsys, monkeypatch, tmp_path):
 @pytest.fixture
 def own_rows(monkeypatch):
     """Rows and ops that the test declares are forgotten after it."""
-    for table in (mapping.tensorflow, mapping.onnx, mapping.to_tensorflow, mapping.to_onnx):
+    for table in (getattr(mapping, name) for name in mapping.__all__ if name != "SourceNode"):
         list(table)  # which loads it
         monkeypatch.setattr(table, "_rows", {key: list(rows) for key, rows in table._rows.items()})
-    built_in = set(OPS)
+    built_in = set(all_ops())
     yield
     for name in OPS.keys() - built_in:
         if not name.startswith("_"):

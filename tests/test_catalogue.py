@@ -15,8 +15,8 @@ from graphlift.formats.memory import GraphSource
 from graphlift.formats.opening import open_source
 from graphlift.ir import dtypes
 from graphlift.ir.types import compatible
-from graphlift.ops import tape
-from graphlift.ops.definition import OPS, opaque
+from graphlift.ops.control import tape
+from graphlift.ops.core.definition import OPS, opaque
 from graphlift.passes.precision import in_float64
 from tests import catalogue, oracles
 

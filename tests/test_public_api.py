@@ -8,7 +8,7 @@ import typer
 import graphlift
 from graphlift import errors, mapping, onnx_backend, ops
 from graphlift.cli import app
-from graphlift.ops.definition import Op
+from graphlift.ops.core.definition import Op
 from graphlift.validation import Report
 
 SNAPSHOT = Path(__file__).with_name("public_api.txt")
@@ -34,7 +34,8 @@ def described(name, member):
 def public_api():
     owners = {"graphlift": graphlift, "ops": ops, "mapping": mapping, "onnx_backend": onnx_backend}
     owners |= {"Graph": graphlift.Graph, "Report": Report("", ""), "limits": graphlift.limits}
-    owners |= {"mapping.tensorflow": mapping.tensorflow, "mapping.to_onnx": mapping.to_tensorflow}
+    owners |= {"mapping.tensorflow": mapping.tensorflow, "mapping.to_tensorflow": mapping.to_tensorflow}
+    owners |= {"mapping.onnx": mapping.onnx, "mapping.to_onnx": mapping.to_onnx}
     lines = [f"$ {command} {flag}" for command, flag in flags()]
     lines += [f"errors.{name}" for name, member in vars(errors).items() if name.endswith("Error")]
     for prefix, owner in owners.items():

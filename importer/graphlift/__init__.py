@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from graphlift.api.custom_ops import custom_op
     from graphlift.api.gradients import grad
     from graphlift.api.graph import Graph, load
+    from graphlift.api.lookup import lookup
     from graphlift.api.saving import save
-    from graphlift.data.streaming import stream
-    from graphlift.mapping.lookup import lookup
+    from graphlift.data.batching.streaming import stream
     from graphlift.validation import validate
 
 __all__ = [
@@ -46,8 +46,8 @@ _HOMES = {
     "custom_op": "api.custom_ops",
     "grad": "api.gradients",
     "save": "api.saving",
-    "stream": "data.streaming",
-    "lookup": "mapping.lookup",
+    "stream": "data.batching.streaming",
+    "lookup": "api.lookup",
     "validate": "validation",
 }
 

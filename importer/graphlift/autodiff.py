@@ -12,13 +12,13 @@ from graphlift.ir import Graph, Node, Scope, Value, coming_from, dtypes, trace
 from graphlift.ir.graph import ancestors
 from graphlift.ir.tracing import as_value
 from graphlift.ir.types import compatible
-from graphlift.ops import tape
-from graphlift.ops.control_flow import COND, WHILE
-from graphlift.ops.creation import full_like
-from graphlift.ops.definition import check, zero_gradient
-from graphlift.ops.evaluation import expand
-from graphlift.ops.optionals import sum_of, zero_of
-from graphlift.ops.unbroadcasting import sum_to, summed_to
+from graphlift.ops.array.creation import full_like
+from graphlift.ops.control import tape
+from graphlift.ops.control.control_flow import COND, WHILE
+from graphlift.ops.control.optionals import sum_of, zero_of
+from graphlift.ops.core.definition import check, zero_gradient
+from graphlift.ops.core.evaluation import expand
+from graphlift.ops.math.unbroadcasting import sum_to, summed_to
 from graphlift.passes import inline, replay
 from graphlift.passes.rewriting import translate
 

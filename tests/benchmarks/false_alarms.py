@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import graphlift
-from graphlift.validation.engines import EngineError
+from graphlift.validation.engines.engine import EngineError
 
 
 def outcome_of(case):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphlift import ops
-from graphlift.ops.tables import position_in
+from graphlift.ops.text.tables import position_in
 from tests.catalogue.case import built, const, floats, ints, onnx, tf, tf_graph
 
 

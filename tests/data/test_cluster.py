@@ -13,7 +13,7 @@ import onnx
 import pytest
 
 import graphlift
-from graphlift.data.parcels import Parcel
+from graphlift.data.cluster.portable_graph import PortableGraph
 from tests.conftest import FIXTURES
 from tests.models import change_weight, onnx_text
 
@@ -25,7 +25,7 @@ from pathlib import Path
 
 from graphlift.errors import RunError
 from graphlift.mapping import onnx
-from graphlift.ops.definition import like_first, opaque
+from graphlift.ops.core.definition import like_first, opaque
 
 FOLDER = Path({folder!r})
 
@@ -124,13 +124,13 @@ def test_a_killed_worker_loses_nothing(run, client, orders):
 
 def test_the_graph_goes_to_each_worker_once(client, shapes, pictures, tmp_path, monkeypatch):
     def count_openings():
-        opened, Parcel.openings = Parcel.open, 0
+        opened, PortableGraph.openings = PortableGraph.open, 0
 
         def counting(*arguments):
-            Parcel.openings += 1
+            PortableGraph.openings += 1
             return opened(*arguments)
 
-        Parcel.open = counting
+        PortableGraph.open = counting
 
     def sizes_of_tasks(dask_scheduler):
         import pickle
@@ -145,7 +145,7 @@ def test_the_graph_goes_to_each_worker_once(client, shapes, pictures, tmp_path, 
         joined[rows] = results["probabilities"]
         sizes += client.run_on_scheduler(sizes_of_tasks)
     np.testing.assert_allclose(joined, shapes(pictures), rtol=1e-4)
-    assert list(client.run(lambda: Parcel.openings).values()) == [1, 1]
+    assert list(client.run(lambda: PortableGraph.openings).values()) == [1, 1]
     assert max(sizes) < pictures[:2].nbytes + sum(weights.nbytes for weights in shapes.weights.values())
     assert not any(client.run(lambda dask_worker: [n for n in dask_worker.plugins if "graphlift" in n]).values())
 
@@ -161,8 +161,8 @@ def test_a_lost_connection_is_an_error_that_says_to_rerun(client, shapes, pictur
 
 
 def test_a_cluster_without_workers_is_given_up(command, monkeypatch):
-    monkeypatch.setattr("graphlift.data.cluster._DESERTED", 0.2)
-    monkeypatch.setattr("graphlift.data.cluster._POLL", 0.1)
+    monkeypatch.setattr("graphlift.data.cluster.jobs._DESERTED", 0.2)
+    monkeypatch.setattr("graphlift.data.cluster.jobs._POLL", 0.1)
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as empty:
         outcome = command(f"run fixtures/shapes.pb --data fixtures/shapes.npz --scheduler {empty.scheduler_address}")
     assert outcome.code == 2 and "error: the cluster has had no workers" in outcome.err
@@ -183,7 +183,7 @@ def test_a_parcel_holds_the_files_beside_a_model(shapes, pictures, tmp_path):
     (home := tmp_path / "home").mkdir()
     graphlift.save(shapes, path := home / "model.onnx")
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="weights.bin", size_threshold=200)
-    parcel = Parcel.of(graphlift.load(path), as_source=True)
+    parcel = PortableGraph.of(graphlift.load(path), as_source=True)
     shutil.rmtree(home)
     assert list(parcel.files) == ["model.onnx", "weights.bin"]
     np.testing.assert_allclose(parcel.open(tmp_path / "away")(pictures), shapes(pictures), rtol=1e-3)

@@ -3,7 +3,7 @@ import pytest
 
 import graphlift
 from graphlift import ops
-from graphlift.data.independence import examine
+from graphlift.data.batching.independence import examine
 from graphlift.errors import InputError
 from graphlift.ir import Type, Value
 

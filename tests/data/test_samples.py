@@ -6,7 +6,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from graphlift.data.samples import by_name, read_arrays, read_samples
+from graphlift.data.feeds.samples import by_name, read_arrays, read_samples
 from graphlift.errors import InputError
 from tests.models import onnx_text
 

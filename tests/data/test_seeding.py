@@ -3,7 +3,7 @@ import pytest
 
 import graphlift
 from graphlift import ops
-from graphlift.data.seeding import seeded_samples
+from graphlift.data.feeds.made_up import seeded_samples
 from graphlift.errors import InputError
 
 

@@ -194,6 +194,6 @@ def test_a_terminal_shows_a_progress_bar(command, whole, monkeypatch):
 
 def test_the_missing_extra_is_named(command, whole, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "graphlift.data.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "graphlift.data.cluster.jobs", raising=False)
     outcome = command(f"{RUN} --data x.npy --scheduler local")
     assert outcome.code == 2 and "graphlift[dask]" in outcome.err

@@ -7,7 +7,7 @@ import pytest
 import graphlift
 from graphlift import mapping, ops
 from graphlift.errors import InputError, OpError, RunError, UnsupportedError
-from graphlift.ops.definition import OPS
+from graphlift.ops.core.definition import OPS
 from tests.conftest import FIXTURES
 from tests.oracles import assert_same, run_onnxruntime, run_tensorflow
 

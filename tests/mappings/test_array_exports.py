@@ -6,7 +6,7 @@ import pytest
 
 import graphlift
 from graphlift import ops
-from graphlift.ops.shapes import vector
+from graphlift.ops.array.shapes import vector
 from tests import oracles
 
 IMAGE = ("float32", ["batch", 4, 6, 8])

@@ -1,6 +1,6 @@
 import numpy as np
 
-from graphlift.ops.list_storage import Items
+from graphlift.ops.core.list_storage import Items
 
 
 def test_every_version_stays_as_a_plain_list_would():

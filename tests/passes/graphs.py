@@ -5,7 +5,7 @@ import numpy as np
 from graphlift import ops
 from graphlift.ir import Graph, Scope, Type
 from graphlift.ir.tracing import as_values, by_position
-from graphlift.ops.evaluation import interpreter, run_state
+from graphlift.ops.core.evaluation import interpreter, run_state
 from graphlift.passes import fold
 from tests import oracles
 

@@ -3,7 +3,7 @@ import pytest
 
 from graphlift import ops
 from graphlift.ir import Origin, coming_from
-from graphlift.ops.shapes import vector
+from graphlift.ops.array.shapes import vector
 from graphlift.passes import fuse
 from tests.passes.graphs import assert_equivalent, graph_of, numbers, op_names, weights
 

@@ -3,8 +3,8 @@ import pytest
 
 import graphlift
 from graphlift import ops
-from graphlift.formats.lowering import tidied
-from graphlift.ops.shapes import vector
+from graphlift.formats.exporting import tidied
+from graphlift.ops.array.shapes import vector
 from graphlift.passes import assign_layout
 from tests import oracles
 from tests.passes.graphs import assert_equivalent, graph_of, numbers, op_names, weights

@@ -4,7 +4,7 @@ import numpy as np
 
 import graphlift
 from graphlift import ops
-from graphlift.ops.evaluation import interpreter, run_state
+from graphlift.ops.core.evaluation import interpreter, run_state
 
 SIDE = 8
 

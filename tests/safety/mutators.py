@@ -8,8 +8,8 @@ from google.protobuf import text_format
 
 from graphlift.formats.onnx.schema import ModelProto
 from graphlift.formats.tensorflow import protos
-from graphlift.formats.tensorflow.checksum import masked_crc32c
-from graphlift.formats.tensorflow.sorted_table import MAGIC, read_table
+from graphlift.formats.tensorflow.read.checksum import masked_crc32c
+from graphlift.formats.tensorflow.read.sorted_table import MAGIC, read_table
 from graphlift.formats.wire import _varint
 
 INTEGERS = [

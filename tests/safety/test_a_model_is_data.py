@@ -13,7 +13,7 @@ from graphlift import mapping
 from graphlift.errors import UnsupportedError
 from graphlift.formats.tensorflow.op_defs import op_def
 from graphlift.formats.tensorflow.protos import MetaGraphDef, SavedModel
-from graphlift.validation.engines import EngineError, own_engine
+from graphlift.validation.engines.engine import EngineError, own_engine
 from tests.conftest import FIXTURES
 from tests.formats.onnx.models import parse
 from tests.formats.tensorflow.graphs import FLOAT, constant, function, inner, library, node, placeholder, text

@@ -11,7 +11,7 @@ import pytest
 
 import graphlift
 from graphlift.errors import InputError
-from graphlift.formats.onnx import weights
+from graphlift.formats.onnx.write import weights
 from tests.conftest import FIXTURES
 from tests.formats.onnx.models import parse
 from tests.safety.specimens import X

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from graphlift.validation.comparison import Tolerance, compare
+from graphlift.validation.comparing.comparison import Tolerance, compare
 
 DEFAULT = Tolerance(1e-3)
 

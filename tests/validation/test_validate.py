@@ -178,7 +178,7 @@ def test_a_random_op_that_decides_nothing_excuses_nothing(idle):
 
 
 def test_a_second_made_up_sample_that_the_engine_rejects_is_left_out(monkeypatch):
-    from graphlift.validation.onnxruntime_engine import OnnxRuntime
+    from graphlift.validation.engines.onnxruntime import OnnxRuntime
 
     def only_one_row(engine, feeds, inner, fetch=OnnxRuntime._fetch):
         with engine.blaming():

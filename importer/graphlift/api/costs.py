@@ -13,7 +13,7 @@ from graphlift import ir, ops
 from graphlift.api.graph import Graph
 from graphlift.errors import in_file
 from graphlift.ir import Node, Origin, Value, dtypes
-from graphlift.ops.evaluation import Runnable
+from graphlift.ops.core.evaluation import Runnable
 from graphlift.passes import inline
 from graphlift.runtime import Executor
 

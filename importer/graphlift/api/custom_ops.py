@@ -13,7 +13,7 @@ from graphlift.api.building import described_type
 from graphlift.errors import GraphliftError, InputError, NotStaticError, OpError, RunError
 from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ir.types import compatible
-from graphlift.ops.definition import OPS, Op, opaque
+from graphlift.ops.core.definition import OPS, Op, opaque
 
 Function = Callable[..., Any]
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import index
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphlift.errors import InputError, NotStaticError
 from graphlift.formats.source import Source
@@ -15,7 +15,9 @@ from graphlift.ir.graph import MAX_RANK
 from graphlift.ir.tracing import building, current_scope
 from graphlift.ir.types import compatible, merge_shapes, show
 from graphlift.passes.rewriting import translate
-from graphlift.runtime import Executor
+
+if TYPE_CHECKING:
+    from graphlift.runtime import Executor
 
 Shapes = Mapping[str, Sequence[Dim] | None]
 
@@ -109,6 +111,8 @@ class Cut:
 
     @cached_property
     def executor(self) -> Executor:
+        from graphlift.runtime import Executor
+
         return Executor(self.graph)
 
     def fitted(self, feeds: Mapping[str, Any]) -> Cut:

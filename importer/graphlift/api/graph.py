@@ -15,6 +15,7 @@ from graphlift.api.cut import Cut, Shapes
 from graphlift.api.feeds import as_feed, as_result
 from graphlift.errors import InputError, NotStaticError, in_file
 from graphlift.formats.opening import open_source
+from graphlift.formats.source import Source
 from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ir.tracing import building, current_scope
 from graphlift.ir.types import compatible, merge_shapes
@@ -123,6 +124,20 @@ class Graph:
             ", ".join(f"{n!r}: {v.type}" for n, v in side.items()) for side in (self.inputs, self.outputs)
         )
         return f"<graphlift.Graph ({inputs}) -> ({outputs})>"
+
+
+def cut_of(graph: Graph) -> Cut:
+    """For the layers above this one: the part of a source that `graph` is, with its import."""
+    return graph._cut
+
+
+def source_of(graph: Graph) -> Source:
+    return graph._cut.source
+
+
+def cut_for_feeds(graph: Graph, feeds: Mapping[str, Any]) -> tuple[Cut, list[Any]]:
+    """The cut that `graph.run(feeds)` would run, and its inputs in order."""
+    return graph._prepare(feeds)
 
 
 def _argument(name: str, given: Any, type: Type) -> Value:

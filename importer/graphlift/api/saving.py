@@ -8,68 +8,48 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from graphlift.api.graph import Graph
+from graphlift.api.graph import Graph, cut_of, source_of
 from graphlift.errors import InputError, in_file
+from graphlift.formats.record import Export, Writer, writers
 from graphlift.formats.source import Source
 from graphlift.ir.tracing import building
 
-_SUFFIXES = {".onnx": "onnx", ".pb": "graph_def", ".safetensors": "native"}
-_SAVED_MODEL_PARTS = {
-    "saved_model.pb",
-    "saved_model.pbtxt",
-    "variables",
-    "assets",
-    "fingerprint.pb",
-    "keras_metadata.pb",
-}
-
 
 def save(graph: Graph, path: str | os.PathLike[str], opset: int | None = None) -> dict[str, str]:
-    """Write `graph` as ONNX (.onnx), a frozen GraphDef (.pb), a native file (.safetensors) or a SavedModel (a folder).
+    """Write `graph` in the format that the suffix of `path` asks for. A folder's name asks for a SavedModel.
 
-    Returns the written name of each input and output, since TensorFlow cannot spell every name.
+    Returns the written name of each input and output, since not every format can spell every name.
     """
-    format = format_for(path)
-    with staged(Path(path), graph._cut.source) as draft:
-        return write(graph, draft, format, opset)
+    writer = writer_for(path)
+    with staged(Path(path), source_of(graph)) as draft:
+        return write(graph, draft, writer, opset=opset)
 
 
-def format_for(path: str | os.PathLike[str]) -> str:
-    target = Path(path)
+def writer_for(path: str | os.PathLike[str]) -> Writer:
+    target, by_suffix = Path(path), {writer.suffix: writer for writer in writers()}
+    suffix = target.suffix.lower() if target.suffix.lower() in by_suffix else ""
     with in_file(target):
-        if target.suffix.lower() in _SUFFIXES and target.is_dir():
+        if suffix and target.is_dir():
             raise InputError("this is a folder, but its suffix asks for a file")
-        if target.name == "saved_model.pb":
-            raise InputError("TensorFlow takes a file of this name for a SavedModel: to write one, give its folder")
-        if target.suffix.lower() in _SUFFIXES:
-            return _SUFFIXES[target.suffix.lower()]
-        if target.is_dir():
-            if foreign := sorted({entry.name for entry in target.iterdir()} - _SAVED_MODEL_PARTS):
-                raise InputError(f"a SavedModel would replace this folder, which also holds {foreign[0]!r}")
-        elif target.exists() or (target.suffix[1:2].isalpha() and not os.fspath(path).endswith(("/", os.sep))):
-            raise InputError(f"the name must end in {', '.join(_SUFFIXES)}, or be a folder's for a SavedModel")
-    return "saved_model"
+        is_named_as_file = target.suffix[1:2].isalpha() and not os.fspath(path).endswith(("/", os.sep))
+        if not suffix and not target.is_dir() and (target.exists() or is_named_as_file):
+            suffixes = ", ".join(filter(None, by_suffix))
+            raise InputError(f"the name must end in {suffixes}, or be a folder's for {by_suffix[''].title}")
+        by_suffix[suffix].check_path(target)
+    return by_suffix[suffix]
 
 
 @building()
-def write(graph: Graph, path: Path, format: str, opset: int | None) -> dict[str, str]:
-    cut = graph._cut
-    if opset is not None and format != "onnx":
-        raise InputError("only ONNX has an opset")
+def write(graph: Graph, path: Path, writer: Writer, **options: Any) -> dict[str, str]:
+    """Options that are None were not asked for."""
+    cut, asked = cut_of(graph), {name: value for name, value in options.items() if value is not None}
+    if unknown := asked.keys() - writer.options:
+        takers = " and ".join(other.title for other in writers() if min(unknown) in other.options)
+        raise InputError(f"the option {min(unknown)} is for {takers}, not for {writer.title}")
     with in_file(cut.source.path):
-        if format == "onnx":
-            from graphlift.formats.onnx import writer as onnx
-
-            return onnx.write(cut.graph, path, opset, cut.outputs, cut.source.onnx_metadata())
-        if format == "native":
-            from graphlift.formats.native import writer as native
-
-            native.write(cut.graph, path, cut.source.decodes_strings)
-            return {name: name for name in (*cut.inputs, *cut.outputs)}
-        from graphlift.formats.tensorflow import writer as tensorflow
-
-        return (tensorflow.write_graph_def if format == "graph_def" else tensorflow.write_saved_model)(cut.graph, path)
+        return writer.write(Export(cut.graph, cut.source, cut.outputs), path, **asked)
 
 
 @contextmanager

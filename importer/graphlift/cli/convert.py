@@ -22,11 +22,14 @@ from graphlift.cli.options import (
     select,
 )
 from graphlift.cli.terminal import progress, say, show, show_json, table
+from graphlift.formats.record import writers
+
+_TARGETS = ", ".join(f"{writer.suffix or 'a folder'} for {writer.title}" for writer in writers())
 
 
 def convert(
     model: Model,
-    out: Annotated[str, Argument(help="Ends in .onnx, .pb or .safetensors; anything else is a SavedModel's folder.")],
+    out: Annotated[str, Argument(help=f"Its name chooses the format: {_TARGETS}.")],
     opset: Annotated[int | None, Option(help="ONNX's opset, from 13. By default 18, or what an op needs.")] = None,
     inputs_as_nchw: Annotated[Texts, Option(metavar="A,B", help="NHWC inputs to be fed as NCHW.")] = None,
     outputs_as_nchw: Annotated[Texts, Option(metavar="A,B", help="NHWC outputs to be returned as NCHW.")] = None,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
@@ -11,21 +10,21 @@ from graphlift.cli.options import Json, Plugin, run_plugins
 from graphlift.cli.terminal import show, show_json, table
 
 if TYPE_CHECKING:
-    from graphlift.mapping.lookup import OpEntry, SourceEntry
+    from graphlift.api.lookup import OpEntry, SourceEntry
 
 
 def ops(
-    name: Annotated[str | None, Argument(help="One of graphlift's, TensorFlow's or ONNX's ops.")] = None,
+    name: Annotated[str | None, Argument(help="One of graphlift's ops, or any format's.")] = None,
     plugin: Plugin = None,
     json: Json = False,
 ) -> None:
     """Look an op up in the mapping tables, or list them all."""
-    from graphlift.mapping.lookup import OpEntry, lookup, op_entries, source_entries
+    from graphlift.api.lookup import OpEntry, lookup, op_entries, source_entries
 
     run_plugins(plugin)
     entries: list[OpEntry | SourceEntry] = lookup(name) if name else [*source_entries(), *op_entries()]
     if json:
-        show_json([asdict(entry) for entry in entries])
+        show_json([entry.to_json() for entry in entries])
     else:
         show("\n".join(_own(entry) if isinstance(entry, OpEntry) else _source(entry) for entry in entries))
 
@@ -37,11 +36,17 @@ def _source(entry: SourceEntry) -> str:
 
 
 def _own(entry: OpEntry) -> str:
+    from graphlift.formats.record import formats
+
     rows = []
-    for framework, names, written in (
-        ("TensorFlow", entry.tensorflow, entry.to_tensorflow),
-        ("ONNX", entry.onnx, entry.to_onnx),
-    ):
-        read = f"read from {', '.join(names)}" if names else "has no name there"
-        rows.append((framework, f"{read}; {f'written as {written}' if written else 'cannot be written'}"))
+    for name, format in formats().items():
+        facts = []
+        if name in entry.read_from:
+            names = entry.read_from[name]
+            facts.append(f"read from {', '.join(names)}" if names else "has no name there")
+        if name in entry.written_as:
+            written = entry.written_as[name]
+            facts.append(f"written as {written}" if written else "cannot be written")
+        if facts:
+            rows.append((format.title, "; ".join(facts)))
     return table(f"{entry.signature}  {entry.summary}".rstrip(), rows)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from graphlift.errors import InputError, in_file
+from graphlift.formats.record import formats
 
 if TYPE_CHECKING:
     from graphlift.api.graph import Graph
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 Texts = list[str] | None
 
-Model = Annotated[Path, Argument(help="A GraphDef, SavedModel, checkpoint, Keras, ONNX or native model.")]
+Model = Annotated[Path, Argument(help=f"A model's file or folder: {', '.join(f.title for f in formats().values())}.")]
 Inputs = Annotated[Texts, Option("--inputs", metavar="A,B", help="Tensors to cut at; x[1,224,224,3] adds a shape.")]
 Outputs = Annotated[Texts, Option("--outputs", metavar="A,B", help="Tensors to compute. By default they are found.")]
 Shape = Annotated[Texts, Option("--shape", metavar="NAME=1,?,3", help="An input's shape; ? or -1 leaves a size open.")]
@@ -98,7 +99,7 @@ def _is_name(source: Source, text: str) -> bool:
 
 
 def _names_and_shapes(source: Source, texts: Texts) -> tuple[list[str], dict[str, Dims]]:
-    """ONNX names may hold commas and brackets, so what names a tensor as it stands is not taken apart."""
+    """Names may hold commas and brackets, so what names a tensor as it stands is not taken apart."""
     names, shapes = [], {}
     for text in texts or ():
         for item in [text] if "," in text and _is_name(source, text) else listed([text]) or ():

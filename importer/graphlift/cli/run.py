@@ -48,10 +48,10 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a model on NumPy."""
-    from graphlift.data.columns import by_sample
-    from graphlift.data.results import json_text, save_results
-    from graphlift.data.samples import DataSet
-    from graphlift.data.streaming import Streaming, running, surrounded
+    from graphlift.data.batching.streaming import Streaming, running, surrounded
+    from graphlift.data.feeds.samples import DataSet
+    from graphlift.data.results.columns import by_sample
+    from graphlift.data.results.writing import json_text, save_results
 
     chosen = select(model, inputs, outputs, shape, signature, tags, plugin)
     samples = DataSet(data or {})
@@ -87,7 +87,7 @@ def _lines(samples: Iterable[tuple[str | None, Mapping[str, Any]]]) -> Iterator[
 def _described(result: Any) -> str:
     import numpy as np
 
-    from graphlift.data.columns import Column
+    from graphlift.data.results.columns import Column
 
     if not isinstance(result, Column):
         return f"{result.dtype}{list(result.shape)}\n{result}" if hasattr(result, "dtype") else str(result)

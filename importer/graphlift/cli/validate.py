@@ -54,7 +54,7 @@ def validate(
 
     MODEL is compared with its own engine, with CONVERTED, or with --expected results.
     """
-    from graphlift.data.streaming import surrounded
+    from graphlift.data.batching.streaming import surrounded
 
     with progress_bar(f"validating {converted or model}") as advance, surrounded(plugin, advance):
         chosen = select(model, inputs, outputs, shape, signature, tags, plugin)

@@ -41,9 +41,9 @@ class Contents(NamedTuple):
 class Source(ABC):
     """An opened model. Errors need not name the file: the caller adds it."""
 
-    format: str  # "tensorflow", "onnx" or "native"
+    format: str  # the name of its `Format`
     path: Path | None = None  # None where the model came from memory
-    decodes_strings = False  # whether string results are `str`, as in ONNX, or `bytes`
+    decodes_strings = False  # whether string results are `str` rather than `bytes`
 
     @abstractmethod
     def canonical(self, name: str) -> str:
@@ -67,9 +67,9 @@ class Source(ABC):
     def contents(self) -> Contents:
         """All that it takes to open the model again elsewhere."""
 
-    def onnx_metadata(self) -> bytes:
-        """What the model says about itself, as a ModelProto that holds nothing else."""
-        return b""
+    def declares_outputs(self) -> bool:
+        """Whether the file says what its outputs are, so that `select` need not guess them."""
+        return True
 
     def recorded_names(self) -> dict[str, str]:
         """For tensors that graphlift had to rename when it wrote this model, their names in the source."""

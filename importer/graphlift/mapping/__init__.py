@@ -1,12 +1,5 @@
-"""The four mapping tables. Declaring a row in one is all it takes to extend graphlift."""
+"""The mapping tables. Declaring a row in one is all it takes to extend graphlift."""
 
-from graphlift.mapping.export import ExportTable
-from graphlift.mapping.onnx_kernels import OnnxTable
-from graphlift.mapping.table import ImportTable, SourceNode
+from graphlift._lazy import export_from_stub
 
-tensorflow = ImportTable("from_tensorflow")
-onnx = ImportTable("from_onnx")
-to_tensorflow = ExportTable("to_tensorflow", "TensorFlow")
-to_onnx = OnnxTable("to_onnx", "ONNX")
-
-__all__ = ["SourceNode", "onnx", "tensorflow", "to_onnx", "to_tensorflow"]
+export_from_stub(__name__)

@@ -11,8 +11,8 @@ from graphlift.ir import Graph, Node, Type, Value, trace
 from graphlift.ir.tracing import as_value
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping.table import Function, Row, Table
-from graphlift.ops.definition import OPS, Op, Traits, Values
-from graphlift.ops.evaluation import expand
+from graphlift.ops.core.definition import OPS, Op, Traits, Values
+from graphlift.ops.core.evaluation import expand
 from graphlift.passes import fold, replay, rewrite
 
 asked_version: ContextVar[int | None] = ContextVar("version", default=None)
@@ -39,9 +39,10 @@ class ExportTable(Table):
     the inputs of the nodes that made its inputs, to write several nodes as one.
     """
 
-    def __init__(self, name: str, target: str) -> None:
+    def __init__(self, name: str, target: str, control_flow: Mapping[str, str] | None = None) -> None:
         super().__init__(name)
         self.target = target
+        self._control_flow = control_flow or {}  # the target's names for the ops that the writer itself handles
 
     def op(self, *ops: Op[Any], to: str | None = None) -> Callable[[Function], Function]:
         def declare(function: Function) -> Function:
@@ -123,6 +124,16 @@ class ExportTable(Table):
         if node.op.body:
             return expand(node, node.inputs)
         raise UnsupportedError(f"{self.target} has nothing to express {node.op.name} with")
+
+
+def written_as(table: ExportTable, op: Op[Any]) -> str | None:
+    """The target's op that `op` becomes, "a composition" of several, or None where it cannot be written."""
+    if op.rebuild:
+        return table._control_flow.get(op.name)
+    row = table.find(op.name)
+    if row and row.to:
+        return str(row.to)
+    return "a composition" if row or op.body else None
 
 
 class Refusals:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import importlib
+import json
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from inspect import CO_VARARGS
 from itertools import filterfalse
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from graphlift.errors import GraphliftError, OpError, UnsupportedError
-from graphlift.ops.definition import Op
+from graphlift import _plugins
+from graphlift._lazy import import_all
+from graphlift.errors import OpError, UnsupportedError
+from graphlift.ops.core.definition import Op
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_TABLES = ("from_tensorflow", "from_onnx", "to_tensorflow", "to_onnx")
 _loading = threading.RLock()
 
 
@@ -41,6 +45,13 @@ class Row:
     until: int | None = None
     to: Any = None  # the op (for an export, the target's op) that this row is the direct counterpart of
     hints: tuple[str, ...] = ()  # attributes that cannot change the result
+
+    @property
+    def full_name(self) -> str:
+        return _full_name(self.domain, self.name)
+
+    def covers(self, version: int) -> bool:
+        return self.since <= version and (self.until is None or version <= self.until)
 
     @property
     def keywords(self) -> tuple[str, ...]:
@@ -72,34 +83,26 @@ class Row:
         return self.function(*inputs, **{name: known[name] for name in keywords if name in known})
 
 
+def _full_name(domain: str, name: str) -> str:
+    return f"{domain}.{name}" if domain else name
+
+
 def _is_default(value: Any, defaults: Mapping[str, Any], name: str) -> bool:
     return name in defaults and np.array_equal(np.array(value, object), np.array(defaults[name], object))
-
-
-@cache
-def _entry_points() -> list[Any]:
-    from importlib.metadata import entry_points
-
-    # The built-in tables go first, so that a plugin's rows win.
-    return sorted(entry_points(group="graphlift.mappings"), key=lambda entry: (not _is_built_in(entry), entry.value))
-
-
-def _is_built_in(entry: Any) -> bool:
-    return bool(entry.module.startswith("graphlift_mappings."))
-
-
-def _import(entry: Any) -> None:
-    try:
-        entry.load()
-    except Exception as error:
-        raise GraphliftError(f"the plugin {entry.value} does not load: {type(error).__name__}: {error}") from error
 
 
 def import_plugins() -> None:
     """For the ops that installed packages define."""
     with _loading:
-        for entry in filterfalse(_is_built_in, _entry_points()):
-            _import(entry)
+        for entry in filterfalse(_plugins.is_built_in, _plugins.installed(_plugins.MAPPINGS)):
+            _plugins.load(entry)
+
+
+def _is_for_one_table(entry: Any) -> bool:
+    """An entry point that is named after a table is imported only with that table."""
+    direction, _, format = entry.name.partition("_")
+    is_format = any(other.name == format for other in _plugins.installed(_plugins.FORMATS))
+    return _plugins.is_built_in(entry) or (direction in ("from", "to") and is_format)
 
 
 class Table:
@@ -107,38 +110,62 @@ class Table:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._rows: dict[tuple[str, str], list[Row]] = {}
-        self._state = "empty"
+        self._rows: dict[str, list[Row]] = {}
+        self._has_entry_points = False
+        self._package = ""  # of the rows that are imported on demand, until all of them are
+        self._modules: dict[str, str] = {}  # for each of those rows, the module that declares it
 
-    def _load(self) -> None:
-        with _loading:
-            if self._state != "empty":
-                return
-            self._state = "loading"
+    def _import_rows(self, name: str = "") -> None:
+        """Import what the entry points declare, and the module that the index gives for `name`."""
+        if not self._has_entry_points:
+            self._has_entry_points = True
             try:
-                for entry in _entry_points():
-                    if entry.name == self.name or entry.name not in _TABLES:
-                        _import(entry)
+                for entry in _plugins.installed(_plugins.MAPPINGS):
+                    if entry.name == self.name or not _is_for_one_table(entry):
+                        _plugins.load(entry)
             except BaseException:
-                self._state = "empty"  # so that no model is ever read with only some of the rows
+                self._has_entry_points = False  # so that no model is ever read with only some of the rows
                 raise
-            self._state = "loaded"
+        if name in self._modules and self._modules[name] not in sys.modules:
+            importlib.import_module(self._modules[name])
+
+    def _import_every_row(self) -> None:
+        self._import_rows()
+        if self._package:
+            import_all(self._package)
+            self._package = ""
 
     def add(self, row: Row) -> None:
-        self._load()
-        self._rows.setdefault((row.domain, row.name), []).insert(0, row)
+        with _loading:
+            self._import_rows(row.full_name)
+            self._rows.setdefault(row.full_name, []).insert(0, row)
 
     def find(self, name: str, version: int | None = None, domain: str = "") -> Row | None:
-        if self._state != "loaded":
-            self._load()
-        for row in self._rows.get((domain, name), ()):
-            if version is None or (row.since <= version and (row.until is None or version <= row.until)):
+        name = _full_name(domain, name)
+        with _loading:
+            self._import_rows(name)
+            if name not in self._rows:
+                self._import_every_row()
+        for row in self._rows.get(name, ()):
+            if row.domain == domain and (version is None or row.covers(version)):
                 return row
         return None
 
     def __iter__(self) -> Iterator[Row]:
-        self._load()
-        return (row for key in sorted(self._rows) for row in sorted(self._rows[key], key=lambda row: row.since))
+        with _loading:
+            self._import_every_row()
+        rows = [row for versions in self._rows.values() for row in versions]
+        return iter(sorted(rows, key=lambda row: (row.domain, row.name, row.since)))
+
+
+def load_on_demand(table: Table, package: str) -> None:
+    """Take rows from the modules under `package`, each imported when one of its rows is first needed.
+
+    scripts/generate_indexes.py writes the package's `index.json`. A row that the index lacks is still found.
+    """
+    index = json.loads(Path(str(sys.modules[package].__file__)).with_name("index.json").read_bytes())
+    table._package = package
+    table._modules = {name: f"{package}.{module}" for module, names in index.items() for name in names.split()}
 
 
 class ImportTable(Table):
@@ -168,12 +195,3 @@ class ImportTable(Table):
         """Declare rows that only rename."""
         for name, op in renames.items():
             self.add(Row(name, op, domain, since, until))
-
-
-def import_modules(package: str, path: Sequence[str]) -> None:
-    """Import every module of a package of rows, so that adding a file is enough."""
-    import importlib
-    import pkgutil
-
-    for module in pkgutil.iter_modules(path):
-        importlib.import_module(f"{package}.{module.name}")

@@ -13,8 +13,8 @@ from graphlift import ops
 from graphlift.errors import UnsupportedError
 from graphlift.ir import Graph, Node, Value, dtypes
 from graphlift.ir.tracing import as_values
-from graphlift.ops.creation import zeros_like
-from graphlift.ops.definition import Op
+from graphlift.ops.array.creation import zeros_like
+from graphlift.ops.core.definition import Op
 from graphlift.passes.rewriting import inline, replay, rewrite
 
 Pair: TypeAlias = tuple[Value, Value]

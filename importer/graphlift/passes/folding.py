@@ -8,8 +8,8 @@ from typing import Any
 from graphlift._limits import limits
 from graphlift.errors import OpError, RunError
 from graphlift.ir import Graph, Node, Type, Value
-from graphlift.ops.control_flow import assertion
-from graphlift.ops.evaluation import evaluate
+from graphlift.ops.control.control_flow import assertion
+from graphlift.ops.core.evaluation import evaluate
 from graphlift.passes.rewriting import emit, rewrite
 
 # A result may be this many bytes, or several times its inputs (half to float, say), but a large fill stays an op.

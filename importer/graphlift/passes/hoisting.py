@@ -7,7 +7,7 @@ from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Graph, Node, Value, coming_from
-from graphlift.ops.control_flow import WHILE
+from graphlift.ops.control.control_flow import WHILE
 from graphlift.passes.rewriting import rewrite, translate
 
 # Hoisted nodes run even if the loop does not, so they must be of ops that cannot fail once their sizes are known.

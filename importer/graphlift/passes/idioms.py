@@ -9,7 +9,7 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32, FLOAT64
-from graphlift.ops.definition import Op
+from graphlift.ops.core.definition import Op
 from graphlift.passes.rewriting import emit, rewrite
 
 

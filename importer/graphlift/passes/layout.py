@@ -15,8 +15,8 @@ import numpy as np
 from graphlift import ops
 from graphlift.ir import Graph, Node, Scope, Value
 from graphlift.ir.tracing import current_scope
-from graphlift.ops.convolution import filters_to_layout
-from graphlift.ops.windows import Ints, to_layout
+from graphlift.ops.nn.convolution import filters_to_layout
+from graphlift.ops.nn.windows import Ints, to_layout
 from graphlift.passes.permuting import data_positions, data_rank, rule_for
 from graphlift.passes.rewriting import graphs_in, translate
 from graphlift.passes.simplifying import keeps_order, transposed

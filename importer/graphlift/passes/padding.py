@@ -6,9 +6,9 @@ from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Array, Graph, Node, Value
-from graphlift.ops.convolution import window_of
-from graphlift.ops.definition import Op
-from graphlift.ops.windows import Window
+from graphlift.ops.core.definition import Op
+from graphlift.ops.nn.convolution import window_of
+from graphlift.ops.nn.windows import Window
 from graphlift.passes.rewriting import rewrite
 
 

@@ -14,10 +14,10 @@ import numpy as np
 from graphlift import ops
 from graphlift.ir import Node, Value
 from graphlift.ir.tracing import as_values
-from graphlift.ops.definition import Op
-from graphlift.ops.reductions import reduced_type
-from graphlift.ops.shapes import static_axes
-from graphlift.ops.windows import Ints, to_layout
+from graphlift.ops.array.shapes import static_axes
+from graphlift.ops.core.definition import Op
+from graphlift.ops.math.reductions import reduced_type
+from graphlift.ops.nn.windows import Ints, to_layout
 from graphlift.passes.simplifying import transposed
 
 Rule = Callable[..., Any]

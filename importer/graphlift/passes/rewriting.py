@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 from graphlift.errors import NotStaticError
 from graphlift.ir import Graph, Node, Scope, Type, Value, coming_from, trace
 from graphlift.ir.tracing import as_values, current_scope
-from graphlift.ops.evaluation import expand
-from graphlift.ops.shapes import shape
+from graphlift.ops.array.shapes import shape
+from graphlift.ops.core.evaluation import expand
 
 # Given an old node and its new inputs, returns the new outputs, or None to have the node re-emitted as it is.
 Visit: TypeAlias = Callable[[Node, list[Any]], Value | Sequence[Value] | None]

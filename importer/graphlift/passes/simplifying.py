@@ -8,9 +8,9 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Dims, Graph, Node, Value, dtypes
 from graphlift.ir.tracing import current_scope
-from graphlift.ops.definition import Op
-from graphlift.ops.reductions import reduced_type
-from graphlift.ops.shapes import static_axes
+from graphlift.ops.array.shapes import static_axes
+from graphlift.ops.core.definition import Op
+from graphlift.ops.math.reductions import reduced_type
 from graphlift.passes.rewriting import emit, rewrite, sole_readers
 
 _RESHAPES = (ops.reshape, ops.expand_dims, ops.squeeze)

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from graphlift.ir import Array, Value
-from graphlift.ops.windows import Ints
+from graphlift.ops.nn.windows import Ints
 from graphlift.runtime.tasks import Task
 
 _LARGEST = 64 << 20  # bytes. Larger results are allocated as they come, and freed

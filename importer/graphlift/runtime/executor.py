@@ -18,7 +18,7 @@ from graphlift.errors import GraphliftError, RunError
 from graphlift.ir import Graph, Shape
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.ir.tracing import blamed, building
-from graphlift.ops.evaluation import check_sizes, run_state
+from graphlift.ops.core.evaluation import check_sizes, run_state
 from graphlift.runtime.memory import Ledger, ledger
 from graphlift.runtime.plan import Plan, Wrap
 from graphlift.runtime.preparing import for_any_shapes, for_shapes

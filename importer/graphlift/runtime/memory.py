@@ -12,7 +12,7 @@ from typing import Any
 
 from graphlift._limits import limits
 from graphlift.ir import Node, Value
-from graphlift.ops.list_storage import size_of
+from graphlift.ops.core.list_storage import size_of
 from graphlift.runtime.tasks import Task
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from graphlift.errors import GraphliftError, RunError
 from graphlift.ir import Graph, Node, Value
 from graphlift.ir.tracing import DATA_FAULTS, blamed
-from graphlift.ops.evaluation import Runnable, check_sizes
+from graphlift.ops.core.evaluation import Runnable, check_sizes
 from graphlift.runtime import memory
 from graphlift.runtime.buffers import Buffers, may_keep_inputs, unshared
 from graphlift.runtime.tasks import Function, Task, task_for

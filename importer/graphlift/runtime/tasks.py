@@ -12,12 +12,12 @@ import numpy as np
 
 from graphlift import ops
 from graphlift.ir import Array, Graph, Node, Value, dtypes
-from graphlift.ops.activations import sigmoid_into
-from graphlift.ops.convolution_kernels import convolution
-from graphlift.ops.definition import Op
-from graphlift.ops.evaluation import Runnable, driven
-from graphlift.ops.slicing import slice_index
-from graphlift.ops.special import erf_kernel
+from graphlift.ops.array.slicing import slice_index
+from graphlift.ops.core.definition import Op
+from graphlift.ops.core.evaluation import Runnable, driven
+from graphlift.ops.math.special import erf_kernel
+from graphlift.ops.nn.activations import sigmoid_into
+from graphlift.ops.nn.convolution_kernels import convolution
 
 Function = Callable[..., Any]
 

@@ -1,6 +1,6 @@
 """Comparing two runs of a model, tensor by tensor."""
 
-from graphlift.validation.report import Report
+from graphlift.validation.reports.report import Report
 from graphlift.validation.validator import validate
 
 __all__ = ["Report", "validate"]

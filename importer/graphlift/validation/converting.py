@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from graphlift.api.building import with_layouts
-from graphlift.api.graph import Graph
-from graphlift.api.saving import format_for, staged, write
-from graphlift.data.samples import read_samples
-from graphlift.data.seeding import seeded_samples
+from graphlift.api.graph import Graph, cut_of, source_of
+from graphlift.api.saving import staged, write, writer_for
+from graphlift.data.feeds.made_up import seeded_samples
+from graphlift.data.feeds.samples import read_samples
 from graphlift.errors import GraphliftError, InputError, MismatchError, in_file
 from graphlift.formats.files import release_large_files
 from graphlift.formats.opening import open_source
-from graphlift.validation.checking import Checker, candidate_outputs
-from graphlift.validation.engines import EngineError, Graphlift, best_engine
-from graphlift.validation.pairing import Names
-from graphlift.validation.report import Report
-from graphlift.validation.sides import Sides
+from graphlift.validation.comparing.checking import Checker, candidate_outputs
+from graphlift.validation.comparing.model_pair import ModelPair
+from graphlift.validation.comparing.pairing import TensorPairing
+from graphlift.validation.engines.engine import EngineError, Graphlift, best_engine
+from graphlift.validation.reports.report import Report
 from graphlift.validation.validator import named_feeds, paired
 
 _NCHW = (0, 3, 1, 2)
@@ -40,15 +40,15 @@ def convert_and_verify(
     step: Callable[[str], None],
 ) -> tuple[dict[str, str], Report | None]:
     """Returns the written names and the report. `nchw` lists inputs and outputs. A file that differs is discarded."""
-    format, report = format_for(target), None
-    with in_file(graph._cut.source.path):
+    writer, report = writer_for(target), None
+    with in_file(source_of(graph).path):
         graph = _ranked(graph, verification.data) if verification and verification.data else graph
         chosen = _among(graph, nchw[0], "inputs") + _among(graph, nchw[1], "outputs")
         layouts: dict[str, tuple[int, ...]] = dict.fromkeys(chosen, _NCHW)
         try:
-            with staged(Path(target), graph._cut.source) as draft:
+            with staged(Path(target), source_of(graph)) as draft:
                 step(f"writing {target}")
-                names = write(with_layouts(graph, layouts) if layouts else graph, draft, format, opset)
+                names = write(with_layouts(graph, layouts) if layouts else graph, draft, writer, opset=opset)
                 if verification:
                     step(f"verifying {target}")
                     release_large_files()
@@ -65,7 +65,7 @@ def convert_and_verify(
 
 def _ranked(graph: Graph, data: Any) -> Graph:
     """Where the model leaves the rank of an input open, the first sample settles it."""
-    feeds, cut = named_feeds(graph, next(read_samples(data))), graph._cut
+    feeds, cut = named_feeds(graph, next(read_samples(data))), cut_of(graph)
     ranks = {
         name: (None,) * feeds[name].ndim for name, type in cut.inputs.items() if type.shape is None and not type.nest
     }
@@ -73,7 +73,7 @@ def _ranked(graph: Graph, data: Any) -> Graph:
 
 
 def _among(graph: Graph, names: Sequence[str], side: str) -> list[str]:
-    canonical = graph._cut.source.canonical
+    canonical = source_of(graph).canonical
     own = {canonical(name): name for name in getattr(graph, side)}
     if strangers := [name for name in names if canonical(name) not in own]:
         raise InputError(f"{strangers[0]!r} is not among the {side}, {list(own.values())}")
@@ -85,15 +85,17 @@ def _verify(
 ) -> Report:
     """Each file runs in its own engine where that is installed and able to, and otherwise in graphlift."""
     converted, notes = open_source(path), list[str]()
-    names = Names(graph._cut.source, converted, written)
+    names = TensorPairing(source_of(graph), converted, written)
     other, inputs, outputs = paired(graph, converted, names)
     reference, candidate = best_engine(graph, notes), best_engine(other, notes)
     candidate.load()
-    if converted.format == "onnx" and any(v.dtype.isbuiltin == 2 for v in (graph.inputs | graph.outputs).values()):
-        notes.append("ONNX Runtime cannot be fed or return these dtypes from Python, so graphlift ran the new file")
+    if not all(candidate.can_pass(value.dtype) for value in (graph.inputs | graph.outputs).values()):
+        notes.append(
+            f"{candidate.name} cannot be fed or return these dtypes from Python, so graphlift ran the new file"
+        )
         candidate = Graphlift(other)
     transposed = {new: layouts[old] for new, old in (inputs | outputs).items() if old in layouts}
-    sides = Sides(reference, candidate, inputs, outputs, names, options.rtol, options.atol, transposed)
+    sides = ModelPair(reference, candidate, inputs, outputs, names, options.rtol, options.atol, transposed)
     checker = Checker(sides, every_tensor=False)
     try:
         samples = read_samples(options.data) if options.data else seeded_samples(graph)
@@ -118,7 +120,7 @@ def _verify(
     return report
 
 
-def _suits_neither(sides: Sides, feeds: Mapping[str, Any]) -> bool:
+def _suits_neither(sides: ModelPair, feeds: Mapping[str, Any]) -> bool:
     """For feeds that the source's engine rejects: whether it loads both files, and rejects them for the new one too."""
     try:
         sides.reference.load()

@@ -9,20 +9,20 @@ from typing import Any
 
 from graphlift.api.cut import Cut, Shapes
 from graphlift.api.feeds import as_feed
-from graphlift.api.graph import Graph, as_names
-from graphlift.data.batches import Batch
-from graphlift.data.samples import DataSet, Sample, by_name, read_arrays
-from graphlift.data.seeding import seeded_samples
-from graphlift.data.streaming import Streaming, blaming, checked_feeds, own_feeds
+from graphlift.api.graph import Graph, as_names, cut_of, source_of
+from graphlift.data.batching.batches import Batch
+from graphlift.data.batching.streaming import Streaming, blaming, checked_feeds, own_feeds
+from graphlift.data.feeds.made_up import seeded_samples
+from graphlift.data.feeds.samples import DataSet, Sample, by_name, read_arrays
 from graphlift.errors import InputError, in_file
 from graphlift.formats.opening import open_source
 from graphlift.formats.source import Source
 from graphlift.ir.types import compatible
-from graphlift.validation.checking import Checker, Outcome
-from graphlift.validation.engines import EngineError, Graphlift, Recorded, best_engine, own_engine
-from graphlift.validation.pairing import Names
-from graphlift.validation.report import Report
-from graphlift.validation.sides import Sides
+from graphlift.validation.comparing.checking import Checker, Outcome
+from graphlift.validation.comparing.model_pair import ModelPair
+from graphlift.validation.comparing.pairing import TensorPairing
+from graphlift.validation.engines.engine import EngineError, Graphlift, Recorded, best_engine, own_engine
+from graphlift.validation.reports.report import Report
 
 
 def validate(
@@ -59,11 +59,11 @@ def validate(
                 "expected results go with one sample; keep inputs.npz and expected.npz in a folder for each"
             )
         first = replace(first or Sample("no inputs", {}), expected=read_arrays(expected))
-    opened = source._cut.source if isinstance(source, Graph) else open_source(source, signature, as_names(tags))
+    opened = source_of(source) if isinstance(source, Graph) else open_source(source, signature, as_names(tags))
     other = None if converted is None else open_source(converted)
-    pairing = Names(opened, other, names or {}) if other else None
+    pairing = TensorPairing(opened, other, names or {}) if other else None
     if isinstance(source, Graph):
-        if source._cut.bound:
+        if cut_of(source).bound:
             raise InputError("its engine would not see the replaced weights: save the graph, and validate that file")
         inputs, outputs = inputs or list(source.inputs), outputs or list(source.outputs)
         shapes = shapes or {name: value.shape for name, value in source.inputs.items()}
@@ -85,7 +85,7 @@ def validate(
     return checker.finish()
 
 
-def _check_all(checker: Checker, sides: Sides, samples: DataSet | list[Sample], how: Streaming) -> None:
+def _check_all(checker: Checker, sides: ModelPair, samples: DataSet | list[Sample], how: Streaming) -> None:
     graph = sides.reference.graph
     batches = how.batches(
         _with_pinned_rows(sides), (replace(sample, expected=_own_expected(graph, sample)) for sample in samples)
@@ -93,11 +93,11 @@ def _check_all(checker: Checker, sides: Sides, samples: DataSet | list[Sample], 
     with ExitStack() as stack:
         outcomes: Iterable[tuple[Batch, Outcome | None]] = ((batch, None) for batch in batches)
         if how.scheduler is not None:
-            from graphlift.validation.distributing import outcomes_on_cluster
+            from graphlift.validation.comparing.distributing import outcomes_on_cluster
 
             outcomes = stack.enter_context(outcomes_on_cluster(sides, batches, how))
         for batch, outcome in how.reporting(outcomes, len(samples)):
-            with blaming(batch), in_file(graph._cut.source.path):
+            with blaming(batch), in_file(source_of(graph).path):
                 checker.check(batch.label, batch.feeds, _recorded(graph, batch.expected), outcome)
             checker.report.rows += len(batch.rows or ())
 
@@ -109,7 +109,7 @@ def _reference_graph(
     shapes: Shapes | None,
     sample: Sample | None,
     converted: Source | None,
-    names: Names | None,
+    names: TensorPairing | None,
 ) -> Graph:
     """Where the caller leaves it open, the model is cut as the data or else as the converted model is."""
     if sample:
@@ -123,36 +123,38 @@ def _reference_graph(
     return Graph(Cut.of(source, inputs, outputs, shapes))
 
 
-def _fitting_both(sides: Sides) -> Graph:
+def _fitting_both(sides: ModelPair) -> Graph:
     """The reference, with the sizes that a conversion has pinned."""
     graph, shapes = sides.reference.graph, {}
     for new, old in sides.inputs.items() if sides.names else ():
         if (pinned := sides.candidate.graph.inputs[new].shape) is not None:
             layouts = [pinned, (*pinned[:1], *pinned[2:], *pinned[1:2]), (*pinned[:1], *pinned[-1:], *pinned[1:-1])]
             shapes[old] = next((dims for dims in layouts if compatible(dims, graph.inputs[old].shape)), None)
-    return Graph(graph._cut.specialized(shapes, {})) if shapes else graph
+    return Graph(cut_of(graph).specialized(shapes, {})) if shapes else graph
 
 
-def _with_pinned_rows(sides: Sides) -> Graph:
+def _with_pinned_rows(sides: ModelPair) -> Graph:
     """The reference, with the number of rows that a conversion has pinned."""
     graph, shapes = sides.reference.graph, {}
     for new, old in sides.inputs.items() if sides.names else ():
         match sides.candidate.graph.inputs[new].shape, graph.inputs[old].shape:
             case (int(rows), *_), (None | str(), *rest):
                 shapes[old] = (rows, *rest)
-    return Graph(graph._cut.specialized(shapes, {})) if shapes else graph
+    return Graph(cut_of(graph).specialized(shapes, {})) if shapes else graph
 
 
 def _dropped_outputs(graph: Graph) -> list[str]:
-    source = graph._cut.source
-    if source.format == "tensorflow" and not source.describe().signatures:
-        return []  # a bare graph does not say what its outputs are
+    source = source_of(graph)
+    if not source.declares_outputs():
+        return []
     kept = set(map(source.canonical, graph.outputs))
     lacking = [name for name in source.select(None, None).outputs if source.canonical(name) not in kept]
     return [f"the converted model has no counterpart for the output {name!r}, so it is unchecked" for name in lacking]
 
 
-def _sides(graph: Graph, converted: Source | None, names: Names | None, is_recorded: bool, notes: list[str]) -> Sides:
+def _sides(
+    graph: Graph, converted: Source | None, names: TensorPairing | None, is_recorded: bool, notes: list[str]
+) -> ModelPair:
     try:
         reference = (
             Recorded(graph, {}) if is_recorded else best_engine(graph, notes) if converted else own_engine(graph)
@@ -164,12 +166,12 @@ def _sides(graph: Graph, converted: Source | None, names: Names | None, is_recor
             raise InputError(
                 "a native file has no other engine to be compared with: give its source too, or --expected"
             )
-        return Sides(reference, Graphlift(graph), {n: n for n in graph.inputs}, {n: n for n in graph.outputs})
+        return ModelPair(reference, Graphlift(graph), {n: n for n in graph.inputs}, {n: n for n in graph.outputs})
     other, inputs, outputs = paired(graph, converted, names)
-    return Sides(reference, best_engine(other, notes), inputs, outputs, names)
+    return ModelPair(reference, best_engine(other, notes), inputs, outputs, names)
 
 
-def paired(graph: Graph, converted: Source, names: Names) -> tuple[Graph, dict[str, str], dict[str, str]]:
+def paired(graph: Graph, converted: Source, names: TensorPairing) -> tuple[Graph, dict[str, str], dict[str, str]]:
     """The converted model, and its inputs and outputs with the source's name for each."""
     with in_file(converted.path):
         inputs, outputs = ({names.in_converted(name): name for name in side} for side in (graph.inputs, graph.outputs))
@@ -194,8 +196,8 @@ def named_feeds(graph: Graph, sample: Sample) -> dict[str, Any]:
 
 def _own_expected(graph: Graph, sample: Sample) -> dict[Any, Any]:
     """A sample's expected results under the graph's own names, not yet checked or read."""
-    canonical = graph._cut.source.canonical
-    with blaming(sample), in_file(graph._cut.source.path):
+    canonical = source_of(graph).canonical
+    with blaming(sample), in_file(source_of(graph).path):
         given = {canonical(name): x for name, x in by_name(sample.expected, list(graph.outputs), "outputs").items()}
     return {name: given[canonical(name)] for name in graph.outputs if canonical(name) in given}
 

@@ -1,5 +1,6 @@
 """ONNX's ops in terms of graphlift's, one file per family."""
 
-from graphlift.mapping.table import import_modules
+from graphlift.mapping import onnx
+from graphlift.mapping.table import load_on_demand
 
-import_modules(__name__, __path__)
+load_on_demand(onnx, __name__)

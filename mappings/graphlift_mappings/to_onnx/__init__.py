@@ -1,5 +1,5 @@
 """graphlift's ops in terms of ONNX's, one file per family."""
 
-from graphlift.mapping.table import import_modules
+from graphlift._lazy import import_all
 
-import_modules(__name__, __path__)
+import_all(__name__)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import graphlift
-from graphlift.ops.definition import OPS
+from graphlift.ops.core.definition import all_ops
 from tests import oracles
 from tests.conftest import FIXTURES
 from tests.formats.native.records import decode
@@ -26,4 +26,4 @@ def test_it_gives_the_recorded_results(path):
 
 def test_every_op_is_in_one_of_them():
     held = {node.op.name for path in FILES for node in graphlift.load(path)._cut.source.graph.walk()}
-    assert sorted(OPS.keys() - held) == [], "run `python -m fixtures.make_every_op`"
+    assert sorted(all_ops().keys() - held) == [], "run `python -m fixtures.make_every_op`"

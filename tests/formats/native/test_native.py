@@ -8,9 +8,9 @@ import safetensors.numpy
 import graphlift
 from graphlift import ops
 from graphlift.errors import GraphliftError, LimitError, ModelError, UnsupportedError
+from graphlift.formats.onnx.types import to_dtype
 from graphlift.ir import dtypes
-from graphlift.mapping.onnx_types import to_dtype
-from graphlift.ops.definition import OPS, like_first, primitive
+from graphlift.ops.core.definition import OPS, like_first, primitive
 from tests.conftest import FIXTURES
 from tests.safety.mutators import join_native, split_native
 

@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from graphlift.errors import UnsupportedError
-from graphlift.formats.onnx.checking import check_file
+from graphlift.formats.onnx.write.checking import check_file
 
 SCRIPT = """
 import sys, graphlift

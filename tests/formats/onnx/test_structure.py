@@ -13,8 +13,8 @@ from onnx import helper, numpy_helper
 
 import graphlift
 from graphlift.errors import InputError, UnsupportedError
-from graphlift.formats.onnx.bodies import Body
-from graphlift.formats.onnx.library import Library
+from graphlift.formats.onnx.read.bodies import Body
+from graphlift.formats.onnx.read.library import Library
 from tests.formats.onnx.models import X, of_nodes, only_result, parse
 
 WEIGHTED = "g (float[N] x, float[2] w) => (float[N] y) <float[2] w = {10, 20}> { h = Add(x, w)  y = Neg(h) }"

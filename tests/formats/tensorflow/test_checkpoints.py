@@ -8,8 +8,8 @@ import tensorflow.compat.v1 as tf
 
 import graphlift
 from graphlift.errors import GraphliftError, InputError, ModelError
-from graphlift.formats.tensorflow.checkpoint import Checkpoint
-from graphlift.formats.tensorflow.sorted_table import _unsnappy
+from graphlift.formats.tensorflow.read.checkpoint import Checkpoint
+from graphlift.formats.tensorflow.read.sorted_table import _unsnappy
 from tests import oracles
 
 X = np.float32([[1, 2, 3, 4]])

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
 
 from graphlift.formats.tensorflow import op_defs, protos
-from graphlift.formats.tensorflow.checksum import masked_crc32c
+from graphlift.formats.tensorflow.read.checksum import masked_crc32c
 from graphlift.formats.tensorflow.tensors import decode_dtype
 from graphlift.formats.wire import SPAN_FIELDS
 from graphlift.ir import dtypes

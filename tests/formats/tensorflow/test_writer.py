@@ -4,7 +4,7 @@ import pytest
 import graphlift
 from graphlift import ops
 from graphlift.errors import UnsupportedError
-from graphlift.formats.tensorflow import kernels
+from graphlift.formats.tensorflow.write import kernels
 from scripts import generate_tensorflow_kernels
 from tests import oracles
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from graphlift import ops
 from graphlift.errors import GraphliftError, ModelError, UnsupportedError
 from graphlift.formats.files import map_file
 from graphlift.formats.memory import GraphSource
@@ -19,8 +20,7 @@ from graphlift.formats.source import unsupported_ops
 from graphlift.ir import Array, Graph, Origin, Scope, Type, Value, coming_from, dtypes
 from graphlift.ir.tracing import DATA_FAULTS, as_values
 from graphlift.mapping.table import import_plugins
-from graphlift.ops import tape, unbroadcasting  # noqa: F401 (their ops are private, but saved with gradients)
-from graphlift.ops.definition import OPS
+from graphlift.ops.core.definition import OPS, Op, all_ops
 
 
 def read(source: Path | bytes) -> GraphSource:
@@ -102,7 +102,9 @@ class _Decoder:
         if len(values) != len(entry["inputs"]):
             raise ModelError("the file is damaged: a subgraph is given the wrong number of inputs")
         nodes = [(node, Origin(*map(str, node["origin"])) if node["origin"] else None) for node in entry["nodes"]]
-        if any(node["op"] not in OPS for node, _ in nodes):
+        # Asking for a public op imports its family.
+        if not all(node["op"] in OPS or (isinstance(getattr(ops, node["op"], None), Op)) for node, _ in nodes):
+            all_ops()
             import_plugins()
         if unknown := [Origin(origin.name if origin else "", n["op"]) for n, origin in nodes if n["op"] not in OPS]:
             reason = "it was saved by a newer graphlift, or with a plugin that is missing here"

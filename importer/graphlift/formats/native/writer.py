@@ -12,14 +12,15 @@ import safetensors.numpy
 
 from graphlift.errors import UnsupportedError
 from graphlift.formats.native import KEY, VERSION
+from graphlift.formats.record import Export
 from graphlift.ir import Array, Graph, Type, Value, dtypes
 
 _IN_SAFETENSORS = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64"
 
 
-def write(graph: Graph, path: Path, decodes_strings: bool) -> None:
-    encoder = _Encoder(graph)
-    metadata = encoder.metadata(decodes_strings)
+def write(export: Export, path: Path) -> dict[str, str]:
+    encoder = _Encoder(export.graph)
+    metadata = encoder.metadata(export.source.decodes_strings)
     path.touch()
     mode = path.stat().st_mode  # that of any new file, where safetensors' own is private to the user
     try:
@@ -27,6 +28,7 @@ def write(graph: Graph, path: Path, decodes_strings: bool) -> None:
     except safetensors.SafetensorError as error:
         raise OSError(str(error)) from None
     path.chmod(mode)
+    return {name: name for name in (*export.graph.inputs, *export.graph.outputs)}
 
 
 def to_bytes(graph: Graph, decodes_strings: bool) -> bytes:

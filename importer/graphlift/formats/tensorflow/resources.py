@@ -57,7 +57,7 @@ class Variable(Resource):
 
 
 @dataclass(eq=False)
-class Table(Resource):
+class LookupTable(Resource):
     """Its state is a vector of keys, and a row of values for each. Of equal keys, the last one counts."""
 
     key_dtype: DType

@@ -7,7 +7,7 @@ import math
 
 from numba.extending import register_jitable
 
-from graphlift.ops.special import ERF_FIT, ERF_FLAT
+from graphlift.ops.math.special import ERF_FIT, ERF_FLAT
 from graphlift.runtime.fast.vectors import as_exponent, maximum, minimum, multiply_add, splat, unless_below
 
 _ROUNDER = 1.5 * 2**23  # adding it leaves an integer in the low bits

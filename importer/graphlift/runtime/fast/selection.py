@@ -11,11 +11,11 @@ import numpy as np
 from graphlift import ops
 from graphlift.ir import Array, Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32
-from graphlift.ops.convolution import window_of
-from graphlift.ops.definition import Op
-from graphlift.ops.normalization import scaled_and_shifted
-from graphlift.ops.shapes import static_axes
-from graphlift.ops.windows import Window
+from graphlift.ops.array.shapes import static_axes
+from graphlift.ops.core.definition import Op
+from graphlift.ops.nn.convolution import window_of
+from graphlift.ops.nn.normalization import scaled_and_shifted
+from graphlift.ops.nn.windows import Window
 from graphlift.passes import fold, inline, rewrite
 from graphlift.runtime.fast import kernels, products
 from graphlift.runtime.fast.chains import chained

@@ -1,0 +1,1 @@
+"""Running a data set in batches of rows."""

@@ -1,0 +1,1 @@
+"""Running batches on a Dask cluster."""

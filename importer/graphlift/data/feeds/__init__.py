@@ -1,0 +1,1 @@
+"""Feeds: read from files, or made up from a seed."""

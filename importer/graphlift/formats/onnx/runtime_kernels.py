@@ -1,0 +1,70 @@
+"""Which ops and dtypes ONNX Runtime runs on a CPU. A file that it cannot load is not worth writing.
+
+`scripts/generate_onnxruntime_data.py` writes the data file, one op to a line.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from graphlift.ir import DType, Type, dtypes
+from graphlift.mapping.export import ExportTable, asked_version
+
+DATA = Path(__file__).with_name("runtime_kernels.tsv")
+OLDEST, DEFAULT = 13, 18
+
+_SPELLINGS = {"float32": "float", "float64": "double", "float8_e8m0fnu": "float8e8m0"}
+_CONTAINERS = {"list": "seq", "optional": "optional"}
+
+
+@cache
+def _lines() -> dict[str, str]:
+    return dict(line.split("\t") for line in DATA.read_text("utf-8").splitlines())
+
+
+def newest() -> int:
+    """The newest opset that ONNX Runtime loads."""
+    return int(_lines()["newest"])
+
+
+@cache
+def _version_at(op: str, opset: int) -> Any:
+    versions = [version for version in json.loads(_lines().get(op, "[]")) if version[0] <= opset]
+    return versions[-1] if versions else [0, [], [], []]
+
+
+def type_variables(op: str, opset: int, inputs: int, outputs: int) -> list[str]:
+    """For each input and then each output of a node, the name that the op's schema gives its type."""
+    _, input_names, output_names, _ = _version_at(op, opset)
+    sides = (input_names or [""], inputs), (output_names or [""], outputs)
+    return [names[min(position, len(names) - 1)] for names, count in sides for position in range(count)]
+
+
+def _spelled(type: Type) -> str:
+    text = _SPELLINGS.get(name := dtypes.name(type.dtype), name.replace("_", ""))
+    for container in reversed(type.nest):
+        text = f"{_CONTAINERS[container]}({text})"
+    return text
+
+
+def has_kernel(op: str, opset: int, variables: Sequence[str], types: Sequence[Type | None]) -> bool:
+    typed = [(name, _spelled(type)) for name, type in zip(variables, types) if type and {*type.nest} <= {*_CONTAINERS}]
+    return any(
+        all(text in kernel[name] if name in kernel else name == f"tensor({text})" for name, text in typed)
+        for kernel in _version_at(op, opset)[3]
+    )
+
+
+class OnnxTable(ExportTable):
+    def allows(self, version: int) -> bool:
+        return version <= (asked_version.get() or newest())
+
+    def runs(self, op: str, dtype: DType) -> bool:
+        """Whether ONNX Runtime runs `op` on a first input of `dtype`, so that a row can choose a composition."""
+        opset = asked_version.get() or DEFAULT
+        opset = opset if _version_at(op, opset)[0] else asked_version.get() or newest()
+        return has_kernel(op, opset, type_variables(op, opset, 1, 0), [Type(dtype)])

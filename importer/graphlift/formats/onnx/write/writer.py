@@ -1,0 +1,230 @@
+"""Writing ONNX."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from graphlift._version import __version__
+from graphlift.errors import InputError, NotStaticError, UnsupportedError
+from graphlift.formats.casting import with_runnable_dtypes
+from graphlift.formats.exporting import FreshNames, tidied
+from graphlift.formats.onnx.read.reader import OnnxSource
+from graphlift.formats.onnx.runtime_kernels import DEFAULT, OLDEST
+from graphlift.formats.onnx.schema import GraphProto, ModelProto, Proto
+from graphlift.formats.onnx.signatures import find_signature, first_ir_version, newest_opset
+from graphlift.formats.onnx.write.checking import check_file
+from graphlift.formats.onnx.write.encoding import attribute, value_info
+from graphlift.formats.onnx.write.kernels import ML_OPSET, OnnxKernels
+from graphlift.formats.onnx.write.merging import without_repeats
+from graphlift.formats.onnx.write.scan_outputs import is_node, scan_outputs
+from graphlift.formats.onnx.write.trimming import trim
+from graphlift.formats.onnx.write.weights import Weights
+from graphlift.formats.record import Export
+from graphlift.ir import Graph, Node, Type, Value, coming_from, dtypes
+from graphlift.ir.tracing import by_position
+from graphlift.ir.types import compatible
+from graphlift.mapping import to_onnx
+from graphlift.mapping.export import FOREIGN
+from graphlift.ops.control.control_flow import COND, WHILE, assertion
+from graphlift.passes import inline, rewrite
+from graphlift.passes.complex_pairs import split_complex
+from graphlift.passes.gapless_lists import without_holes
+
+
+def write(export: Export, path: Path, opset: int | None = None) -> dict[str, str]:
+    graph, source, hints = export
+    metadata = source.metadata() if isinstance(source, OnnxSource) else b""
+    newest = newest_opset("") or 0
+    if opset is not None and not OLDEST <= opset <= newest:
+        raise InputError(f"the opset must be from {OLDEST} to {newest}, not {opset}")
+    for name, value in graph.inputs.items():
+        if value.shape is None and not value.type.nest:
+            raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
+    tidy = without_holes(tidied(split_complex(_without_assertions(graph)), channels_last=False))
+    lowered = to_onnx.lower(tidy, opset)
+    if opset is None:
+        opset = max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
+        if opset > DEFAULT:  # the rows chose by ONNX Runtime's kernels at the default, and it has dropped some since
+            lowered = to_onnx.lower(tidy, opset)
+    lowered = without_repeats(with_runnable_dtypes(lowered, OnnxKernels(opset)))
+
+    model = ModelProto(producer_name=b"graphlift", producer_version=__version__.encode())
+    model.MergeFromString(metadata)
+    emitter = _Emitter(lowered, model.graph, opset)
+    for name, value in lowered.inputs.items():
+        model.graph.input.add(**value_info(name, value.type))
+    for name, value in graph.outputs.items():
+        model.graph.output.add(**value_info(name, _declared(name, value.type, hints.get(name))))
+    for domain, version in emitter.opsets.items():
+        model.opset_import.add(domain=domain, version=version)
+    model.ir_version = max(8, *(first_ir_version(*pair) for pair in emitter.opsets.items()))
+    emitter.weights.store(model.graph, path, used=trim(model.graph, lowered.names))
+    path.write_bytes(model.SerializeToString(deterministic=True))
+    del model
+    check_file(path)
+    return {name: name for name in (*graph.inputs, *graph.outputs)}
+
+
+def _without_assertions(graph: Graph) -> Graph:
+    graph = inline(graph, lambda node: node.has_effect)
+    checks = [node for node in graph.walk() if node.op is assertion]
+    live = [node for node in checks if (known := node.operands[0].static) is None or not known.all()]
+    if live:
+        others = f" and {len(live) - 1} more" if len(live) > 1 else ""
+        warnings.warn(f"ONNX has no assertions: dropped {live[0]}{others}", stacklevel=2)
+    return rewrite(graph, lambda node, _: [] if node.op is assertion else None) if checks else graph
+
+
+def _declared(name: str, type: Type, hint: Type | None) -> Type:
+    """An output's type. The source's names for dimensions fill the gaps, but not its numbers, which may be stale."""
+    if type.nest:
+        return type
+    if hint is not None and hint.shape is not None and compatible(type.shape, blank := (None,) * len(hint.shape)):
+        pairs = zip(type.shape or blank, hint.shape)
+        return type.with_shape(label if dim is None and isinstance(label, str) else dim for dim, label in pairs)
+    if type.shape is not None:
+        return type
+    warnings.warn(f"the rank of the output {name!r} depends on the data; ONNX needs one, so it says 1", stacklevel=2)
+    return type.with_shape([None])
+
+
+def _vague(type: Type) -> Type:
+    """For the values of subgraphs. ONNX Runtime takes a symbol for a promise, and they are only labels."""
+    return type.with_shape(None if type.shape is None else (d if isinstance(d, int) else None for d in type.shape))
+
+
+class _Emitter:
+    """Turns a lowered graph's nodes into NodeProtos. A subgraph reads outer values, weights too, by their names."""
+
+    def __init__(self, graph: Graph, proto: Proto, opset: int) -> None:
+        self.opsets, self.weights = {"": opset}, Weights()
+        self._tensors, self._nodes = FreshNames(), FreshNames()
+        proto.name = b"main"
+        for name in {*graph.inputs, *graph.outputs, *graph.names}:
+            self._tensors.fresh(name)
+        # Each value gets its best name: an input's, then an output's, then the source's first.
+        ranked = [*graph.inputs.items(), *graph.outputs.items()]
+        ranked += [
+            (name, v) for name, v in graph.names.items() if name not in graph.inputs and name not in graph.outputs
+        ]
+        self._chosen = {value: name for name, value in reversed(ranked)}
+        self._constants: dict[Any, str] = {}
+        for (name, _), found in zip(graph.outputs.items(), self._emit(graph, list(graph.inputs), proto)):
+            if found != name:
+                self._add(proto, "Identity", [found], [name], name)
+
+    def _emit(self, graph: Graph, arguments: Sequence[str], proto: Proto) -> list[str]:
+        known = dict(zip(graph.inputs.values(), arguments, strict=True))
+        readers = graph.readers()
+
+        def name_of(value: Value | None) -> str:
+            return "" if value is None else known[value] if value in known else self._constant(value)
+
+        for node in graph.nodes:
+            inputs = [name_of(value) for value in node.inputs]
+            op = "If" if node.op is COND else "Loop" if node.op is WHILE else node.attrs["op"]
+            label = node.origin.name if node.origin and node.origin.name else op
+            outputs = [self._chosen.get(value) or self._tensors.fresh(f"{label}/{op}") for value in node.outputs]
+            known.update(zip(node.outputs, outputs))
+            if node.op is COND:
+                branches = {"then_branch": node.attrs["then"], "else_branch": node.attrs["otherwise"]}
+                attrs = {key: self._branch(branch, inputs[1:], label) for key, branch in branches.items()}
+                inputs = inputs[:1]
+            elif node.op is WHILE:
+                self._loop(node, inputs, outputs, scan_outputs(node, readers), proto, label)
+                continue
+            else:
+                attrs = node.attrs["attrs"]
+            if outputs:  # without any, it only held checks that could not be kept
+                with coming_from(node.origin):
+                    self._add(proto, op, inputs, outputs, label, attrs)
+        return [name_of(value) for value in graph.outputs.values()]
+
+    def _constant(self, value: Value) -> str:
+        array = value.require()
+        is_shared = array.size <= 64 and array.dtype != dtypes.STRING and value not in self._chosen
+        key = (array.dtype, array.shape, array.tobytes()) if is_shared else value
+        if key not in self._constants:
+            self._constants[key] = self._chosen.get(value) or self._tensors.fresh("const")
+            self.weights.add(self._constants[key], array)
+        return self._constants[key]
+
+    def _add(self, proto: Proto, op: str, inputs: list[str], outputs: list[str], label: str, attrs: Any = ()) -> None:
+        attrs = dict(attrs)
+        while inputs and not inputs[-1]:
+            inputs.pop()
+        node = proto.node.add(op_type=op, input=inputs, output=outputs, name=self._nodes.fresh(label))
+        if domain := attrs.pop("domain", ""):
+            node.domain, self.opsets[domain] = domain, ML_OPSET
+        for name, attr in sorted(attrs.items()):
+            signature = find_signature(domain, op, self.opsets[domain])
+            if not signature or name not in signature.kinds:
+                raise UnsupportedError(f"ONNX's {op} has no attribute {name!r}")
+            node.attribute.add(**attribute(name, attr, signature.kinds[name]))
+
+    def _branch(self, graph: Graph, outer: Sequence[str], label: str) -> Proto:
+        proto = GraphProto(name=label.encode())
+        types = [value.type.with_shape(None) for value in graph.outputs.values()]
+        return self._finished(proto, self._emit(graph, outer, proto), types)
+
+    def _loop(
+        self,
+        node: Node,
+        inputs: list[str],
+        outputs: list[str],
+        scanned: Mapping[int, Value],
+        proto: Proto,
+        label: str,
+    ) -> None:
+        (first_pass,) = self._emit(node.attrs["condition"], inputs, proto)
+        carried = [i for i in range(len(outputs)) if i not in scanned]
+        start = [self._shapeless(node.operands[i], inputs[i], proto, label) for i in carried]
+        stacked = {i: self._tensors.fresh(f"{label}/Loop") for i in scanned}
+        body = self._loop_body(node, inputs, carried, scanned, label)
+        results = [*(outputs[i] for i in carried), *stacked.values()]
+        if results:  # without any, it only held checks that could not be kept
+            self._add(proto, "Loop", ["", first_pass, *start], results, label, {"body": body})
+        for i, name in stacked.items():
+            self._add(proto, "SplitToSequence", [name], [outputs[i]], label, {"keepdims": 0})
+
+    def _shapeless(self, start: Value, name: str, proto: Proto, label: str) -> str:
+        """ONNX infers that a Loop keeps the shape of a sequence's items. One of an odd rank makes it forget them."""
+        if start.type.nest != ("list",) or is_node(start.node, "SequenceEmpty"):
+            return name
+        odd = self._constant(Value.of(dtypes.zeros((0,) * 9, start.dtype)))
+        longer, same = (self._tensors.fresh(f"{label}/start") for _ in range(2))
+        self._add(proto, "SequenceInsert", [name, odd], [longer], label)
+        self._add(proto, "SequenceErase", [longer], [same], label)
+        return same
+
+    def _loop_body(
+        self, node: Node, inputs: Sequence[str], carried: Sequence[int], scanned: Mapping[int, Value], label: str
+    ) -> Proto:
+        proto, flag, body = GraphProto(name=label.encode()), Type(dtypes.BOOL, ()), node.attrs["body"]
+        types = [_vague(node.outputs[i].type) for i in carried]
+        for type in (Type(dtypes.INT64, ()), flag, *types):
+            proto.input.add(**value_info(self._tensors.fresh(f"{label}/state"), type))
+
+        def arguments(state: Sequence[str]) -> list[str]:
+            return list((dict(enumerate(inputs)) | dict(zip(carried, state))).values())
+
+        wanted = by_position([*(body.outputs[str(i)] for i in carried), *scanned.values()])
+        state = [entry.name for entry in proto.input[2:]]
+        results = self._emit(Graph(body.inputs, wanted, body.effects), arguments(state), proto)
+        again = self._emit(node.attrs["condition"], arguments(results), proto)
+        types += [_vague(item.type) for item in scanned.values()]
+        return self._finished(proto, again + results, [flag.with_shape(None), *types])
+
+    def _finished(self, proto: Proto, results: Sequence[str], types: Sequence[Type]) -> Proto:
+        """Each output of a subgraph must be a tensor of its own that a node in it makes."""
+        unclaimed = {name for node in proto.node for name in node.output}
+        for result, type in zip(results, types, strict=True):
+            name = result if result in unclaimed else self._tensors.fresh(f"{proto.name.decode()}/result")
+            if name != result:
+                self._add(proto, "Identity", [result], [name], name)
+            unclaimed.discard(name)
+            proto.output.add(**value_info(name, type))
+        return proto

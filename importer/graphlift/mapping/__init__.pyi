@@ -1,0 +1,5 @@
+"""The tables that users may add rows to. Each belongs to its format, and is imported when it is first used."""
+
+from graphlift.formats.onnx.tables import onnx as onnx, to_onnx as to_onnx
+from graphlift.formats.tensorflow.tables import tensorflow as tensorflow, to_tensorflow as to_tensorflow
+from graphlift.mapping.table import SourceNode as SourceNode

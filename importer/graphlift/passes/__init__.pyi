@@ -1,0 +1,14 @@
+"""The passes. Each is imported when it is first used."""
+
+from graphlift.passes.folding import fold as fold
+from graphlift.passes.fusing import fuse as fuse
+from graphlift.passes.hoisting import hoist as hoist
+from graphlift.passes.idioms import recognize as recognize
+from graphlift.passes.layout import assign_layout as assign_layout
+from graphlift.passes.rewriting import (
+    Visit as Visit,
+    emit as emit,
+    inline as inline,
+    replay as replay,
+    rewrite as rewrite,
+)

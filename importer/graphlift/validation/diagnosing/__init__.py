@@ -1,0 +1,1 @@
+"""Finding the node at fault, and telling a fault from rounding."""

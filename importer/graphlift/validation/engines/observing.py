@@ -1,0 +1,70 @@
+"""Running a graph node by node, as it was imported, with a look at each result."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphlift.errors import GraphliftError, RunError
+from graphlift.ir import Graph, Node, Scope, Value
+from graphlift.ir.graph import ancestors
+from graphlift.ir.tracing import DATA_FAULTS, blamed, by_position
+from graphlift.ops.core.evaluation import check_sizes, interpreter, run_state, runnable
+from graphlift.passes.rewriting import translate
+
+
+def observed_run(
+    graph: Graph,
+    arrays: Sequence[Any],
+    observe: Callable[[Value, Any], Any] = lambda _, result: result,
+    state: dict[Any, Any] | None = None,
+) -> list[Any]:
+    """The run goes on with what `observe` returns for each result. A node that fails has its error for a result.
+
+    Each random node that runs leaves an entry in `state`.
+    """
+    known: dict[Value, Any] = dict(zip(graph.inputs.values(), arrays, strict=True))
+    uses = Counter([value for node in graph.nodes for value in node.operands] + list(graph.outputs.values()))
+    token = run_state.set({} if state is None else state)
+    try:
+        with np.errstate(all="ignore"):
+            for node in graph.nodes:
+                inputs = [None if value is None else known.get(value, value.static) for value in node.inputs]
+                known.update({value: observe(value, x) for value, x in zip(node.outputs, _results(node, inputs))})
+                uses.subtract(node.operands)
+                for value in (value for value in (*node.operands, *node.outputs) if not uses[value]):
+                    known.pop(value, None)
+    finally:
+        run_state.reset(token)
+    return [known.get(value, value.static) for value in graph.outputs.values()]
+
+
+def _results(node: Node, inputs: list[Any]) -> Sequence[Any]:
+    failure = next((x for x in inputs if isinstance(x, GraphliftError)), None)
+    if failure is None:
+        try:
+            check_sizes([value.type for value in node.outputs])
+            return runnable(node, interpreter)(*inputs)
+        except (GraphliftError, *DATA_FAULTS) as error:
+            failure = blamed(error, str(node), RunError)
+    return [failure] * len(node.outputs)
+
+
+class Segment:
+    """The nodes that compute `value` from the nearest values before it whose arrays are `known`."""
+
+    def __init__(self, value: Value, known: dict[Value, Any]) -> None:
+        assert value.node
+        self.value = value
+        self.nodes = ancestors((), [value.node], cut=known)
+        self.inputs = {x: known[x] for node in self.nodes for x in node.operands if x in known}
+        self.arrays = list(self.inputs.values())
+
+    def as_graph(self) -> Graph:
+        with Scope() as scope:
+            inputs = [scope.parameter(value.type) for value in self.inputs]
+            new = translate(self.nodes, dict(zip(self.inputs, inputs)))
+        return Graph(by_position(inputs), by_position([new[self.value]]))

@@ -1,0 +1,1 @@
+"""What a validation found, as data, text and a page."""

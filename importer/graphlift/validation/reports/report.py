@@ -1,0 +1,163 @@
+"""What a validation found."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from graphlift.api.saving import staged
+from graphlift.errors import InputError, MismatchError, printable
+from graphlift.validation.comparing.comparison import Difference
+
+Status = Literal["pass", "rounding", "inherited", "fail", "unchecked"]
+Verdict = Literal["match", "rounding", "differ", "unchecked"]
+
+_HEADLINES = {
+    "match": "MATCH: {candidate} agrees with {reference}",
+    "rounding": "MATCH, up to rounding: {candidate} differs from {reference} by no more than rounding explains",
+    "differ": "DIFFER: {candidate} does not agree with {reference}",
+    "unchecked": "UNCHECKED: no output of {candidate} could be compared with {reference}",
+}
+_SHOWN = 5
+
+
+@dataclass
+class Check:
+    """One tensor, compared after a whole run (`cumulative`) and computed from the reference's inputs (`isolated`)."""
+
+    name: str
+    node: str = ""
+    op: str = ""
+    cumulative: Difference | None = None
+    isolated: Difference | None = None
+    status: Status = "unchecked"
+    note: str = ""
+    nodes: tuple[str, ...] = ()  # for a failure, all that lie between it and the tensors that were compared before
+
+    @property
+    def difference(self) -> Difference | None:
+        """The one that decided the status."""
+        return self.isolated if self.isolated and not self.isolated.passes else self.cumulative or self.isolated
+
+    def __str__(self) -> str:
+        where = f"node {self.node!r} ({self.op}), " if self.op else ""
+        return printable(
+            f"{where}tensor {self.name!r}: {'; '.join(map(str, filter(None, [self.difference, self.note])))}"
+        )
+
+
+@dataclass
+class Report:
+    reference: str
+    candidate: str
+    samples: int = 0  # each batch counts as one
+    rows: int = 0  # in the samples that were split into batches
+    sample: str = ""  # the one that `tensors` come from
+    outputs: list[Check] = field(default_factory=list)  # each at its worst
+    tensors: list[Check] = field(default_factory=list)  # in running order
+    first_divergence: Check | None = None
+    skipped: dict[str, int] = field(default_factory=dict)  # why tensors were not compared at all, and how many
+    warnings: list[str] = field(default_factory=list)
+    _reproduce: Callable[[Path], None] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        statuses = {check.status for check in self.outputs}
+        if self.first_divergence or "fail" in statuses:
+            return "differ"
+        return "rounding" if "rounding" in statuses else "match" if "pass" in statuses else "unchecked"
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict in ("match", "rounding")
+
+    @property
+    def unchecked(self) -> dict[str, int]:
+        """How many tensors could not be compared, by reason."""
+        return dict(Counter(self.skipped) + Counter(c.note for c in self.tensors if c.status == "unchecked"))
+
+    @property
+    def needed_rtol(self) -> float:
+        """The least `rtol` with which every output would have passed."""
+        return max((check.cumulative.needed_rtol for check in self.outputs if check.cumulative), default=0.0)
+
+    @property
+    def first_non_finite(self) -> Check | None:
+        """The first tensor that holds a NaN or an infinity, on either side."""
+        return next((c for c in self.tensors or self.outputs if c.cumulative and c.cumulative.non_finite), None)
+
+    def raise_for_mismatch(self) -> None:
+        if not self.ok:
+            raise MismatchError(str(self))
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data, in which infinities and NaNs are spelled as text."""
+        names = [entry.name for entry in dataclasses.fields(self) if entry.name not in ("skipped", "_reproduce")]
+        names = ["verdict", "ok", "needed_rtol", "first_non_finite", "unchecked", *names]
+        return {name: _plain(getattr(self, name)) for name in names}
+
+    def save_html(self, path: str | PathLike[str]) -> None:
+        """One page that needs no other file."""
+        from graphlift.validation.reports.page import render
+
+        with staged(Path(path)) as draft:
+            draft.write_text(render(self), "utf-8")
+
+    def save_reproducer(self, folder: str | PathLike[str]) -> None:
+        """The first divergence as a model of its own, with `inputs.npz` and `expected.npz`."""
+        if self._reproduce is None:
+            raise InputError("no node was found at fault, so there is nothing to reproduce")
+        with staged(Path(folder, "inputs.npz")) as draft:
+            self._reproduce(draft.parent)
+
+    @property
+    def headline(self) -> str:
+        return printable(_HEADLINES[self.verdict].format(candidate=self.candidate, reference=self.reference))
+
+    def findings(self) -> list[str]:
+        lines = []
+        if first := self.first_divergence:
+            lines.append(f"first divergence: node {first.node!r}" + f" ({first.op})" * bool(first.op))
+            lines += [f"  {part}" for part in (f"tensor {first.name!r}", first.difference, first.note) if part]
+            if len(first.nodes) > 1:
+                lines.append(f"  it covers the nodes {', '.join(map(repr, first.nodes[:_SHOWN]))}{_more(first.nodes)}")
+            worst = first.difference.worst[:1] if first.difference else ()
+            lines += [f"  worst element: {list(e.position)} is {e.got!r}, not {e.want!r}" for e in worst]
+        outputs = sorted(self.outputs, key=lambda check: check.status == "pass")
+        lines += [f"output {str(check).removeprefix('tensor ')}" for check in outputs[:_SHOWN]]
+        lines[-1:] = [line + _more(outputs) for line in lines[-1:]]
+        if (spoilt := self.first_non_finite) and spoilt.cumulative:
+            side = spoilt.cumulative.non_finite
+            lines.append(f"first NaN or infinity: {spoilt.name!r}, in {'both' if side == 'both' else f'the {side}'}")
+        counts = Counter[str](check.status for check in self.tensors if check.status != "unchecked")
+        words = {"pass": "agree", "rounding": "differ by rounding", "fail": "at fault", "inherited": "inherit an error"}
+        summary = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
+        samples = f"{self.samples:,} sample{'s' * (self.samples != 1)}"
+        samples = f"{self.rows:,} rows in {self.samples:,} batches" if self.rows else samples
+        lines.append(f"outputs on {samples}" + (f"; every tensor on {self.sample}: {summary}" if summary else ""))
+        lines += [f"unchecked: {count:,} {reason}" for reason, count in self.unchecked.items()]
+        return [printable(line) for line in lines + [f"warning: {warning}" for warning in self.warnings]]
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.headline, *self.findings()])
+
+
+def _more(items: Any) -> str:
+    return f" (and {len(items) - _SHOWN} more)" if len(items) > _SHOWN else ""
+
+
+def _plain(data: Any) -> Any:
+    if dataclasses.is_dataclass(data):
+        return {entry.name: _plain(getattr(data, entry.name)) for entry in dataclasses.fields(data)}
+    if hasattr(data, "_asdict"):
+        return {key: _plain(item) for key, item in data._asdict().items()}
+    if isinstance(data, list | tuple):
+        return [_plain(item) for item in data]
+    is_json = isinstance(data, str | int | dict | None) or (isinstance(data, float) and math.isfinite(data))
+    return data if is_json else data.decode(errors="replace") if isinstance(data, bytes) else str(data)

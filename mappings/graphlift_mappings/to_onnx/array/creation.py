@@ -1,0 +1,49 @@
+"""Tensors made from a few numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphlift import ops
+from graphlift.ir import DType, Type, Value, dtypes
+from graphlift.ir.dtypes import FLOAT32, INT32, INT64
+from graphlift.mapping import to_onnx
+from graphlift.ops.helpers import arange_by_counting, scalar, vector
+
+node = to_onnx.node
+
+
+@to_onnx.op(ops.fill, to="ConstantOfShape")
+def fill(shape: Value, value: Value, *, dtype: DType) -> Value:
+    if value.static is not None and dtype.kind in "biuf" and dtype.isbuiltin == 1:
+        return node("ConstantOfShape", vector(shape), value=value.static.astype(dtype).reshape(1), like=Type(dtype))
+    return node("Expand", scalar(value).astype(dtype), vector(shape))
+
+
+@to_onnx.op(ops.arange, to="Range")
+def arange(start: Value, stop: Value, step: Value) -> Value:
+    if dtypes.kind(start.dtype) == "f":
+        return arange_by_counting(start, stop, step)
+    dtype = INT32 if start.dtype == INT32 else INT64
+    first, last, stride = (scalar(x).astype(dtype) for x in (start, stop, step))
+    # ONNX Runtime turns a Gather by a Range into a Slice, where negative bounds mean something else.
+    if first.static is None or stride.static is None or first.static < 0 or stride.static < 0:
+        return (-node("Range", -first, -last, -stride)).astype(start.dtype)
+    return node("Range", first, last if _is_length(stop) else ops.maximum(last, 0), stride).astype(start.dtype)
+
+
+def _is_length(x: Value) -> bool:
+    """Whether `x` is taken from a shape, and so not negative."""
+    while x.node and x.node.op in (ops.gather, ops.strided_slice, ops.squeeze, ops.reshape):
+        x = x.node.operands[0]
+    return (x.node is not None and x.node.op is ops.shape) or (
+        x.type.size == 1 and isinstance((x.entries() or [0])[0], str)
+    )
+
+
+@to_onnx.op(ops.one_hot, to="OneHot")
+def one_hot(indices: Value, depth: Value, on: Value, off: Value, *, axis: int, wrap: bool) -> Any:
+    if not wrap or on.dtype not in (FLOAT32, INT64) or depth.entries() == (0,):
+        return NotImplemented
+    values = ops.stack(scalar(off), scalar(on))
+    return node("OneHot", indices.astype(INT64), depth.astype(INT64), values, axis=axis, like=Type(on.dtype))

@@ -1,0 +1,1 @@
+"""Trees, linear models and the other parts of classical machine learning."""

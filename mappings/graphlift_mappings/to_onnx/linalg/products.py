@@ -1,0 +1,39 @@
+"""Matrix and tensor products."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphlift import ops
+from graphlift.ir import Value, dtypes
+from graphlift.mapping import to_onnx
+from graphlift.ops.helpers import REST, parse, spell
+
+to_onnx.same(MatMul=ops.matmul)
+
+
+@to_onnx.op(ops.gemm, to="Gemm")
+def gemm(
+    a: Value, b: Value, c: Value | None, *, alpha: float, beta: float, transpose_a: bool, transpose_b: bool
+) -> Any:
+    if dtypes.kind(a.dtype) != "f" or len(a.shape or ()) != 2:
+        return NotImplemented
+    inputs = [a, b] if c is None or beta == 0 else [a, b, c]
+    return to_onnx.node(
+        "Gemm", *inputs, alpha=float(alpha), beta=float(beta), transA=int(transpose_a), transB=int(transpose_b)
+    )
+
+
+@to_onnx.op(ops.einsum, to="Einsum")
+def einsum(*operands: Value, equation: str) -> Value:
+    """ONNX wants every ellipsis to stand for the same number of axes."""
+    terms, result = parse(equation)
+    spans = [x.rank - len(term) + 1 if REST in term else 0 for term, x in zip(terms, operands)]
+    aligned = [
+        ops.expand_dims(x, range(term.index(REST), term.index(REST) + max(spans) - span))
+        if REST in term and span < max(spans)
+        else x
+        for term, x, span in zip(terms, operands, spans)
+    ]
+    written = spell(terms, result)
+    return to_onnx.node("Einsum", *aligned, equation=written if max(spans) else written.replace("...", ""))
