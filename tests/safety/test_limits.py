@@ -9,6 +9,7 @@ import graphlift
 from graphlift import ops
 from graphlift.errors import LimitError
 from graphlift.ir import Scope
+from graphlift.ops import helpers
 from tests.conftest import FIXTURES
 from tests.formats.onnx.models import parse
 from tests.formats.tensorflow.graphs import constant, text
@@ -21,7 +22,7 @@ def doubling(x):
 
 
 def hoarding(x):
-    start = [x, ops.lists.empty_list(x.dtype)]
+    start = [x, helpers.empty_list(x.dtype)]
     _, items = ops.while_loop(lambda x, _: x[0] < 1000, lambda x, items: [x + 1, ops.list_push(items, x * 2)], start)
     return ops.list_length(items)
 
@@ -57,9 +58,7 @@ def test_a_runaway_ends_with_the_name_of_its_limit(limit, amount, function, monk
 )
 def test_a_string_that_keeps_doubling(lengthen, monkeypatch):
     monkeypatch.setattr(graphlift.limits, "tensor_bytes", 1000)
-    graph = graphlift.build(
-        lambda x, n: ops.lists.repeat(n, lambda _, x: [lengthen(x)], [x]), x=("string", ()), n=SCALAR
-    )
+    graph = graphlift.build(lambda x, n: helpers.repeat(n, lambda _, x: [lengthen(x)], [x]), x=("string", ()), n=SCALAR)
     assert graph("a", 3).item().count(b"a") == 8
     with pytest.raises(LimitError, match="GRAPHLIFT_MAX_TENSOR_BYTES"):
         graph("a", 12)
