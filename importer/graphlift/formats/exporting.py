@@ -1,11 +1,15 @@
-"""What both writers do to a graph before its nodes are written."""
+"""What every writer does to a graph before its nodes are written."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 
+from graphlift.formats.casting import Kernels, with_runnable_dtypes
+from graphlift.formats.merging import without_repeats
 from graphlift.ir import Graph
-from graphlift.passes import assign_layout, fold, fuse
+from graphlift.ops.control.control_flow import assertion
+from graphlift.passes import assign_layout, fold, fuse, inline, rewrite
 
 
 def tidied(graph: Graph, channels_last: bool) -> Graph:
@@ -13,6 +17,22 @@ def tidied(graph: Graph, channels_last: bool) -> Graph:
     fused = fuse(fold(graph, for_file=True))
     laid_out = assign_layout(fused, channels_last)
     return fused if laid_out is fused else fuse(laid_out)  # transposes that cancelled may have hidden more to fuse
+
+
+def without_assertions(graph: Graph, target: str) -> Graph:
+    """For a target that cannot stop a run. Warns of those that might have failed."""
+    graph = inline(graph, lambda node: node.has_effect)
+    checks = [node for node in graph.walk() if node.op is assertion]
+    live = [node for node in checks if (known := node.operands[0].static) is None or not known.all()]
+    if live:
+        others = f" and {len(live) - 1} more" if len(live) > 1 else ""
+        warnings.warn(f"{target} has no assertions: dropped {live[0]}{others}", stacklevel=2)
+    return rewrite(graph, lambda node, _: [] if node.op is assertion else None) if checks else graph
+
+
+def runnable(lowered: Graph, kernels: Kernels) -> Graph:
+    """A lowered graph with casts around the kernels that the engine lacks, and with equal nodes merged."""
+    return without_repeats(with_runnable_dtypes(lowered, kernels))
 
 
 class FreshNames:

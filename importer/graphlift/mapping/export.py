@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from graphlift.errors import NotStaticError, UnsupportedError
-from graphlift.ir import Graph, Node, Type, Value, trace
+from graphlift.ir import Graph, Node, Type, Value, dtypes, trace
 from graphlift.ir.tracing import as_value
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping.table import Function, Row, Table
@@ -16,9 +16,12 @@ from graphlift.ops.core.evaluation import expand
 from graphlift.passes import fold, replay, rewrite
 
 asked_version: ContextVar[int | None] = ContextVar("version", default=None)
+exporting: ContextVar[ExportTable] = ContextVar("table")  # the table that a graph is being lowered through
 
 
-def _foreign(*inputs: Any, op: str, attrs: Mapping[str, Any], types: tuple[Type, ...], since: int) -> Any:
+def _foreign(
+    *inputs: Any, op: str, attrs: Mapping[str, Any], types: tuple[Type, ...], since: int, random: bool = False
+) -> Any:
     raise UnsupportedError(f"{op} is a node of a file being written, and cannot be run")
 
 
@@ -35,9 +38,12 @@ class ExportTable(Table):
     """graphlift's ops, in terms of a framework's.
 
     A row takes the op's inputs and attributes. It returns values built with `node` and with other ops, which are
-    exported in turn, or NotImplemented to leave a composite to its body. A composite needs no row. A row may also use
-    the inputs of the nodes that made its inputs, to write several nodes as one.
+    exported in turn, or NotImplemented. A row may also use the inputs of the nodes that made its inputs, to write
+    several nodes as one. Where there is no row, or it returns NotImplemented, the op goes to its row in `to_any`,
+    and failing that a composite is written as its body.
     """
+
+    widest_float = dtypes.FLOAT64  # the shared rows for special functions and linear algebra compute in it
 
     def __init__(self, name: str, target: str, control_flow: Mapping[str, str] | None = None) -> None:
         super().__init__(name)
@@ -85,12 +91,12 @@ class ExportTable(Table):
         """`graph` as target nodes, `cond` and `while_loop`. Names all that cannot be expressed at once."""
         refusals, new = Refusals(self.target), dict[Value | None, Value]()
 
-        def visitor(wanted: Mapping[Value, Type], root: Node | None, depth: int) -> Any:
+        def visitor(wanted: Mapping[Value, Type], root: Node | None, depth: int, is_random: bool) -> Any:
             def visit(node: Node, inputs: list[Any]) -> Any:
                 new.update(zip(node.inputs, inputs))
                 types = [_refined(value.type, wanted.get(value)) for value in node.outputs]
                 if node.op in (FOREIGN, FOREIGN_EFFECT):
-                    return node.op(*inputs, **{**node.attrs, "types": types})
+                    return node.op(*inputs, **{**node.attrs, "types": types, "random": is_random})
                 if node.op.rebuild:
                     return None
                 try:
@@ -104,26 +110,32 @@ class ExportTable(Table):
                     refusals.add(root or node, error.cause + advice)
                     return FOREIGN(*inputs, op="", attrs={}, types=types, since=0)
                 results = dict(zip(pieces.outputs.values(), types, strict=True))
-                return replay(pieces, [new[value] for value in outer], visitor(results, root or node, depth + 1))
+                inner = visitor(results, root or node, depth + 1, node.is_random)
+                return replay(pieces, [new[value] for value in outer], inner)
 
             return visit
 
-        token = asked_version.set(version)
+        version_token, table_token = asked_version.set(version), exporting.set(self)
         try:
-            lowered = rewrite(graph, visitor({}, None, 0))
+            lowered = rewrite(graph, visitor({}, None, 0, False))
         finally:
-            asked_version.reset(token)
+            asked_version.reset(version_token)
+            exporting.reset(table_token)
         refusals.check()
         return lowered
 
     def _apply(self, node: Node) -> Any:
-        if row := self.find(node.op.name):
-            results = row.function(*node.inputs, **node.attrs)
+        for table in self, to_any:
+            row = table.find(node.op.name)
+            results = row.function(*node.inputs, **node.attrs) if row else NotImplemented
             if results is not NotImplemented:
                 return results
         if node.op.body:
             return expand(node, node.inputs)
         raise UnsupportedError(f"{self.target} has nothing to express {node.op.name} with")
+
+
+to_any = ExportTable("to_any", "any format")  # rows that spell an op with other ops, and no target's nodes
 
 
 def written_as(table: ExportTable, op: Op[Any]) -> str | None:
@@ -133,7 +145,7 @@ def written_as(table: ExportTable, op: Op[Any]) -> str | None:
     row = table.find(op.name)
     if row and row.to:
         return str(row.to)
-    return "a composition" if row or op.body else None
+    return "a composition" if row or op.body or to_any.find(op.name) else None
 
 
 class Refusals:

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from graphlift.ir import DType, Type, dtypes
+from graphlift.ir import DType, Type, Value, dtypes
 from graphlift.mapping.export import ExportTable, asked_version
+from graphlift.ops.core.definition import Op
 
 DATA = Path(__file__).with_name("runtime_kernels.tsv")
 OLDEST, DEFAULT = 13, 18
@@ -68,3 +69,12 @@ class OnnxTable(ExportTable):
         opset = asked_version.get() or DEFAULT
         opset = opset if _version_at(op, opset)[0] else asked_version.get() or newest()
         return has_kernel(op, opset, type_variables(op, opset, 1, 0), [Type(dtype)])
+
+    def same_where_it_runs(self, **renames: Op[Any]) -> None:
+        """Declare rows that only rename, and leave the dtypes that ONNX Runtime lacks to the shared formulas."""
+
+        def row(name: str, x: Value) -> Any:
+            return self.node(name, x) if self.runs(name, dtypes.widened(x.dtype)) else NotImplemented
+
+        for name, op in renames.items():
+            self.op(op, to=name)(partial(row, name))

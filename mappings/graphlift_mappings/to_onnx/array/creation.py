@@ -8,7 +8,7 @@ from graphlift import ops
 from graphlift.ir import DType, Type, Value, dtypes
 from graphlift.ir.dtypes import FLOAT32, INT32, INT64
 from graphlift.mapping import to_onnx
-from graphlift.ops.helpers import arange_by_counting, scalar, vector
+from graphlift.ops.helpers import scalar, vector
 
 node = to_onnx.node
 
@@ -21,9 +21,9 @@ def fill(shape: Value, value: Value, *, dtype: DType) -> Value:
 
 
 @to_onnx.op(ops.arange, to="Range")
-def arange(start: Value, stop: Value, step: Value) -> Value:
+def arange(start: Value, stop: Value, step: Value) -> Any:
     if dtypes.kind(start.dtype) == "f":
-        return arange_by_counting(start, stop, step)
+        return NotImplemented
     dtype = INT32 if start.dtype == INT32 else INT64
     first, last, stride = (scalar(x).astype(dtype) for x in (start, stop, step))
     # ONNX Runtime turns a Gather by a Range into a Slice, where negative bounds mean something else.

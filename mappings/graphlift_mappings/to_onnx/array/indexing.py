@@ -9,7 +9,7 @@ from graphlift.ir import Value, dtypes
 from graphlift.ir.dtypes import BOOL, INT32, INT64
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_onnx
-from graphlift.ops.helpers import as_rows, divided_at, flat, flat_positions, move_axis, vector
+from graphlift.ops.helpers import flat, flat_positions
 
 node = to_onnx.node
 
@@ -28,24 +28,17 @@ def _index(indices: Value) -> Value:
 
 
 @to_onnx.op(ops.gather, to="Gather")
-def gather(x: Value, indices: Value, *, axis: int, batch_dims: int, wrap: bool) -> Value:
+def gather(x: Value, indices: Value, *, axis: int, batch_dims: int, wrap: bool) -> Any:
     if x.dtype == dtypes.STRING and (x.shape is None or normal_axis(axis, x.rank) < x.rank - 1):
         # ONNX Runtime copies only the first string of each slice.
         return node("Gather", flat(x), ops.gather(flat_positions(x), indices, axis=axis, batch_dims=batch_dims))
-    if not batch_dims:
-        return node("Gather", x, _index(indices), axis=axis)
-    axis = normal_axis(axis, x.rank)
-    picked = ops.gather_nd(move_axis(x, axis, batch_dims), indices[..., None], batch_dims=batch_dims)
-    passed = range(indices.rank, indices.rank + axis - batch_dims)
-    others = [i for i in range(picked.rank) if i not in passed]
-    return ops.transpose(picked, perm=[*others[:batch_dims], *passed, *others[batch_dims:]])
+    return NotImplemented if batch_dims else node("Gather", x, _index(indices), axis=axis)
 
 
 @to_onnx.op(ops.gather_nd, to="GatherND")
-def gather_nd(x: Value, indices: Value, *, batch_dims: int, wrap: bool) -> Value:
+def gather_nd(x: Value, indices: Value, *, batch_dims: int, wrap: bool) -> Any:
     if indices.shape and indices.shape[-1] == 0:
-        repeated = ops.expand_dims(x, list(range(batch_dims, indices.rank - 1)))
-        return ops.broadcast(repeated, vector(ops.shape(indices)[:-1], ops.shape(x)[batch_dims:]))
+        return NotImplemented
     return node("GatherND", x, indices.astype(INT64), batch_dims=batch_dims or None)
 
 
@@ -55,17 +48,10 @@ def gather_elements(x: Value, indices: Value, *, axis: int, wrap: bool) -> Value
 
 
 @to_onnx.op(ops.scatter_nd, to="ScatterND")
-def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str, wrap: bool) -> Value:
+def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str, wrap: bool) -> Any:
     if reduction == "replace" and not (indices.shape and indices.shape[-1] == 0):
         return node("ScatterND", x, indices.astype(INT64), updates)
-    if reduction == "divide":
-        return divided_at(x, indices, updates, wrap)
-    if reduction == "subtract":
-        reduction, updates = "add", 0 - updates
-    # ONNX Runtime's ScatterND spreads the updates over threads, which race where an index repeats.
-    table, rows, updates = as_rows(x, indices, updates, wrap)
-    places = ops.broadcast(rows[:, None], ops.shape(updates))
-    return ops.reshape(ops.scatter_elements(table, places, updates, reduction=reduction), ops.shape(x))
+    return NotImplemented  # ONNX Runtime spreads the updates over threads, which race where an index repeats
 
 
 @to_onnx.op(ops.scatter_elements, to="ScatterElements")

@@ -12,8 +12,6 @@ from graphlift.ops.helpers import END, Op, Values, plain_target, static_axes, ve
 
 node = to_onnx.node
 
-to_onnx.op(ops.guard)(lambda x, condition, message: x)
-
 
 @to_onnx.op(ops.shape, to="Shape")
 def shape(x: Value, *, dtype: DType) -> Value:

@@ -11,10 +11,7 @@ from graphlift.mapping import to_onnx
 from graphlift.ops.helpers import (
     count_to,
     crop,
-    flat,
-    flat_positions,
     may_start_before,
-    pad_by_gathering,
     scalar,
     sliced_lengths,
     vector,
@@ -60,14 +57,11 @@ def reverse_sequence(x: Value, lengths: Value, *, time_axis: int, batch_axis: in
 
 
 @to_onnx.op(ops.pad, to="Pad")
-def pad(x: Value, widths: Value, value: Value | None, *, mode: str) -> Value:
+def pad(x: Value, widths: Value, value: Value | None, *, mode: str) -> Any:
     if widths.static is not None and not widths.static.any():
         return x
-    if x.dtype == dtypes.STRING and mode == "constant":
-        positions = ops.pad(flat_positions(x) + 1, widths)
-        return ops.gather(ops.concat(ops.constant([b""]) if value is None else flat(value), flat(x)), positions)
     if x.dtype == dtypes.STRING or mode == "symmetric" or (mode == "wrap" and not _wraps_once(x, widths)):
-        return pad_by_gathering(x, widths, mode)
+        return NotImplemented
     if mode != "constant":
         x, widths = crop(x, widths), ops.maximum(widths, 0)
     sides = transposed(widths, [1, 0])

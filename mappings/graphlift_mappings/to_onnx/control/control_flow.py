@@ -8,7 +8,6 @@ from graphlift import ops
 from graphlift.errors import UnsupportedError
 from graphlift.ir import Type, Value, dtypes
 from graphlift.mapping import to_onnx
-from graphlift.ops.control import tape
 
 
 @to_onnx.op(ops.fail)
@@ -19,8 +18,3 @@ def fail(*, message: str, types: tuple[Type, ...]) -> list[Value]:
     index = to_onnx.node("RandomUniform", shape=[1], low=2.0, high=3.0, like=Type(dtypes.FLOAT32, (1,)))[0]
     stand_ins = [dtypes.zeros((1, *np.ones(len(type.shape or ()), int)), type.dtype) for type in types]
     return [to_onnx.node("Gather", x, index.astype(dtypes.INT64), like=type) for x, type in zip(stand_ins, types)]
-
-
-@to_onnx.op(tape.push, tape.pop)
-def loop_gradient(*_: Value) -> Value:
-    raise UnsupportedError("the gradient of a loop can only be saved in the native format (.safetensors)")

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from graphlift import ops
 from graphlift.errors import UnsupportedError
 from graphlift.ir import DType, Value, dtypes
@@ -48,24 +46,10 @@ def to_float8(x: Value, *, dtype: DType, saturate: bool, round_mode: str) -> Val
     return _cast(x, dtype, saturate=int(saturate), round_mode=round_mode if dtype.name == POWERS_OF_TWO else None)
 
 
-def _same_width(x: Value, dtype: DType) -> Value:
-    if x.dtype == dtype or "f" not in dtypes.kind(x.dtype) + dtypes.kind(dtype):
-        return x.astype(dtype)  # integers wrap around
-    return to_onnx.node("BitCast", x, to=dtype, like=x.type.with_dtype(dtype), since=26)
-
-
 @to_onnx.op(ops.bitcast, to="BitCast")
-def bitcast(x: Value, *, dtype: DType) -> Value:
-    """BitCast keeps the width, so words are cut or joined by arithmetic."""
-    if "c" in (x.dtype.kind, dtype.kind):
-        raise UnsupportedError("ONNX has no arithmetic on complex numbers")
-    old, new = x.dtype.itemsize, dtype.itemsize
-    if old == new:
-        return _same_width(x, dtype)
-    words = _same_width(x, np.dtype(f"u{old}")).astype(np.uint64)
-    places = [256**offset for offset in range(0, max(old, new), min(old, new))]
-    if new < old:
-        words = ops.divide(words[..., None], places)
-    else:
-        words = sum((words[..., i] * place for i, place in enumerate(places) if i), words[..., 0])
-    return _same_width(words.astype(f"u{new}"), dtype)
+def bitcast(x: Value, *, dtype: DType) -> Any:
+    """BitCast keeps the width, and between integers a Cast does the same."""
+    kinds = dtypes.kind(x.dtype) + dtypes.kind(dtype)
+    if x.dtype == dtype or x.dtype.itemsize != dtype.itemsize or "f" not in kinds or "c" in kinds:
+        return NotImplemented
+    return to_onnx.node("BitCast", x, to=dtype, like=x.type.with_dtype(dtype), since=26)

@@ -1,19 +1,16 @@
-"""Random ops. ONNX's generators are not TensorFlow's, so what TensorFlow's seeds determine is written as arithmetic."""
+"""Random ops. ONNX's generators are not TensorFlow's, so what TensorFlow's seeds determine is left to `to_any`."""
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from graphlift import ops
-from graphlift.errors import UnsupportedError
 from graphlift.ir import DType, Type, Value
 from graphlift.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT64
-from graphlift.ir.tracing import current_origin
 from graphlift.mapping import to_onnx
-from graphlift.ops.helpers import Seed, in_loop, scalar, seeded_stream, vector
+from graphlift.ops.helpers import Seed, scalar, vector
 from graphlift.ops.math import philox
 
 
@@ -28,26 +25,12 @@ def random(
     distribution: str,
     dtype: DType,
     seed: Seed,
-) -> Value:
-    if distribution not in philox.DISTRIBUTIONS:
-        raise UnsupportedError(f"ONNX has no {distribution} distribution")
-    shape = vector(shape)
-    if isinstance(seed, tuple):
-        if in_loop.get():
-            raise UnsupportedError(
-                "ONNX cannot continue TensorFlow's seeded stream from one pass of a loop to the next"
-            )
-        warnings.warn(
-            f"seeded {current_origin.get() or 'random op'} will repeat its first values on every run", stacklevel=2
-        )
-        key, counter = map(Value.of, seeded_stream(seed))
-    elif key is None:
-        if distribution in ("uniform", "normal") and to_onnx.runs("RandomUniformLike", FLOAT32):
-            return _draw(distribution, shape, dtype, seed)
-        key = _random_seeds(seed)
-    key, counter = philox.key_and_counter(key) if counter is None else (key, counter)
-    samples = philox.sample(distribution, dtype, ops.reduce_prod(shape), key, counter, a, b)
-    return ops.reshape(samples, shape).astype(dtype)
+) -> Any:
+    if key is not None or isinstance(seed, tuple) or distribution not in philox.DISTRIBUTIONS:
+        return NotImplemented
+    if distribution in ("uniform", "normal") and to_onnx.runs("RandomUniformLike", FLOAT32):
+        return _draw(distribution, vector(shape), dtype, seed)
+    return ops.random(shape, a, b, _random_seeds(seed), distribution=distribution, dtype=dtype)
 
 
 def _random_seeds(seed: Seed) -> Value:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Type, Value, dtypes
 from graphlift.ir.dtypes import BOOL, FLOAT32, INT32, INT64, INTEGER
 from graphlift.mapping import to_onnx
-from graphlift.ops.helpers import Op, Values, flat, has_terms, positions, size, static_axes, vector, widened
+from graphlift.ops.helpers import Op, Values, has_terms, static_axes, vector, widened
 
 node = to_onnx.node
 
@@ -54,16 +52,12 @@ def reduce_sum(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
 
 
 @to_onnx.op(ops.reduce_mean, to="ReduceMean")
-def reduce_mean(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
+def reduce_mean(x: Value, axes: Value | None, *, keepdims: bool) -> Any:
     if _is_pooling(x, axes, keepdims):
         return node("GlobalAveragePool", x)
-    is_float, known = dtypes.kind(x.dtype) == "f", _known(x, axes)
-    if is_float and has_terms(x, axes):
+    if dtypes.kind(x.dtype) == "f" and has_terms(x, axes):  # ONNX Runtime's mean of nothing is 0 rather than NaN
         return _reduce("ReduceMean", x, axes, keepdims)
-    # ONNX Runtime's mean of nothing is 0 rather than NaN.
-    sums = ops.reduce_sum(widened(x) if is_float else x.astype(f"{dtypes.kind(x.dtype)}8"), axes, keepdims=keepdims)
-    count = size(x) if axes is None else ops.reduce_prod(ops.gather(ops.shape(x), vector(known or axes)))
-    return ops.divide(sums, (count if is_float else ops.maximum(count, 1)).astype(sums.dtype)).astype(x.dtype)
+    return NotImplemented
 
 
 @to_onnx.op(ops.reduce_mean_or_zero, to="ReduceMean")
@@ -96,40 +90,12 @@ def cumsum(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
     return node("CumSum", x, ops.reshape(axis.astype(INT64), []), exclusive=int(exclusive), reverse=int(reverse))
 
 
-def _by_doubling(
-    combine: Callable[[Value, Value], Value], neutral: float, x: Value, axis: Value, exclusive: bool, reverse: bool
-) -> Value:
-    """A running total in log₂(n) passes: each combines an element with one twice as far back as the last did."""
-    along = axis.require("the axis").item()
-    length = ops.shape(x)[along]
-
-    def earlier(totals: Value, distance: Value | int) -> Value:
-        places = positions(x, along) + (distance if reverse else -distance)
-        moved = ops.gather(totals, flat(ops.clip(places, 0, length - 1)), axis=along)
-        return ops.where((places >= 0) & (places < length), moved, neutral)
-
-    _, totals = ops.while_loop(
-        lambda distance, _: distance < length,
-        lambda distance, totals: [2 * distance, combine(totals, earlier(totals, distance))],
-        [1, widened(x)],
-    )
-    return (earlier(totals, 1) if exclusive else totals).astype(x.dtype)
-
-
 @to_onnx.op(ops.cumprod, to="CumProd")
-def cumprod(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
+def cumprod(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Any:
     if not to_onnx.allows(26):
-        return _by_doubling(ops.multiply, 1, x, axis, exclusive, reverse)
+        return NotImplemented
     along = ops.reshape(axis.astype(INT64), [])
     return node("CumProd", x, along, exclusive=int(exclusive), reverse=int(reverse), since=26)
-
-
-@to_onnx.op(ops.cum_log_sum_exp)
-def cum_log_sum_exp(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
-    def log_of_sum(a: Value, b: Value) -> Value:
-        return ops.maximum(a, b) + ops.log1p(ops.exp(ops.where(ops.equal(a, b), 0, -abs(a - b))))
-
-    return _by_doubling(log_of_sum, -math.inf, x, axis, exclusive, reverse)
 
 
 def _position(op: Op[Value], name: str) -> None:

@@ -9,8 +9,7 @@ from typing import Any
 
 from graphlift._version import __version__
 from graphlift.errors import InputError, NotStaticError, UnsupportedError
-from graphlift.formats.casting import with_runnable_dtypes
-from graphlift.formats.exporting import FreshNames, tidied
+from graphlift.formats.exporting import FreshNames, runnable, tidied, without_assertions
 from graphlift.formats.onnx.read.reader import OnnxSource
 from graphlift.formats.onnx.runtime_kernels import DEFAULT, OLDEST
 from graphlift.formats.onnx.schema import GraphProto, ModelProto, Proto
@@ -18,7 +17,6 @@ from graphlift.formats.onnx.signatures import find_signature, first_ir_version, 
 from graphlift.formats.onnx.write.checking import check_file
 from graphlift.formats.onnx.write.encoding import attribute, value_info
 from graphlift.formats.onnx.write.kernels import ML_OPSET, OnnxKernels
-from graphlift.formats.onnx.write.merging import without_repeats
 from graphlift.formats.onnx.write.scan_outputs import is_node, scan_outputs
 from graphlift.formats.onnx.write.trimming import trim
 from graphlift.formats.onnx.write.weights import Weights
@@ -28,8 +26,7 @@ from graphlift.ir.tracing import by_position
 from graphlift.ir.types import compatible
 from graphlift.mapping import to_onnx
 from graphlift.mapping.export import FOREIGN
-from graphlift.ops.control.control_flow import COND, WHILE, assertion
-from graphlift.passes import inline, rewrite
+from graphlift.ops.control.control_flow import COND, WHILE
 from graphlift.passes.complex_pairs import split_complex
 from graphlift.passes.gapless_lists import without_holes
 
@@ -43,13 +40,13 @@ def write(export: Export, path: Path, opset: int | None = None) -> dict[str, str
     for name, value in graph.inputs.items():
         if value.shape is None and not value.type.nest:
             raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
-    tidy = without_holes(tidied(split_complex(_without_assertions(graph)), channels_last=False))
+    tidy = without_holes(tidied(split_complex(without_assertions(graph, "ONNX")), channels_last=False))
     lowered = to_onnx.lower(tidy, opset)
     if opset is None:
         opset = max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
         if opset > DEFAULT:  # the rows chose by ONNX Runtime's kernels at the default, and it has dropped some since
             lowered = to_onnx.lower(tidy, opset)
-    lowered = without_repeats(with_runnable_dtypes(lowered, OnnxKernels(opset)))
+    lowered = runnable(lowered, OnnxKernels(opset))
 
     model = ModelProto(producer_name=b"graphlift", producer_version=__version__.encode())
     model.MergeFromString(metadata)
@@ -66,16 +63,6 @@ def write(export: Export, path: Path, opset: int | None = None) -> dict[str, str
     del model
     check_file(path)
     return {name: name for name in (*graph.inputs, *graph.outputs)}
-
-
-def _without_assertions(graph: Graph) -> Graph:
-    graph = inline(graph, lambda node: node.has_effect)
-    checks = [node for node in graph.walk() if node.op is assertion]
-    live = [node for node in checks if (known := node.operands[0].static) is None or not known.all()]
-    if live:
-        others = f" and {len(live) - 1} more" if len(live) > 1 else ""
-        warnings.warn(f"ONNX has no assertions: dropped {live[0]}{others}", stacklevel=2)
-    return rewrite(graph, lambda node, _: [] if node.op is assertion else None) if checks else graph
 
 
 def _declared(name: str, type: Type, hint: Type | None) -> Type:

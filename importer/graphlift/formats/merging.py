@@ -11,18 +11,16 @@ from graphlift.mapping.export import FOREIGN
 from graphlift.passes import emit, rewrite
 from graphlift.passes.simplifying import identity
 
-_RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
-
 
 def without_repeats(graph: Graph) -> Graph:
     """`graph`, which is lowered already, with one node for all that have the same op, inputs and attributes."""
     built: dict[Hashable, Sequence[Value]] = {}
 
     def visit(node: Node, inputs: list[Any]) -> Sequence[Value] | None:
-        if node.op is not FOREIGN or node.attrs["op"].startswith(_RANDOM) or node.outputs[0].type.nest:
+        if node.op is not FOREIGN or node.attrs["random"] or any(value.type.nest for value in node.outputs):
             return None
         parts = (*inputs, *node.attrs["attrs"].items())
-        key = (current_scope.get(), node.attrs["op"], len(node.outputs), identity(parts))
+        key = (current_scope.get(), node.attrs["op"], tuple(y.dtype for y in node.outputs), identity(parts))
         if key not in built:
             built[key] = emit(node, inputs)
         return built[key]

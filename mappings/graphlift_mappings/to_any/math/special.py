@@ -1,4 +1,4 @@
-"""The special functions, as series and continued fractions. All but erfc are computed in float64."""
+"""The special functions, as series and continued fractions. All but erf and erfc use the target's widest float."""
 
 from __future__ import annotations
 
@@ -6,20 +6,17 @@ import math
 from collections.abc import Callable
 from math import inf, nan, pi
 
+import numpy as np
+
 from graphlift import ops
 from graphlift.ir import Value
-from graphlift.ir.dtypes import FLOAT64
-from graphlift.ops.helpers import Op, erfc_of_positive, full_like, polynomial, zeros_like
-from graphlift_mappings.to_onnx.math.functions import Formula, formula
+from graphlift.ops.helpers import erfc_of_positive, full_like, polynomial, zeros_like
+from graphlift_mappings.to_any.math.functions import formula
 
 # The even Bernoulli numbers, by index. With them, the asymptotic series reach float64's precision from `_FAR` on.
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6, 16: -3617 / 510}
 _FAR = 12
 _MOST_TERMS = 10**6  # a continued fraction needs a few times the root of its parameters
-
-
-def _in_float64(op: Op[Value]) -> Callable[[Formula], None]:
-    return lambda function: formula(op)(lambda *inputs: function(*(x.astype(FLOAT64) for x in inputs)))
 
 
 @formula(ops.erfc)
@@ -28,7 +25,7 @@ def _(x: Value) -> Value:
     return ops.where(x < 0, 2 - tail, tail)
 
 
-@formula(ops.erf, "Erf")
+@formula(ops.erf)
 def _(x: Value) -> Value:
     taylor = [2 / math.sqrt(pi) * (-1) ** n / math.factorial(n) / (2 * n + 1) for n in reversed(range(12))]
     return ops.where(abs(x) < 0.5, x * polynomial(x * x, taylor), ops.sign(x) * (1 - ops.erfc(abs(x))))
@@ -48,10 +45,10 @@ def _erf_root(value: Value, rest: Value) -> Value:
     return ops.where(ops.equal(rest, 0), inf, ops.while_loop(lambda count, _: count < 5, step, [0, estimate])[1])
 
 
-_in_float64(ops.erfinv)(lambda x: ops.sign(x) * _erf_root(abs(x), 1 - abs(x)))
+formula(ops.erfinv, precise=True)(lambda x: ops.sign(x) * _erf_root(abs(x), 1 - abs(x)))
 
 
-@_in_float64(ops.ndtri)
+@formula(ops.ndtri, precise=True)
 def _(p: Value) -> Value:
     return math.sqrt(2) * ops.sign(p - 0.5) * _erf_root(abs(2 * p - 1), 2 * ops.minimum(p, 1 - p))
 
@@ -66,7 +63,7 @@ def _shifted(x: Value) -> tuple[Value, Value, Value]:
     return positive + _FAR, positive[..., None] + list(range(_FAR)), pi * (x - ops.rint(x))
 
 
-@_in_float64(ops.lgamma)
+@formula(ops.lgamma, precise=True)
 def _(x: Value) -> Value:
     far, steps, angle = _shifted(x)
     series = polynomial(1 / (far * far), [b / (n * (n - 1)) for n, b in reversed(_BERNOULLI.items())]) / far
@@ -75,7 +72,7 @@ def _(x: Value) -> Value:
     return ops.where(ops.equal(x, 1) | ops.equal(x, 2), 0, ops.where(ops.is_inf(x) | _is_pole(x), inf, found))
 
 
-@_in_float64(ops.digamma)
+@formula(ops.digamma, precise=True)
 def _(x: Value) -> Value:
     far, steps, angle = _shifted(x)
     series = polynomial(1 / (far * far), [b / n for n, b in reversed(_BERNOULLI.items())]) / (far * far)
@@ -85,14 +82,14 @@ def _(x: Value) -> Value:
     )
 
 
-@_in_float64(ops.zeta)
+@formula(ops.zeta, precise=True)
 def _(x: Value, q: Value) -> Value:
     """The first terms, and the Euler-Maclaurin formula for the rest."""
     start = ops.where(_is_pole(q), 1, q)
     count, total = ops.while_loop(
         lambda count, _: ops.reduce_max(ops.minimum(start, 0) + count < _FAR),
         lambda count, total: [count + 1, total + (start + count) ** -x],
-        [ops.constant(0, FLOAT64), zeros_like(x + q)],
+        [ops.constant(0, x.dtype), zeros_like(x + q)],
     )
     far = start + count
     rest, factor = 0.5 + far / (x - 1), x / far
@@ -103,7 +100,7 @@ def _(x: Value, q: Value) -> Value:
     return ops.where(x < 1, nan, ops.where(ops.equal(x, 1), inf, total))
 
 
-@_in_float64(ops.polygamma)
+@formula(ops.polygamma, precise=True)
 def _(n: Value, x: Value) -> Value:
     derivative = (2 * (n % 2) - 1) * ops.exp(ops.lgamma(n + 1)) * ops.zeta(n + 1, x)
     return ops.where(ops.equal(n, 0), ops.digamma(x), ops.where((n > 0) & ops.equal(n % 1, 0), derivative, nan))
@@ -111,17 +108,18 @@ def _(n: Value, x: Value) -> Value:
 
 def _continued_fraction(first: Value, terms: Callable[[Value], tuple[Value, Value | float]]) -> Value:
     """`first + a₁ / (b₁ + a₂ / (b₂ + …))`, where `terms(n)` gives aₙ and bₙ, by Lentz's method."""
+    floats = np.finfo(first.dtype)
 
     def nonzero(x: Value) -> Value:
-        return ops.where(ops.equal(x, 0), 1e-300, x)
+        return ops.where(ops.equal(x, 0), float(floats.tiny) * 1e8, x)
 
     def step(n: Value, is_moving: Value, total: Value, upper: Value, lower: Value) -> list[Value]:
         a, b = terms(n)
         upper, lower = nonzero(b + a / upper), 1 / nonzero(b + a * lower)
         change = ops.where(is_moving, upper * lower, 1)
-        return [n + 1, abs(change - 1) > 1e-15, total * change, upper, lower]
+        return [n + 1, abs(change - 1) > 4 * float(floats.eps), total * change, upper, lower]
 
-    start = [ops.constant(1, FLOAT64), ops.equal(first, first), nonzero(first), nonzero(first), zeros_like(first)]
+    start = [ops.constant(1, first.dtype), ops.equal(first, first), nonzero(first), nonzero(first), zeros_like(first)]
     _, is_moving, total, *_ = ops.while_loop(
         lambda n, moving, *_: ops.reduce_max(moving) & (n < _MOST_TERMS), step, start
     )
@@ -141,11 +139,13 @@ def _incomplete_gamma(a: Value, x: Value, upper: bool) -> Value:
     return ops.where(a > 0, ops.where(is_far ^ upper, 1 - part, part), nan)
 
 
-_in_float64(ops.igamma)(lambda a, x: ops.where(ops.equal(x, 0) & ~ops.is_nan(a), 0, _incomplete_gamma(a, x, False)))
-_in_float64(ops.igammac)(lambda a, x: _incomplete_gamma(a, x, True))
+formula(ops.igamma, precise=True)(
+    lambda a, x: ops.where(ops.equal(x, 0) & ~ops.is_nan(a), 0, _incomplete_gamma(a, x, False))
+)
+formula(ops.igammac, precise=True)(lambda a, x: _incomplete_gamma(a, x, True))
 
 
-@_in_float64(ops.betainc)
+@formula(ops.betainc, precise=True)
 def _(a: Value, b: Value, x: Value) -> Value:
     front = ops.exp(a * ops.log(x) + b * ops.log1p(-x) + ops.lgamma(a + b) - ops.lgamma(a) - ops.lgamma(b))
     is_mirrored = x > (a + 1) / (a + b + 2)  # the fraction converges quickly on one side of the mean
@@ -156,5 +156,5 @@ def _(a: Value, b: Value, x: Value) -> Value:
         return ops.where(ops.equal(n % 2, 0), m * (q - m), -(p + m) * (p + q + m)) * y / ((p + n - 1) * (p + n)), 1
 
     part = front / p / _continued_fraction(full_like(front, 1), terms)
-    inside = ops.where(ops.equal(a * b, 0), ops.equal(a, 0).astype(FLOAT64), ops.where(is_mirrored, 1 - part, part))
+    inside = ops.where(ops.equal(a * b, 0), ops.equal(a, 0).astype(x.dtype), ops.where(is_mirrored, 1 - part, part))
     return ops.where((a >= 0) & (b >= 0) & (a + b > 0) & (x >= 0) & (x <= 1), inside, nan)
