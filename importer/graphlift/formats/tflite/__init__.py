@@ -1,0 +1,17 @@
+"""TensorFlow Lite files."""
+
+from graphlift._lazy import deferred
+from graphlift.formats.record import Fit, Format, Glimpse
+
+
+def _recognize(glimpse: Glimpse) -> Fit:
+    return Fit.CERTAIN if glimpse.head[4:8] == b"TFL3" else Fit.NO
+
+
+FORMAT = Format(
+    "tflite",
+    "TensorFlow Lite",
+    _recognize,
+    deferred("graphlift.formats.tflite.read.source:read"),
+    read_options=("signature",),
+)
