@@ -18,12 +18,13 @@ if TYPE_CHECKING:
     from graphlift.api.lookup import lookup
     from graphlift.api.saving import save
     from graphlift.data.batching.streaming import stream
-    from graphlift.validation import validate
+    from graphlift.validation import convert, validate
 
 __all__ = [
     "Graph",
     "GraphliftError",
     "build",
+    "convert",
     "custom_op",
     "grad",
     "limits",
@@ -48,6 +49,7 @@ _HOMES = {
     "save": "api.saving",
     "stream": "data.batching.streaming",
     "lookup": "api.lookup",
+    "convert": "validation",
     "validate": "validation",
 }
 

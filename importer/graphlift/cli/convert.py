@@ -1,10 +1,11 @@
 """graphlift convert"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+import graphlift
 from graphlift.cli.options import (
     Atol,
     Data,
@@ -21,8 +22,11 @@ from graphlift.cli.options import (
     listed,
     select,
 )
-from graphlift.cli.terminal import progress, say, show, show_json, table
+from graphlift.cli.terminal import progress_bar, say, show, show_json, table
 from graphlift.formats.record import writers
+
+if TYPE_CHECKING:
+    from graphlift.validation.reports.report import Conversion
 
 _TARGETS = ", ".join(f"{writer.suffix or 'a folder'} for {writer.title}" for writer in writers())
 
@@ -33,6 +37,8 @@ def convert(
     opset: Annotated[int | None, Option(help="ONNX's opset, from 13. By default 18, or what an op needs.")] = None,
     inputs_as_nchw: Annotated[Texts, Option(metavar="A,B", help="NHWC inputs to be fed as NCHW.")] = None,
     outputs_as_nchw: Annotated[Texts, Option(metavar="A,B", help="NHWC outputs to be returned as NCHW.")] = None,
+    inputs_as_nhwc: Annotated[Texts, Option(metavar="A,B", help="NCHW inputs to be fed as NHWC.")] = None,
+    outputs_as_nhwc: Annotated[Texts, Option(metavar="A,B", help="NCHW outputs to be returned as NHWC.")] = None,
     verify: Annotated[bool, Option(help="Run both files and compare them, before OUT is replaced.")] = True,
     data: Data = None,
     rtol: Rtol = None,
@@ -46,29 +52,38 @@ def convert(
     json: Json = False,
 ) -> None:
     """Write a model in another format, and verify the result."""
-    from graphlift.validation.converting import Verification, convert_and_verify
+    from graphlift.data.batching.streaming import surrounded
 
-    with progress() as step:
-        step(f"reading {model}")
-        graph = select(model, inputs, outputs, shape, signature, tags, plugin).load()
-        nchw = listed(inputs_as_nchw) or [], listed(outputs_as_nchw) or []
-        names, report = convert_and_verify(
-            graph, out, opset, nchw, Verification(data, rtol, atol) if verify else None, step
+    with progress_bar(f"converting {model}") as advance, surrounded(plugin, advance):
+        report = graphlift.convert(
+            select(model, inputs, outputs, shape, signature, tags, plugin).load(),
+            out,
+            data,
+            verify=verify,
+            rtol=rtol,
+            atol=atol,
+            opset=opset,
+            inputs_as_nchw=listed(inputs_as_nchw),
+            outputs_as_nchw=listed(outputs_as_nchw),
+            inputs_as_nhwc=listed(inputs_as_nhwc),
+            outputs_as_nhwc=listed(outputs_as_nhwc),
         )
-    is_written = not report or report.verdict != "differ"
     if json:
-        show_json(
-            {"written": str(Path(out)) if is_written else None, "names": names, "report": report and report.to_json()}
-        )
-    elif is_written:
-        show(f"wrote {Path(out)}")
-        sides = [("input", graph.inputs), ("output", graph.outputs)]
-        rows = [
-            (side, names[n], v.type, f"was {n}" * (names[n] != n)) for side, values in sides for n, v in values.items()
-        ]
-        show(table("", rows).lstrip("\n"))
-    if report and not json:
-        show(f"verified: {report}" if report.ok else str(report) if not is_written else f"NOT VERIFIED: {report}")
-    if not is_written:
+        written = report.written and str(report.written)
+        show_json({"written": written, "names": report.names, "report": report.to_json() if verify else None})
+    else:
+        _show(report, verify)
+    if not report.written:
         say(f"{Path(out)} was not written, because its results differ; --no-verify writes it all the same")
         raise Exit(1)
+
+
+def _show(report: "Conversion", is_verified: bool) -> None:
+    if not report.written:
+        show(str(report))
+        return
+    show(f"wrote {report.written}")
+    lines = [(side, name, type, f"was {old}" if old != name else "") for side, name, type, old in report.interface()]
+    show(table("", lines).lstrip("\n"))
+    if is_verified:
+        show(f"verified: {report}" if report.ok else f"NOT VERIFIED: {report}")

@@ -30,6 +30,10 @@ _SCALAR_NAME = re.compile(r"keep_?prob|drop_?out|learning_(phase|rate)|training"
 _DECODER_MASK = re.compile(r"^(?!encoder).*mask", re.IGNORECASE)
 
 
+class NoSamplesError(InputError):
+    """No made-up inputs suit the model."""
+
+
 class Sizes(NamedTuple):
     """What open dimensions become: the first is the batch, the last is `width`, and any others are `length`."""
 
@@ -72,7 +76,7 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
     if not first:
         failure = failures[0] if failures else None
         cause = f" ({failure.node or 'at first'}: {failure.cause})" if failure else ""
-        raise InputError(f"no made-up inputs were found that the model runs on{cause}; give --data or --shape")
+        raise NoSamplesError(f"no made-up inputs were found that the model runs on{cause}; give --data or --shape")
     if first[1] > _BLOWN_UP:
         milder = attempt(sizes._replace(is_mild=True), True)
         if milder and milder[1] < first[1] / _BLOWN_UP:

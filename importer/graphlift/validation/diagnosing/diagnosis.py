@@ -91,7 +91,7 @@ def _excuse(evidence: Evidence, failed: list[Check]) -> None:
         if status == "fail" and jump and own and own.cumulative and not own.cumulative.passes:
             status, check.note = "rounding", f"rounding tips a tie or threshold at {jump.node!r}"
         # A tolerance that the user has set is a demand, whatever the cause of a difference.
-        check.status = status if sides.rtol is None and sides.atol is None else "fail"
+        check.status = status if sides.criteria.rtol is None and sides.criteria.atol is None else "fail"
 
 
 def _is_quiet(evidence: Evidence, check: Check, difference: Difference | None) -> bool:

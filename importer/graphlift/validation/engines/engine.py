@@ -48,6 +48,9 @@ class Engine(ABC):
     def load(self) -> None:  # noqa: B027
         """Raise unless the engine accepts the model."""
 
+    def reset(self) -> None:  # noqa: B027
+        """Give a stateful model's variables their saved values again. Otherwise they carry over from run to run."""
+
     def can_pass(self, dtype: DType) -> bool:
         """Whether its Python interface takes and returns arrays of `dtype`."""
         return True

@@ -98,7 +98,7 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         """Plain data, in which infinities and NaNs are spelled as text."""
-        names = [entry.name for entry in dataclasses.fields(self) if entry.name not in ("skipped", "_reproduce")]
+        names = [entry.name for entry in dataclasses.fields(Report) if entry.name not in ("skipped", "_reproduce")]
         names = ["verdict", "ok", "needed_rtol", "first_non_finite", "unchecked", *names]
         return {name: _plain(getattr(self, name)) for name in names}
 
@@ -146,6 +146,20 @@ class Report:
 
     def __str__(self) -> str:
         return "\n  ".join([self.headline, *self.findings()])
+
+
+@dataclass
+class Conversion(Report):
+    """What `convert` wrote, and how that compares with its source."""
+
+    written: Path | None = None  # None where the results differ
+    names: dict[str, str] = field(default_factory=dict)  # of each input and output in the file, by the source's name
+    _types: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # by side and written name
+
+    def interface(self) -> list[tuple[str, str, str, str]]:
+        """The side, written name, type and former name of each input and output."""
+        former = {new: old for old, new in self.names.items()}
+        return [(side, n, type, former[n]) for side, types in self._types.items() for n, type in types.items()]
 
 
 def _more(items: Any) -> str:
