@@ -130,6 +130,7 @@ from graphlift.ops.nn.recurrent import (
     passes as passes,
     summed_bias as summed_bias,
 )
+from graphlift.ops.nn.recurrent_layers import recurrent_layer as recurrent_layer
 from graphlift.ops.nn.sequence_loop import scan as scan
 from graphlift.ops.nn.windows import (
     Ints as Ints,

@@ -5,6 +5,16 @@ from graphlift.passes.fusing import fuse as fuse
 from graphlift.passes.hoisting import hoist as hoist
 from graphlift.passes.idioms import recognize as recognize
 from graphlift.passes.layout import assign_layout as assign_layout
+from graphlift.passes.matching import (
+    ANYTHING as ANYTHING,
+    OMITTED as OMITTED,
+    Pattern as Pattern,
+    Rules as Rules,
+    known as known,
+    made_by as made_by,
+    named as named,
+    number as number,
+)
 from graphlift.passes.rewriting import (
     Visit as Visit,
     emit as emit,
@@ -12,3 +22,4 @@ from graphlift.passes.rewriting import (
     replay as replay,
     rewrite as rewrite,
 )
+from graphlift.passes.rounding import fragile_values as fragile_values, stepping_inputs as stepping_inputs

@@ -13,6 +13,7 @@ from graphlift.ir import Array, Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32, FLOAT64
 from graphlift.passes.padding import absorb_padding
 from graphlift.passes.rewriting import rewrite, sole_readers
+from graphlift.passes.rounding import fragile_values
 from graphlift.passes.simplifying import simplify
 
 _CONVOLUTIONS = (ops.conv, ops.conv_transpose)
@@ -43,8 +44,9 @@ def fuse(graph: Graph) -> Graph:
     """
     graph = absorb_padding(simplify(graph))
     sole, uses = sole_readers(graph), Counter(value for node in graph.walk() for value in node.operands)
+    fragile = fragile_values(graph)
     with np.errstate(all="ignore"):
-        fusions = {node: found for node in graph.walk() if (found := _fusion(node, sole, uses))}
+        fusions = {node: found for node in graph.walk() if (found := _fusion(node, sole, uses, fragile))}
     absorbed = {step for fusion in fusions.values() for step in fusion.absorbed}
     changed = {step.outputs[0] for node, fusion in fusions.items() for step in (node, *fusion.absorbed[:-1])}
 
@@ -57,7 +59,7 @@ def fuse(graph: Graph) -> Graph:
     return rewrite(Graph(graph.inputs, graph.outputs, graph.effects, names), visit) if fusions else graph
 
 
-def _fusion(node: Node, sole: Mapping[Value, Node], uses: Mapping[Value, int]) -> _Fusion | None:
+def _fusion(node: Node, sole: Mapping[Value, Node], uses: Mapping[Value, int], fragile: set[Value]) -> _Fusion | None:
     """New weights and bias for a linear node, which stand for the scales and shifts that follow it too."""
     if node.op not in (*_CONVOLUTIONS, ops.matmul, ops.gemm):
         return None
@@ -71,10 +73,14 @@ def _fusion(node: Node, sole: Mapping[Value, Node], uses: Mapping[Value, int]) -
     start = 0.0 if bias is None else _along(bias, y, y.rank - 1 if node.op is ops.gemm else None)
     if start is None:
         return None
-    whole, absorbed = _Affine(1.0, start * node.attrs.get("beta", 1.0)), []
+    whole, absorbed = _Affine(1.0, start * node.attrs.get("beta", 1.0)), list[Node]()
     while (reader := sole.get(y)) and (step := _as_affine(reader, y, axis)):
         longer = whole.then(step)
         is_tame = np.isfinite(np.asarray(longer.scale, y.dtype)).all() and np.all(abs(step.shift) <= _LARGEST_SHIFT)
+        # One shift, as the bias of a node that has none, is still added to the finished sum.
+        is_exact = bias is None and not absorbed and reader.op in (ops.add, ops.subtract, ops.bias_add)
+        if y in fragile and not is_exact:
+            break
         if not is_tame or (uses[w] > 1 and np.any(longer.scale != 1)):  # shared weights would be stored twice
             break
         whole, y = longer, reader.outputs[0]

@@ -2,50 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from graphlift import ops
-from graphlift.ir import Dims, Graph, Node, Value, dtypes
-from graphlift.ir.tracing import current_scope
+from graphlift.ir import Dims, DType, Graph, Node, Value
+from graphlift.ir.tracing import as_values, current_scope
 from graphlift.ops.array.shapes import static_axes
-from graphlift.ops.core.definition import Op
 from graphlift.ops.math.reductions import reduced_type
+from graphlift.passes.matching import Rules, identity as identity, known, made_by, named, number
 from graphlift.passes.rewriting import emit, rewrite, sole_readers
 
 _RESHAPES = (ops.reshape, ops.expand_dims, ops.squeeze)
-_COMPARED_BY_CONTENT = 64  # elements. Larger constants are equal only if they are the same one
+_RULES, _X = Rules(), named("x")
 
 
 def simplify(graph: Graph) -> Graph:
     """Remove transposes, reshapes, casts and factors that change nothing, and compute each expression once."""
-    sole, built = sole_readers(graph), dict[Hashable, Sequence[Value]]()
+    sole, simplified, built = sole_readers(graph), _RULES.visitor(graph), dict[Hashable, Sequence[Value]]()
 
     def visit(node: Node, inputs: list[Any]) -> Sequence[Value] | None:
         if node.op.rebuild or node.has_effect or node.is_random or node.op.traits.containers:
             return None
         key = (current_scope.get(), node.op, identity((*inputs, *node.attrs.values())))
         if key not in built:
-            outputs = emit(node, inputs)
-            if (rule := _RULES.get(node.op)) and (simpler := rule(outputs[0], *inputs, **node.attrs)) is not None:
-                outputs = [simpler]
+            found = simplified(node, inputs)
+            outputs = emit(node, inputs) if found is None else as_values(found)
             if node.op in _RESHAPES and node.inputs[0] in sole:
                 outputs = [_with_kept_axes(outputs[0], inputs[0])]
             built[key] = outputs
         return built[key]
 
     return rewrite(graph, visit)
-
-
-def identity(item: Any) -> Hashable:
-    """A key that is equal only for inputs or attributes that act alike, which 0.0 and -0.0 do not."""
-    if isinstance(item, tuple):
-        return tuple(map(identity, item))
-    if not isinstance(item, Value):
-        return repr(item) if isinstance(item, float) else item if isinstance(item, Hashable) else id(item)
-    if item.is_constant and (array := item.require()).size <= _COMPARED_BY_CONTENT and array.dtype != dtypes.STRING:
-        return array.dtype, array.shape, array.tobytes()
-    return item
 
 
 def transposed(x: Value, perm: Sequence[int]) -> Value:
@@ -76,7 +64,8 @@ def _target(x: Value) -> list[int]:
     return [dim if isinstance(dim, int) else -1 for dim in x.dims]
 
 
-def _one_reshape(y: Value, x: Value, *_: Any, **__: Any) -> Value | None:
+@_RULES.rule(made_by(_RESHAPES, _X).named("y"))
+def _one_reshape(y: Value, x: Value) -> Value | None:
     """`y` holds the elements of `x` in the same order. Reach it from behind any earlier reshape, by a constant."""
     if not (census := _census(y)) or census != _census(x) or y.node is None:
         return None
@@ -88,7 +77,8 @@ def _one_reshape(y: Value, x: Value, *_: Any, **__: Any) -> Value | None:
     return None if is_plain else ops.reshape(source, _target(y))
 
 
-def _one_transpose(y: Value, x: Value, *, perm: Sequence[int]) -> Value:
+@_RULES.rule(made_by(ops.transpose, _X, perm=named("perm")))
+def _one_transpose(x: Value, perm: Sequence[int]) -> Value:
     y = transposed(x, perm)
     if y.node and y.node.op is ops.transpose and (source := y.node.operands[0]).shape is not None:
         reshaped = _one_reshape(y, source) if keeps_order(source.dims, y.node.attrs["perm"]) else None
@@ -111,22 +101,17 @@ def _with_kept_axes(y: Value, x: Value) -> Value:
     return result
 
 
-def _is_one(factor: Value, x: Value) -> bool:
-    is_real_one = factor.is_constant and dtypes.kind(x.dtype) in dtypes.REAL and factor.type.size == 1
-    return is_real_one and factor.rank <= len(x.shape or ()) and bool(factor.require() == 1)
+@_RULES.rule(_X * number(1).named("one") | _X / number(1).named("one"))
+def _times_one(x: Value, one: Value) -> Value | None:
+    return x if one.rank <= len(x.shape or ()) else None
 
 
-def _if_no_widths(y: Value, x: Value, widths: Value, *_: Any, **__: Any) -> Value | None:
-    return x if widths.is_constant and not widths.require().any() else None
+@_RULES.rule(made_by(ops.cast, _X, dtype=named("dtype")))
+def _same_dtype(x: Value, dtype: DType) -> Value | None:
+    return x if x.dtype == dtype else None
 
 
-# Each takes a new node's result, inputs and attributes, and returns a simpler value or None.
-_RULES: dict[Op[Any], Callable[..., Value | None]] = {
-    **dict.fromkeys(_RESHAPES, _one_reshape),
-    ops.transpose: _one_transpose,
-    ops.cast: lambda y, x, dtype: x if x.dtype == dtype else None,
-    ops.concat: lambda y, x, *others, axis: None if others else x,
-    ops.multiply: lambda y, a, b: a if _is_one(b, a) else b if _is_one(a, b) else None,
-    ops.divide: lambda y, a, b: a if _is_one(b, a) else None,
-    ops.pad: _if_no_widths,
-}
+@_RULES.rule(made_by(ops.concat, _X).where(lambda y: len(y.node.inputs) == 1))
+@_RULES.rule(made_by(ops.pad, _X, known("widths").where(lambda widths: not widths.require().any())))
+def _unchanged(x: Value) -> Value:
+    return x

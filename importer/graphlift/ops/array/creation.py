@@ -66,7 +66,7 @@ def positions(x: Value, axis: int) -> Value:
     return expand_dims(counted, list(range(1, later + 1))) if later else counted
 
 
-@primitive(same="start stop step", kinds=REAL)
+@primitive(same="start stop step", kinds=REAL, steps="start stop step")
 def arange(start: Array, stop: Array, step: Array) -> Array:
     """start, start + step, … up to but without `stop`."""
     counted: Array = np.arange(_count(start, stop, step)).astype(start.dtype)

@@ -43,7 +43,7 @@ def levels(children: Array) -> list[Array]:
     return found
 
 
-@composite(same="x thresholds weights", kinds=FLOAT, indices="roots features children targets")
+@composite(same="x thresholds weights", kinds=FLOAT, indices="roots features children targets", steps="x thresholds")
 def tree_ensemble(
     x: Value,
     roots: Value,

@@ -43,6 +43,11 @@ class Traits:
     moves: bool = False  # it only rearranges the `same` inputs, whatever their dtype
     pointwise: bool = False  # each result depends on the inputs' elements at its own, broadcast position
     broadcasts: bool = False  # like a pointwise op's, its gradients are summed back to the inputs' shapes
+    commutes: bool = False  # its two inputs may change places, unless they are strings
+    products: bool = False  # it sums products of its first two inputs, in no promised order
+    # Float inputs whose least change can make a result jump. An op with a result that is no float need not list them.
+    steps: str = ""
+    quantizes: bool = False  # it rounds to a grid of levels, so engines may differ by one level
     raw: bool = False  # it takes narrow dtypes as they are, not widened
     containers: bool = False  # it takes lists or optionals
     packed: bool = False  # it keeps weights small, so a file holds it even where its inputs are constants

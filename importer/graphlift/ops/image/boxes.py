@@ -134,7 +134,7 @@ def combined_non_max_suppression(
     return detections, where(found, best, 0), labels, reduce_sum(found.astype(INT32), [1])
 
 
-@composite(same="images", kinds=FLOAT)
+@composite(same="images", kinds=FLOAT, steps="boxes")
 def draw_bounding_boxes(images: Value, boxes: Value, colours: Value) -> Value:
     """NHWC `images` with the outlines of their `boxes` ([batches, boxes, 4], in [0, 1]), in the `colours` in turn."""
     height, width, depth = (shape(images)[axis] for axis in (1, 2, 3))

@@ -29,7 +29,7 @@ def _pure(hue: Value) -> Value:
     return clip(abs(hue * 6 - centres) * signs + offsets, 0, 1)
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, steps="x")
 def rgb_to_hsv(x: Value) -> Value:
     """Hue, saturation and value of RGB pixels."""
     hue, low, high = _hue_and_extremes(x)

@@ -76,7 +76,7 @@ _ROUNDINGS: dict[str, Callable[[Value, _Axis], Value]] = {
 _MODES = ("nearest", "area", "cubic", "tabulated_cubic", *FILTERS)
 
 
-@composite(indices="sizes")
+@composite(indices="sizes", steps="scales roi translation")
 def resize(
     x: Value,
     sizes: Value | None = None,

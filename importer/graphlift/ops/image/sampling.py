@@ -78,7 +78,7 @@ def _crossed(rows: Value, columns: Value) -> tuple[Value, Value]:
     return rows[:, :, None], columns[:, None, :]
 
 
-@composite(same="images", kinds=REAL, indices="batch size")
+@composite(same="images", kinds=REAL, indices="batch size", steps="boxes")
 def crop_and_resize(
     images: Value, boxes: Value, batch: Value, size: Value, *, mode: str = "linear", fill: float = 0.0
 ) -> Value:
@@ -116,7 +116,7 @@ def _reflected(index: Value, length: Value, align_corners: bool) -> Value:
     return minimum(index % period, period - index % period - (0 if align_corners else 1))
 
 
-@composite(same="x", kinds=REAL)
+@composite(same="x", kinds=REAL, steps="grid")
 def grid_sample(
     x: Value, grid: Value, *, mode: str = "linear", padding: str = "zeros", align_corners: bool = False
 ) -> Value:
@@ -183,7 +183,7 @@ def _pooled_type(x: Value, count: Any, size: tuple[int, ...]) -> Type:
     return x.type.with_shape((count, dims_like(x, (None,) * 4, "x")[1], *size))
 
 
-@composite(same="x regions", kinds=FLOAT, indices="batch")
+@composite(same="x regions", kinds=FLOAT, indices="batch", steps="regions")
 def roi_align(
     x: Value,
     regions: Value,
@@ -228,7 +228,7 @@ def _(x: Value, regions: Value, batch: Value, *, size: tuple[int, ...], samples:
     return _pooled_type(x, merge_dims(*counts, "the numbers of regions and of batch indices"), size)
 
 
-@composite(same="x regions", kinds=FLOAT)
+@composite(same="x regions", kinds=FLOAT, steps="regions")
 def max_roi_pool(x: Value, regions: Value, *, size: tuple[int, ...], scale: float = 1.0) -> Value:
     """The `regions` (batch, x1, y1, x2, y2) of NCHW `x`, snapped to pixels and max-pooled to `size`."""
     scaled = regions[:, 1:] * scale

@@ -43,7 +43,7 @@ def labelled_axes(term: str) -> Iterator[tuple[str, int]]:
     yield from zip(tail, range(-len(tail), 0))
 
 
-@primitive(same="operands", kinds=NUMBER, broadcasts=True)
+@primitive(same="operands", kinds=NUMBER, broadcasts=True, products=True)
 def einsum(*operands: Array, equation: str) -> Array:
     """Sums of products, as `np.einsum` spells them."""
     return np.asarray(np.einsum(spell(*parse(equation)), *operands, optimize=len(operands) > 1))

@@ -12,7 +12,7 @@ from graphlift.ops.math.elementwise import conj
 from graphlift.ops.math.reductions import reduce_prod
 
 
-@primitive(same="a b", kinds=NUMBER, broadcasts=True)
+@primitive(same="a b", kinds=NUMBER, broadcasts=True, products=True)
 def matmul(a: Array, b: Array) -> Array:
     """The matrix product, as `np.matmul`: leading axes broadcast, and a vector counts as a row or a column."""
     if a.ndim > 2 and b.ndim == 2 and a.size:  # one large product rather than a batch of small ones
@@ -58,7 +58,7 @@ def _as_rows(x: Value) -> Value:
     return reshape(x, vector(reduce_prod(shape(x)[:-1]), shape(x)[-1]))
 
 
-@composite(same="a b c", kinds=NUMBER)
+@composite(same="a b c", kinds=NUMBER, products=True)
 def gemm(
     a: Value,
     b: Value,

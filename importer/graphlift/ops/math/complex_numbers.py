@@ -30,7 +30,7 @@ real: Op[Value] = unary("real", np.real, "c", lambda g, y, x: make_complex(g, 0)
 imag: Op[Value] = unary("imag", np.imag, "c", lambda g, y, x: make_complex(0, -g), dtypes.real_part)
 
 
-@composite(same="x", kinds=INEXACT, pointwise=True)
+@composite(same="x", kinds=INEXACT, pointwise=True, steps="x")
 def angle(x: Value) -> Value:
     """The argument of `x`, from -π to π."""
     return atan2(imag(x), real(x)) if x.dtype.kind == "c" else atan2(0, x)

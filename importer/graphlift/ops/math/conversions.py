@@ -15,7 +15,7 @@ from graphlift.ops.math.elementwise import clip, log, rint, where
 POWERS_OF_TWO = "float8_e8m0fnu"
 
 
-@composite(same="x", kinds="biuf", pointwise=True, raw=True)
+@composite(same="x", kinds="biuf", pointwise=True, raw=True, steps="x")
 def to_float8(x: Value, *, dtype: DType, saturate: bool = True, round_mode: str = "up") -> Value:
     """`x` as 8-bit floats. With `saturate`, what is out of range becomes the nearest finite value.
 
@@ -42,7 +42,7 @@ def bit_width(dtype: DType) -> int:
     return int(digits) if digits in ("2", "4", "6") else 8 * dtype.itemsize
 
 
-@opaque(same="x", kinds="biufc", raw=True)
+@opaque(same="x", kinds="biufc", raw=True, steps="x")
 def bitcast(x: Array, *, dtype: DType) -> Array:
     """The little-endian bits of `x`, read as `dtype`. A narrower dtype adds a last axis, and a wider one uses it up."""
     if dtype.itemsize < x.dtype.itemsize:

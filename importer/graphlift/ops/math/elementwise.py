@@ -29,27 +29,42 @@ def pointwise_rule(result: ResultType = lambda dtype: dtype) -> Callable[..., Ty
 
 
 def elementwise(
-    name: str, kernel: Callable[..., Any], kinds: str, gradient: Derivative = None, result: ResultType = np.dtype
+    name: str,
+    kernel: Callable[..., Any],
+    kinds: str,
+    gradient: Derivative = None,
+    result: ResultType = np.dtype,
+    **traits: Any,
 ) -> Op[Value]:
     """An op whose inputs, the kernel's parameters, share a dtype and broadcast together."""
     inputs = kernel.__code__.co_varnames[: kernel.__code__.co_argcount]
-    op: Op[Value] = Op(name, kernel, Traits(same=" ".join(inputs), kinds=kinds, pointwise=True))
+    op: Op[Value] = Op(name, kernel, Traits(same=" ".join(inputs), kinds=kinds, pointwise=True, **traits))
     op.infer, op.differentiate = pointwise_rule(result), gradient
     return op
 
 
 def unary(
-    name: str, function: Callable[..., Any], kinds: str, gradient: Derivative = None, result: ResultType = np.dtype
+    name: str,
+    function: Callable[..., Any],
+    kinds: str,
+    gradient: Derivative = None,
+    result: ResultType = np.dtype,
+    **traits: Any,
 ) -> Op[Value]:
     """An op of one input. `gradient(g, y, x)` gives x's from the result `y` and its gradient `g`."""
-    return _calling(function, elementwise(name, lambda x: function(x), kinds, gradient, result))
+    return _calling(function, elementwise(name, lambda x: function(x), kinds, gradient, result, **traits))
 
 
 def binary(
-    name: str, function: Callable[..., Any], kinds: str, gradient: Derivative = None, result: ResultType = np.dtype
+    name: str,
+    function: Callable[..., Any],
+    kinds: str,
+    gradient: Derivative = None,
+    result: ResultType = np.dtype,
+    **traits: Any,
 ) -> Op[Value]:
     """An op of two inputs. `gradient(g, z, x, y)` gives both of theirs."""
-    return _calling(function, elementwise(name, lambda x, y: function(x, y), kinds, gradient, result))
+    return _calling(function, elementwise(name, lambda x, y: function(x, y), kinds, gradient, result, **traits))
 
 
 def _calling(function: Callable[..., Any], op: Op[Value]) -> Op[Value]:
@@ -57,8 +72,8 @@ def _calling(function: Callable[..., Any], op: Op[Value]) -> Op[Value]:
     return op
 
 
-def comparison(name: str, function: Callable[..., Any], kinds: str) -> Op[Value]:
-    return binary(name, function, kinds, result=lambda _: BOOL)
+def comparison(name: str, function: Callable[..., Any], kinds: str, **traits: Any) -> Op[Value]:
+    return binary(name, function, kinds, result=lambda _: BOOL, **traits)
 
 
 def _by_nonzero(function: Callable[[Array, Array], Any]) -> Callable[[Array, Array], Any]:
@@ -107,25 +122,27 @@ def _to_winner(x_wins: Value, g: Value) -> Gradients:
     return where(x_wins, g, 0), where(x_wins, 0, g)
 
 
-add = binary("add", np.add, NUMBER + "s", lambda g, z, x, y: (g, g))
+add = binary("add", np.add, NUMBER + "s", lambda g, z, x, y: (g, g), commutes=True)
 subtract = binary("subtract", np.subtract, NUMBER, lambda g, z, x, y: (g, -g))
-multiply = binary("multiply", np.multiply, NUMBER, lambda g, z, x, y: (g * y, g * x))
+multiply = binary("multiply", np.multiply, NUMBER, lambda g, z, x, y: (g * y, g * x), commutes=True)
 # Integers divide towards zero, as in C.
 divide = binary("divide", _by_nonzero(_divide), NUMBER, lambda g, z, x, y: (g / y, -g * z / y))
-floor_divide = binary("floor_divide", _by_nonzero(_floor_divide), REAL, zero_gradient)
-floor_mod = binary("floor_mod", _by_nonzero(np.mod), REAL, lambda g, z, x, y: (g, -g * (x // y)))
-truncate_mod = binary("truncate_mod", _by_nonzero(np.fmod), REAL, lambda g, z, x, y: (g, -g * rint((x - z) / y)))
+floor_divide = binary("floor_divide", _by_nonzero(_floor_divide), REAL, zero_gradient, steps="x y")
+floor_mod = binary("floor_mod", _by_nonzero(np.mod), REAL, lambda g, z, x, y: (g, -g * (x // y)), steps="x y")
+truncate_mod = binary(
+    "truncate_mod", _by_nonzero(np.fmod), REAL, lambda g, z, x, y: (g, -g * rint((x - z) / y)), steps="x y"
+)
 power = binary("power", _power, NUMBER, _power_gradient)
-maximum = binary("maximum", np.maximum, REAL, lambda g, z, x, y: _to_winner(x >= y, g))
-minimum = binary("minimum", np.minimum, REAL, lambda g, z, x, y: _to_winner(x <= y, g))
+maximum = binary("maximum", np.maximum, REAL, lambda g, z, x, y: _to_winner(x >= y, g), commutes=True)
+minimum = binary("minimum", np.minimum, REAL, lambda g, z, x, y: _to_winner(x <= y, g), commutes=True)
 
 negative = unary("negative", np.negative, NUMBER, lambda g, y, x: -g)
 absolute = unary("absolute", np.abs, NUMBER, _absolute_gradient, dtypes.real_part)
-sign = unary("sign", np.sign, NUMBER, _sign_gradient)
+sign = unary("sign", np.sign, NUMBER, _sign_gradient, steps="x")
 conj: Op[Value] = unary("conj", np.conj, "c", lambda g, y, x: conj(g))
-floor = unary("floor", np.floor, FLOAT, zero_gradient)
-ceil = unary("ceil", np.ceil, FLOAT, zero_gradient)
-rint: Op[Value] = unary("rint", np.rint, FLOAT, zero_gradient)
+floor = unary("floor", np.floor, FLOAT, zero_gradient, steps="x")
+ceil = unary("ceil", np.ceil, FLOAT, zero_gradient, steps="x")
+rint: Op[Value] = unary("rint", np.rint, FLOAT, zero_gradient, steps="x")
 sqrt = unary("sqrt", np.sqrt, INEXACT, lambda g, y, x: g * 0.5 / y)
 rsqrt = unary("rsqrt", lambda x: 1 / np.sqrt(x), INEXACT, lambda g, y, x: g * -0.5 * y * y * y)
 exp = unary("exp", np.exp, INEXACT, lambda g, y, x: g * y)
@@ -136,16 +153,16 @@ sin = unary("sin", np.sin, INEXACT, lambda g, y, x: g * cos(x))
 cos: Op[Value] = unary("cos", np.cos, INEXACT, lambda g, y, x: -g * sin(x))
 tanh = unary("tanh", np.tanh, INEXACT, lambda g, y, x: g * (1 - y * y))
 
-equal = comparison("equal", np.equal, ANY)
+equal = comparison("equal", np.equal, ANY, commutes=True)
 less = comparison("less", np.less, REAL)
 less_equal = comparison("less_equal", np.less_equal, REAL)
 is_nan = unary("is_nan", np.isnan, FLOAT, result=lambda _: BOOL)
 is_inf = unary("is_inf", np.isinf, FLOAT, result=lambda _: BOOL)
 
 # On bool, these are the logical operations.
-bitwise_and = binary("bitwise_and", np.bitwise_and, "biu")
-bitwise_or = binary("bitwise_or", np.bitwise_or, "biu")
-bitwise_xor = binary("bitwise_xor", np.bitwise_xor, "biu")
+bitwise_and = binary("bitwise_and", np.bitwise_and, "biu", commutes=True)
+bitwise_or = binary("bitwise_or", np.bitwise_or, "biu", commutes=True)
+bitwise_xor = binary("bitwise_xor", np.bitwise_xor, "biu", commutes=True)
 invert = unary("invert", np.invert, "biu")
 # A count that is negative, or the width or more, shifts every bit out.
 shift_left = binary("shift_left", np.left_shift, INTEGER)
@@ -179,7 +196,7 @@ def clip(x: Value, low: Value, high: Value) -> Value:
 clip.kernel(lambda x, low, high: np.clip(x, low, high))
 
 
-@composite(same="x y", kinds=NUMBER, pointwise=True)
+@composite(same="x y", kinds=NUMBER, pointwise=True, steps="y")
 def divide_no_nan(x: Value, y: Value) -> Value:
     """`x / y`, and 0 where `y` is 0."""
     is_zero = equal(y, 0)

@@ -87,7 +87,7 @@ def _bias_gradient(g: Value, bias: Value | None, window: Window) -> Value | None
     return None if bias is None else reduce_sum(g, [0, *window.axes])
 
 
-@composite(same="x w bias", kinds=NUMBER)
+@composite(same="x w bias", kinds=NUMBER, products=True)
 def conv(
     x: Value,
     w: Value,
@@ -148,7 +148,7 @@ def transposed_length(window: Window, axis: int, length: Length) -> Length:
     return length * window.strides[axis] + (window.spans[axis] - window.strides[axis])
 
 
-@composite(same="x w bias", kinds=NUMBER)
+@composite(same="x w bias", kinds=NUMBER, products=True)
 def conv_transpose(
     x: Value,
     w: Value,
@@ -221,7 +221,7 @@ def cropped(whole: Value, bias: Value | None, crops: Sequence[tuple[Length, Leng
     return add_bias(window.padded(whole, [(-before, -after) for before, after in crops]), bias, window)
 
 
-@composite(same="x g", kinds=NUMBER)
+@composite(same="x g", kinds=NUMBER, products=True)
 def conv_filter_grad(
     x: Value,
     g: Value,

@@ -88,7 +88,7 @@ def summed_bias(bias: Tensor, side: int, width: Any) -> Tensor:
     return None if bias is None else bias[side, :width] + bias[side, width:]
 
 
-@composite(same="x w r bias h", indices="lengths", kinds=FLOAT)
+@composite(same="x w r bias h", indices="lengths", kinds=FLOAT, products=True)
 def rnn(
     x: Value,
     w: Value,
@@ -110,7 +110,7 @@ def rnn(
     return _layer(cell, x, w, r, lengths, [h], direction)
 
 
-@composite(same="x w r bias h", indices="lengths", kinds=FLOAT)
+@composite(same="x w r bias h", indices="lengths", kinds=FLOAT, products=True)
 def gru(
     x: Value,
     w: Value,
@@ -138,7 +138,7 @@ def gru(
     return _layer(cell, x, w, r, lengths, [h], direction)
 
 
-@composite(same="x w r bias h c peepholes", indices="lengths", kinds=FLOAT)
+@composite(same="x w r bias h c peepholes", indices="lengths", kinds=FLOAT, products=True)
 def lstm(
     x: Value,
     w: Value,

@@ -79,7 +79,7 @@ def _(a: Value, b: Value, *_: Value | None) -> Type:
     return Type(INT32, matmul.infer(a, b).shape)  # type: ignore[misc,union-attr]
 
 
-@composite(raw=True)
+@composite(raw=True, quantizes=True)
 def quantized_matmul(
     a: Value, a_scale: Value, a_zero: Value, b: Value, b_scale: Value, b_zero: Value, scale: Value, zero: Value
 ) -> Value:
@@ -113,7 +113,7 @@ def integer_conv(
     return _as_int32(sums)
 
 
-@composite(raw=True)
+@composite(raw=True, quantizes=True)
 def quantized_conv(
     x: Value,
     x_scale: Value,

@@ -58,7 +58,7 @@ def saturated(x: Value, dtype: DType) -> Value:
     return clip(x, low, high).astype(dtype)
 
 
-@composite(same="x", kinds=REAL, raw=True)
+@composite(same="x", kinds=REAL, raw=True, steps="x scale", quantizes=True)
 def quantize(
     x: Value,
     scale: Value,
@@ -115,7 +115,7 @@ quantize.gradient(zero_gradient)
 dequantize.rule(_rule)
 
 
-@composite(same="x", kinds=FLOAT, raw=True)
+@composite(same="x", kinds=FLOAT, raw=True, quantizes=True)
 def dynamic_quantize(x: Value) -> Values:
     """`x` as uint8 over its own range, stretched to include 0. Returns the codes, the scale and the zero point."""
     x = x.astype(dtypes.FLOAT32)
@@ -155,7 +155,7 @@ def grid(low: Value, high: Value, bits: int, narrow_range: bool) -> Grid:
     return Grid((first - zero) * step, (last - zero) * step, step, (last - first) / span, zero - first, is_unset)
 
 
-@composite(same="x low high", kinds=FLOAT)
+@composite(same="x low high", kinds=FLOAT, steps="x low high", quantizes=True)
 def fake_quantize(
     x: Value, low: Value, high: Value, *, bits: int = 8, narrow_range: bool = False, divides: bool = True
 ) -> Value:
