@@ -11,6 +11,7 @@ from graphlift import ir, ops
 from graphlift.api.cut import Cut, refined
 from graphlift.api.graph import Graph, called_names
 from graphlift.errors import InputError
+from graphlift.formats.files import MappedFiles
 from graphlift.formats.memory import GraphSource
 from graphlift.ir import Scope, Type, Value, dtypes
 from graphlift.ir.tracing import as_value, as_values, building
@@ -30,7 +31,7 @@ def build(function: Callable[..., Any], inputs: Mapping[str, Any] | None = None,
     calls: list[Mapping[str, Value]] = []
     token = called_names.set(calls)
     try:
-        with Scope() as scope:
+        with (files := MappedFiles()).in_use(), Scope() as scope:
             parameters = {name: scope.parameter(type) for name, type in types.items()}
             outputs = {name: scope.localize(value) for name, value in _named(_call(function, parameters)).items()}
     finally:
@@ -50,7 +51,7 @@ def build(function: Callable[..., Any], inputs: Mapping[str, Any] | None = None,
         if value.require().flags.writeable:  # the caller's array, which may change later
             value.static = value.require().copy()
     present = constants.union(parameters.values(), *(node.outputs for node in graph.nodes))
-    return wrap(ir.Graph(parameters, outputs, scope.effects, _distinct_names(calls, present)))
+    return wrap(ir.Graph(parameters, outputs, scope.effects, _distinct_names(calls, present)), files)
 
 
 def _call(function: Callable[..., Any], parameters: dict[str, Value]) -> Any:
@@ -117,5 +118,8 @@ def described_type(what: str, spec: Any) -> Type:
         raise InputError(f"describe {what} by (dtype, shape) or an array, not {spec!r:.60}") from None
 
 
-def wrap(graph: ir.Graph) -> Graph:
-    return Graph(Cut.of(GraphSource(graph)))
+def wrap(graph: ir.Graph, files: MappedFiles | None = None) -> Graph:
+    """`files` are those that its weights may be views of."""
+    source = GraphSource(graph)
+    source.mapped_files = files or MappedFiles()
+    return Graph(Cut.of(source))

@@ -71,14 +71,16 @@ class Cut:
         canonical = self.source.canonical
         given = {name: Value.of(array) for name, array in self.bound.items()}
         given.update({canonical(name): value for name, value in inputs.items()})
-        names = {**given, **self.source.emit(given, list(dict.fromkeys(map(canonical, self.outputs))))}
+        with self.source.mapped_files.in_use():
+            names = {**given, **self.source.emit(given, list(dict.fromkeys(map(canonical, self.outputs))))}
         return {**names, **{name: names[canonical(name)] for name in self.outputs}}
 
     def apply(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
         """Like `emit`, but from the imported graph where there is one, so that every call uses the same weights."""
         if not isinstance(graph := self.attempt, Graph):
             return self.emit(inputs)
-        new = translate(graph.nodes, {graph.inputs[name]: value for name, value in inputs.items()})
+        with self.source.mapped_files.in_use():
+            new = translate(graph.nodes, {graph.inputs[name]: value for name, value in inputs.items()})
         return {name: new.get(value, value) for name, value in (graph.names | graph.outputs).items()}
 
     @cached_property
@@ -108,6 +110,17 @@ class Cut:
         advised = NotStaticError(error.cause + advice)
         advised.node = error.node
         return advised
+
+    @cached_property
+    def state(self) -> dict[str, Array]:
+        """The first value of each variable that a run assigns."""
+        canonical = self.source.canonical
+        inputs = {name: Type(array.dtype, array.shape) for name, array in self.bound.items()}
+        inputs |= {canonical(name): type for name, type in self.inputs.items()}
+        try:
+            return self.source.state(inputs, list(map(canonical, self.outputs)))
+        except NotStaticError as error:
+            raise self.advised(error) from None
 
     @cached_property
     def executor(self) -> Executor:

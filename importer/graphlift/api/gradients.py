@@ -10,7 +10,7 @@ from graphlift import autodiff, ir
 from graphlift.api.building import wrap
 from graphlift.api.cut import Cut
 from graphlift.api.graph import Graph, as_names
-from graphlift.errors import InputError, NotStaticError, UnsupportedError, in_file
+from graphlift.errors import InputError, NotStaticError, UnsupportedError
 from graphlift.ir import Scope, Value, dtypes
 from graphlift.ir.graph import ancestors
 from graphlift.ir.tracing import building
@@ -26,7 +26,7 @@ def grad(graph: Graph, of: str | None = None, wrt: Sequence[str] | str | None = 
     """
     if not isinstance(graph, Graph):
         raise InputError(f"grad takes a graph from load or build, not {graph!r:.60}")
-    with in_file(graph._cut.source.path):
+    with graph._cut.source.in_use():
         of = next(iter(graph.outputs)) if of is None and len(graph.outputs) == 1 else of
         if not isinstance(of, str):
             raise InputError(f"name one tensor to differentiate with of=; the outputs are {list(graph.outputs)}")
@@ -35,7 +35,7 @@ def grad(graph: Graph, of: str | None = None, wrt: Sequence[str] | str | None = 
         if not names or not all(isinstance(name, str) for name in names):
             raise InputError("name the floating-point inputs, weights or inner tensors to differentiate for with wrt=")
         try:
-            return wrap(_gradient_graph(graph._cut, of, names))
+            return wrap(_gradient_graph(graph._cut, of, names), graph._cut.source.mapped_files)
         except NotStaticError as error:
             raise graph._cut.advised(error) from None
 

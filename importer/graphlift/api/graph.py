@@ -13,7 +13,7 @@ import numpy as np
 from graphlift import ops
 from graphlift.api.cut import Cut, Shapes
 from graphlift.api.feeds import as_feed, as_result
-from graphlift.errors import InputError, NotStaticError, in_file
+from graphlift.errors import InputError, NotStaticError
 from graphlift.formats.opening import open_source
 from graphlift.formats.source import Source
 from graphlift.ir import Array, Type, Value, dtypes
@@ -30,7 +30,7 @@ class Graph:
     def __init__(self, cut: Cut) -> None:
         self._cut = cut
         self._cut_for = lru_cache(maxsize=16)(self._choose_cut)
-        with in_file(cut.source.path):
+        with cut.source.in_use():
             imported = cut.attempt
         self.inputs: dict[str, Value]
         self.outputs: dict[str, Value]
@@ -42,7 +42,7 @@ class Graph:
 
     def run(self, feeds: Mapping[str, Any], outputs: Sequence[str] | str | None = None) -> dict[str, Any]:
         """Compute `outputs`, by default the graph's own. Any tensor of the source may be fed or asked for."""
-        with in_file(self._cut.source.path):
+        with self._cut.source.in_use():
             cut, arrays = self._prepare(feeds, outputs)
             results = cut.executor(*arrays)
             decodes = cut.source.decodes_strings
@@ -80,7 +80,7 @@ class Graph:
         if current_scope.get() is None:
             results = self.run(given)
         else:
-            with in_file(self._cut.source.path):
+            with self._cut.source.in_use():
                 cut, spelling = self._cut_for(tuple(given), None)
                 results = cut.apply({name: _argument(name, given[spelling[name]], t) for name, t in cut.inputs.items()})
             called_names.get([]).append(results)
@@ -90,19 +90,32 @@ class Graph:
     @property
     def weights(self) -> dict[str, Array]:
         """The floating-point constants that have a name, as read-only arrays."""
-        with in_file(self._cut.source.path):
+        with self._cut.source.in_use():
             names = self._cut.graph.names
-        weights: dict[Value, str] = {}
-        for name, value in names.items():
-            if value.is_constant and dtypes.kind(value.dtype) in "fc":
-                short = name.removesuffix(":0")
-                weights.setdefault(value, short if names.get(self._cut.source.canonical(short)) is value else name)
-        return {name: np.broadcast_to(value.require(), value.require().shape) for value, name in weights.items()}
+            weights: dict[Value, str] = {}
+            for name, value in names.items():
+                if value.is_constant and dtypes.kind(value.dtype) in "fc":
+                    short = name.removesuffix(":0")
+                    weights.setdefault(value, short if names.get(self._cut.source.canonical(short)) is value else name)
+            return {name: _read_only_copy(value.require()) for value, name in weights.items()}
+
+    @property
+    def state(self) -> dict[str, Array]:
+        """The first value of each variable that a run assigns. Every run starts from these; see `with_state`."""
+        with self._cut.source.in_use():
+            return {name: np.array(first) for name, first in self._cut.state.items()}
+
+    def with_state(self) -> Graph:
+        """A graph that takes each variable of `state` as a further input NAME, and gives it back as next/NAME."""
+        from graphlift.api.state import with_explicit_state
+
+        with self._cut.source.in_use():
+            return Graph(with_explicit_state(self._cut)) if self._cut.state else self
 
     def with_weights(self, weights: Mapping[str, Any]) -> Graph:
         """A graph in which the named tensors (weights, inputs or inner ones) are these constants."""
         cut, canonical = self._cut, self._cut.source.canonical
-        with in_file(cut.source.path):
+        with cut.source.in_use():
             types = cut.changed(list(weights), list(cut.outputs)).inputs
             bound = {canonical(name): np.array(as_feed(name, data, types[name])) for name, data in weights.items()}
         inputs = {name: type for name, type in cut.inputs.items() if canonical(name) not in bound}
@@ -110,13 +123,13 @@ class Graph:
 
     def with_inputs(self, *names: str) -> Graph:
         """A graph in which the named weights or inner tensors are further inputs."""
-        with in_file(self._cut.source.path):
+        with self._cut.source.in_use():
             return Graph(self._cut.changed(list(dict.fromkeys([*self.inputs, *names])), list(self.outputs)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         from graphlift.formats.native import writer
 
-        with in_file(self._cut.source.path):
+        with self._cut.source.in_use():
             return load, (writer.to_bytes(self._cut.graph, self._cut.source.decodes_strings),)
 
     def __repr__(self) -> str:
@@ -128,16 +141,23 @@ class Graph:
 
 def cut_of(graph: Graph) -> Cut:
     """For the layers above this one: the part of a source that `graph` is, with its import."""
+    graph._cut.source.mapped_files.check()
     return graph._cut
 
 
 def source_of(graph: Graph) -> Source:
-    return graph._cut.source
+    return cut_of(graph).source
 
 
 def cut_for_feeds(graph: Graph, feeds: Mapping[str, Any]) -> tuple[Cut, list[Any]]:
     """The cut that `graph.run(feeds)` would run, and its inputs in order."""
     return graph._prepare(feeds)
+
+
+def _read_only_copy(array: Array) -> Array:
+    """A view could outlive the content of the mapped file. An axis along which nothing changes is copied once."""
+    core = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
+    return np.broadcast_to(core.copy(), array.shape)
 
 
 def _argument(name: str, given: Any, type: Type) -> Value:
@@ -150,7 +170,9 @@ def _argument(name: str, given: Any, type: Type) -> Value:
 
 
 def as_names(names: Sequence[str] | str | None) -> tuple[str, ...] | None:
-    return None if names is None else (names,) if isinstance(names, str) else tuple(names)
+    if names is None:
+        return None
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 @building()
@@ -168,5 +190,5 @@ def load(
     shapes, where None leaves a dimension as it is. `signature` and `tags` choose within a SavedModel.
     """
     opened = open_source(source, signature, as_names(tags))
-    with in_file(opened.path):
+    with opened.in_use():
         return Graph(Cut.of(opened, as_names(inputs), as_names(outputs), shapes))

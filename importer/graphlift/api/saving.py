@@ -12,6 +12,7 @@ from typing import Any
 
 from graphlift.api.graph import Graph, cut_of, source_of
 from graphlift.errors import InputError, in_file
+from graphlift.formats.files import release_files_in
 from graphlift.formats.record import Export, Writer, writers
 from graphlift.formats.source import Source
 from graphlift.ir.tracing import building
@@ -48,7 +49,7 @@ def write(graph: Graph, path: Path, writer: Writer, **options: Any) -> dict[str,
     if unknown := asked.keys() - writer.options:
         takers = " and ".join(other.title for other in writers() if min(unknown) in other.options)
         raise InputError(f"the option {min(unknown)} is for {takers}, not for {writer.title}")
-    with in_file(cut.source.path):
+    with cut.source.in_use():
         return writer.write(Export(cut.graph, cut.source, cut.outputs), path, **asked)
 
 
@@ -66,6 +67,7 @@ def staged(target: Path, source: Source | None = None) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=".graphlift-", dir=real.parent) as scratch:
             (folder := Path(scratch, "new")).mkdir()
             yield folder / real.name
+            release_files_in(folder)
             # The model goes last, so that it never refers to weights that are not there yet.
             drafts = sorted(folder.iterdir(), key=lambda draft: draft.name == real.name)
             for draft in drafts:

@@ -37,6 +37,7 @@ def run(
         str | None, Option("--output", "-o", metavar="PATH", help="An .npz, .npy or .json file, or a folder.")
     ] = None,
     profile: Annotated[bool, Option("--profile", help="Also show the time by op and by node.")] = False,
+    state: Annotated[bool, Option("--state", help="Carry the model's state from each sample to the next.")] = False,
     batch_size: BatchSize = None,
     scheduler: Scheduler = None,
     inputs: Inputs = None,
@@ -48,6 +49,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a model on NumPy."""
+    from graphlift.api.state import state_notice
     from graphlift.data.batching.streaming import Streaming, running, surrounded
     from graphlift.data.feeds.samples import DataSet
     from graphlift.data.results.columns import by_sample
@@ -57,6 +59,8 @@ def run(
     samples = DataSet(data or {})
     named = [name for name in samples.first.feeds if isinstance(name, str)]
     graph = replace(chosen, inputs=chosen.inputs or named or None).load()
+    if not state and (notice := state_notice(graph, "carries it from sample to sample")):
+        say(f"warning: {notice}")
     first_feeds: list[Mapping[Any, Any]] = []
 
     def noted(outcomes: Iterable[Any]) -> Iterator[Any]:
@@ -65,7 +69,9 @@ def run(
             yield batch, results
 
     with held_back() as out, progress_bar(f"running {model}") as advance, surrounded(plugin, advance):
-        how = Streaming(batch_size, scheduler, keep_in=Path(output).absolute().parent if output else Path())
+        how = Streaming(
+            batch_size, scheduler, Path(output).absolute().parent if output else Path(), carries_state=state
+        )
         with running(graph, samples, how) as outcomes:
             if output:
                 save_results(noted(outcomes), output, len(graph.outputs), samples.is_named)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from graphlift.errors import InputError, ModelError, in_file
-from graphlift.formats.files import LFS_ADVICE, LFS_POINTER
+from graphlift.formats.files import LFS_ADVICE, LFS_POINTER, MappedFiles
 from graphlift.formats.record import Fit, Format, Glimpse, formats
 from graphlift.formats.source import Source
 
@@ -40,7 +40,10 @@ def open_source(source: Any, signature: str | None = None, tags: Sequence[str] |
         format = _format_of(_glimpse(source))
         if unknown := options.keys() - format.read_options:
             raise InputError(f"{format.title} models have no {min(unknown)} to choose")
-        return format.read(source, **options)
+        with (files := MappedFiles()).in_use():
+            opened = format.read(source, **options)
+    opened.mapped_files = files
+    return opened
 
 
 def _format_of(glimpse: Glimpse) -> Format:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from graphlift.errors import UnsupportedError, one_line
-from graphlift.ir import Origin, Type, Value
+from graphlift.errors import UnsupportedError, in_file, one_line
+from graphlift.formats.files import MappedFiles
+from graphlift.ir import Array, Origin, Type, Value
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,17 @@ class Source(ABC):
     def contents(self) -> Contents:
         """All that it takes to open the model again elsewhere."""
 
+    def state(self, inputs: Mapping[str, Type], outputs: Sequence[str]) -> dict[str, Array]:
+        """The first value of each variable that a run between these tensors assigns, by a name that no tensor has.
+
+        `emit` starts from `inputs[NAME]` where that is given, and then returns the last value as `next/NAME`.
+        """
+        return {}
+
+    def quantization(self, name: str) -> tuple[float, int] | None:
+        """The scale and zero point of an integer input or output that stands for real numbers."""
+        return None
+
     def declares_outputs(self) -> bool:
         """Whether the file says what its outputs are, so that `select` need not guess them."""
         return True
@@ -78,6 +92,21 @@ class Source(ABC):
     def data_files(self) -> list[str]:
         """The other files that the model keeps weights or assets in, by their paths from its folder."""
         return []
+
+    @cached_property
+    def mapped_files(self) -> MappedFiles:
+        return MappedFiles()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """For whatever reads the model: errors name its file, and a file that has changed on disk is an error."""
+        with in_file(self.path), self.mapped_files.in_use():
+            yield
+
+
+def next_name(variable: str) -> str:
+    """What a variable's value after the run is called."""
+    return f"next/{variable}"
 
 
 def unsupported_ops(nodes: Iterable[Origin], reasons: Mapping[str, str] | None = None) -> UnsupportedError:

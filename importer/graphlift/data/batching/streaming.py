@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from graphlift.api.feeds import as_feed
 from graphlift.api.graph import Graph, source_of
+from graphlift.api.state import carrying
 from graphlift.data.batching.batches import Batch, Splitter
 from graphlift.data.feeds.samples import NO_FILE, DataSet, Sample, by_name
 from graphlift.errors import GraphliftError, InputError, in_file
@@ -46,6 +47,7 @@ class Streaming:
     scheduler: Any = None
     keep_in: Path = Path()  # where finished batches wait for a rerun
     surroundings: Surroundings = field(default_factory=lambda: _surroundings.get() or Surroundings())
+    carries_state: bool = False  # from each sample to the next
 
     def batches(self, graph: Graph, samples: Iterable[Sample]) -> Iterator[Batch]:
         """Their feeds are checked, and go by the graph's own names."""
@@ -87,8 +89,11 @@ def stream(
 def running(graph: Graph, data: DataSet, how: Streaming) -> Iterator[Iterator[tuple[Batch, dict[str, Any]]]]:
     """Each batch with the results of its own rows. What a cluster has finished is kept if the block fails."""
     batches = how.batches(graph, (replace(sample, expected={}) for sample in data))
+    if how.carries_state and (how.batch_size or how.scheduler is not None):
+        raise InputError("--state runs the samples whole and in order, so it takes no --batch-size or --scheduler")
     if how.scheduler is None:
-        yield _joinable(how.reporting(((batch, _run(graph, batch)) for batch in batches), len(data)))
+        run = carrying(graph) if how.carries_state else graph.run
+        yield _joinable(how.reporting(((batch, _run(run, batch)) for batch in batches), len(data)))
         return
     from graphlift.data.cluster.jobs import Job, on_cluster
     from graphlift.data.cluster.portable_graph import PortableGraph
@@ -129,9 +134,9 @@ def _task(graph: Graph) -> Callable[[dict[str, Any]], Any]:
     return graph.run
 
 
-def _run(graph: Graph, batch: Batch) -> dict[str, Any]:
+def _run(run: Callable[[dict[str, Any]], dict[str, Any]], batch: Batch) -> dict[str, Any]:
     with blaming(batch):
-        return graph.run(batch.feeds)
+        return run(batch.feeds)
 
 
 def _joinable(outcomes: Iterable[tuple[Batch, dict[str, Any]]]) -> Iterator[tuple[Batch, dict[str, Any]]]:

@@ -37,6 +37,8 @@ _FIELDS = {
     "uint32": ("uint64_data", "u4"),
     "uint64": ("uint64_data", "u8"),
 }
+# Left to guess, NumPy takes a list with both small and huge integers for floats.
+_LISTED_AS = {"float_data": "f4", "double_data": "f8", "int32_data": "i4", "int64_data": "i8", "uint64_data": "u8"}
 
 
 def decode_type(proto: Proto) -> Type | None:
@@ -131,7 +133,7 @@ class Storage:
             raw = np.frombuffer(payload, np.uint8)
         else:
             field, unit = _FIELDS.get(dtype.name, ("int32_data", f"u{dtype.itemsize}"))
-            raw = np.array(getattr(tensor, field)).astype(f"<{unit}").view(np.uint8)
+            raw = np.array(getattr(tensor, field), _LISTED_AS[field]).astype(f"<{unit}").view(np.uint8)
             if bits == 6:  # which only `raw_data` packs
                 _check_fits(type, raw.size, count, "elements")
                 return (raw & 0x3F).view(dtype)

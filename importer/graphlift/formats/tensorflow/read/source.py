@@ -31,9 +31,11 @@ from graphlift.formats.tensorflow.read.nodes import (
 )
 from graphlift.formats.tensorflow.read.refusals import reason_to_refuse
 from graphlift.formats.tensorflow.read.scheduling import schedule_of, walk
+from graphlift.formats.tensorflow.read.state import FedState, may_change_state
 from graphlift.formats.tensorflow.resources import Handle, Variable, read
 from graphlift.formats.tensorflow.tensors import decode_shape, is_tensor_dtype
-from graphlift.ir import DType, Scope, Shape, Type, Value, coming_from
+from graphlift.ir import Array, DType, Scope, Shape, Type, Value, coming_from
+from graphlift.ir.tracing import building
 from graphlift.mapping import tensorflow
 
 _DEFAULT_SIGNATURE = "serving_default"
@@ -58,6 +60,7 @@ class TensorFlowSource(Source):
         self.signature = signature or (next(iter(signatures)) if len(signatures) == 1 else _DEFAULT_SIGNATURE)
         chosen = signatures.get(self.signature, {"inputs": {}, "outputs": {}})
         self._input_keys, self._output_keys = self._in_order(chosen["inputs"]), self._in_order(chosen["outputs"])
+        self._keys = {*self._input_keys, *self._output_keys}
 
     def _in_order(self, keys: Mapping[str, str]) -> dict[str, str]:
         """A signature has no order of its own, so it takes that of its tensors' nodes."""
@@ -203,21 +206,10 @@ class TensorFlowSource(Source):
         return Type(dtype, decode_shape(shapes[index]) if index < len(shapes) else None)
 
     def emit(self, inputs: Mapping[str, Value], outputs: Sequence[str]) -> dict[str, Value]:
-        fed = {self.input_tensor(name): value for name, value in inputs.items()}
-        function = Function(self._nodes, fed, [*map(self.output_tensor, outputs)])
-        importer = Importer(self._version, self._initial)
-        tensors: dict[str, Handle] = {}
-        try:
-            for name, value in fed.items():
-                node = producer(self._nodes, name)
-                is_variable = node and (node.op in VARIABLES or name in schedule_of(function).assigned)
-                tensors[name] = importer.variable_holding(node, value) if node and is_variable else value
-            results = [*map(read, importer.run(function, tensors))]
-        except GraphliftError:
-            if missing := [node for node in walk(function) if tensorflow.find(node.op, self._version) is None]:
-                reasons = {node.op: reason for node in missing if (reason := reason_to_refuse(node.op))}
-                raise unsupported_ops((node.origin for node in missing), reasons) from None
-            raise
+        store = FedState(self._initial, {n: x for n, x in inputs.items() if self._is_state(n)}, self._keys)
+        importer = Importer(self._version, store)
+        fed = {self.input_tensor(name): value for name, value in inputs.items() if not self._is_state(name)}
+        tensors, results = self._import(importer, Function(self._nodes, fed, [*map(self.output_tensor, outputs)]), fed)
         built = {
             name: read(x)
             for name, x in tensors.items()
@@ -227,7 +219,40 @@ class TensorFlowSource(Source):
             **{name: value for name, value in built.items() if self._is_in_file(name)},
             **inputs,
             **dict(zip(outputs, results)),
+            **store.last_values(importer.resources.values()),
         }
+
+    def _import(
+        self, importer: Importer, function: Function, fed: Mapping[str, Value]
+    ) -> tuple[dict[str, Handle], list[Value]]:
+        """Every tensor that `function` computes, and its results."""
+        tensors: dict[str, Handle] = {}
+        try:
+            for name, value in fed.items():
+                node = producer(self._nodes, name)
+                is_variable = node and (node.op in VARIABLES or name in schedule_of(function).assigned)
+                tensors[name] = importer.variable_holding(node, value) if node and is_variable else value
+            return tensors, [*map(read, importer.run(function, tensors))]
+        except GraphliftError:
+            if missing := [node for node in walk(function) if tensorflow.find(node.op, self._version) is None]:
+                reasons = {node.op: reason for node in missing if (reason := reason_to_refuse(node.op))}
+                raise unsupported_ops((node.origin for node in missing), reasons) from None
+            raise
+
+    def _is_state(self, canonical: str) -> bool:
+        return ":" not in canonical and canonical not in self._keys
+
+    def state(self, inputs: Mapping[str, Type], outputs: Sequence[str]) -> dict[str, Array]:
+        """An assignment may lie anywhere in a loop or a branch, so the sure way to find it is to import."""
+        types = {self.input_tensor(name): type for name, type in inputs.items()}
+        function = Function(self._nodes, types, [*map(self.output_tensor, outputs)])
+        if not may_change_state(function):
+            return {}
+        importer = Importer(self._version, store := FedState(self._initial, {}, self._keys))
+        with building(), Scope() as scope:
+            tensors, _ = self._import(importer, function, {name: scope.parameter(type) for name, type in types.items()})
+            fed = {tensors[name] for name in types}
+            return store.changed((x for x in importer.resources.values() if x not in fed), function)
 
     def _is_in_file(self, tensor: str) -> bool:
         """Whether TensorFlow knows it too: inlining and structuring add nodes of their own."""
