@@ -145,6 +145,8 @@ from graphlift.ops.quantization.gguf_blocks import decoded_now as decoded_now
 from graphlift.ops.quantization.integer_products import requantized as requantized
 from graphlift.ops.quantization.linear import (
     UINT8 as UINT8,
+    Codes as Codes,
+    bit_exact as bit_exact,
     grid as grid,
     is_per_tensor as is_per_tensor,
     saturated as saturated,

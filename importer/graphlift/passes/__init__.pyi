@@ -15,6 +15,7 @@ from graphlift.passes.matching import (
     named as named,
     number as number,
 )
+from graphlift.passes.quantization import as_pairs as as_pairs, move_codes as move_codes
 from graphlift.passes.rewriting import (
     Visit as Visit,
     emit as emit,

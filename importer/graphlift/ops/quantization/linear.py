@@ -134,6 +134,36 @@ def straight_through(x: Value, proxy: Value) -> Value:
 straight_through.gradient(lambda g, y, x, proxy: (None, g))
 
 
+@composite(same="x paired", raw=True)
+def bit_exact(x: Value, paired: Value) -> Value:
+    """`x`, which follows an engine's arithmetic to the bit. `paired` is never run: it says what that arithmetic means.
+
+    It gives the same to within rounding, by float ops between `dequantize` and `quantize`. Writers take it instead
+    where their format has quantisation of its own.
+    """
+    return x
+
+
+class Codes(NamedTuple):
+    """The signed codes that simulated quantisation stands for."""
+
+    bits: int
+    narrow_range: bool  # whether the lowest one is left out
+    scale: Value
+    zero: Value  # as floats
+    axis: int
+
+    def round_trip(self, x: Value, is_in_range: bool = False) -> Value:
+        """`x` quantised and dequantised."""
+        dtype = dtypes.as_dtype("int8" if self.bits <= 8 else "int16")
+        scale, zero = (reshape(v, []) if is_per_tensor(v) else v for v in (self.scale, self.zero))
+        if not is_in_range and (self.narrow_range or self.bits not in (8, 16)):
+            ends = float(self.narrow_range - 2 ** (self.bits - 1)), float(2 ** (self.bits - 1) - 1)
+            x = clip(x, *(spread_parameter((end - zero) * scale, x, self.axis) for end in ends))
+        codes = quantize(x, scale, zero.astype(dtype), dtype=dtype, axis=self.axis)
+        return dequantize(codes, scale, zero.astype(dtype), dtype=x.dtype, axis=self.axis)
+
+
 class Grid(NamedTuple):
     """The points that fake quantisation rounds to."""
 

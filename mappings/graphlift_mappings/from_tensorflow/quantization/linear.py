@@ -9,7 +9,7 @@ from graphlift.errors import UnsupportedError
 from graphlift.ir import DType, Value, dtypes
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.mapping import SourceNode, tensorflow
-from graphlift.ops.helpers import check, grid, provided, saturated, spread_parameter, zeros_like
+from graphlift.ops.helpers import Codes, bit_exact, check, flat, grid, provided, saturated, spread_parameter, zeros_like
 
 
 @tensorflow.op("FakeQuantWithMinMaxArgs", to=ops.fake_quantize)
@@ -103,10 +103,15 @@ def quantize_and_dequantize(
     from_low, from_high = _codes_per_unit(first, low), _codes_per_unit(last, high)
     low_binds = from_low < from_high
     step = ops.where(low_binds, low / float(first or 1), high / float(last))
-    if range_given:
-        low, high = ops.where(low_binds, low, float(first) * step), ops.where(low_binds, float(last) * step, high)
-        x = ops.maximum(ops.minimum(x, high), low)
-    return ops.straight_through(_rounded(x * ops.minimum(from_low, from_high), round_mode) * step, proxy)
+    low, high = ops.where(low_binds, low, float(first) * step), ops.where(low_binds, float(last) * step, high)
+    inside = ops.maximum(ops.minimum(x, high), low) if range_given else x
+    y = _rounded(inside * ops.minimum(from_low, from_high), round_mode) * step
+    if range_given and num_bits <= 16 and x.dtype == FLOAT32 and step.static is not None and (step.static > 0).all():
+        zero = ops.fill(ops.shape(flat(step)), 0 if signed_input else -(2 ** (num_bits - 1)), dtype=FLOAT32)
+        codes = Codes(num_bits, signed_input and narrow_range, flat(step), zero, max(axis, 0))
+        paired = codes.round_trip(x) if round_mode == "HALF_TO_EVEN" else codes.round_trip(y, is_in_range=True)
+        return bit_exact(ops.straight_through(y, proxy), paired)
+    return ops.straight_through(y, proxy)
 
 
 @tensorflow.op("QuantizeAndDequantizeV3")
