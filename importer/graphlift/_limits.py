@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 from graphlift.errors import InputError, LimitError
 
@@ -15,8 +17,24 @@ _MEANINGS = {
     "memory": "bytes of tensors alive in one run",
     "iterations": "loop iterations",
 }
-# Past the machine's memory, the system would end the process before any limit was named.
-_RAM = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40
+
+
+def _usable_memory(groups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
+    """The machine's memory, or less where a container or any other control group of this process is held to less."""
+    amounts = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40]
+    for line in membership.read_text("utf-8", "surrogateescape").splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        own = Path(group.lstrip("/"))
+        # Version 2 names no controller, and version 1 has a tree for each.
+        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers)
+        for folder in (own, *own.parents) if name else ():
+            with suppress(OSError, ValueError):  # a group may have no such file, or "max" in it
+                amounts.append(int(Path(groups, controllers, folder, str(name)).read_bytes()))
+    return min(amounts)
+
+
+# Past this, the system would end the process before any limit was named.
+_RAM = _usable_memory()
 
 
 @dataclass(slots=True)

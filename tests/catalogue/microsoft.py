@@ -169,9 +169,10 @@ CASES = [
         num_heads=2,
     ),
     microsoft("MultiHeadAttention", floats(2, 2, 4), floats(2, 2, 3, 2), floats(2, 2, 3, 2), num_heads=2),
-    microsoft(
-        "MultiHeadAttention", floats(2, 2, 4), floats(2, 3, 4), floats(2, 3, 4), num_heads=2, unidirectional=1
-    ).fails("a key for each query"),
+    *(
+        microsoft("MultiHeadAttention", floats(2, queries, 4), *floats(2, 2, keys, 4), num_heads=2, unidirectional=1)
+        for queries, keys in ((1, 3), (3, 6), (4, 2))
+    ),
     microsoft(
         "MultiHeadAttention",
         *floats(3, 2, 2, 4),

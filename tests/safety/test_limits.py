@@ -7,6 +7,7 @@ from onnx import AttributeProto, helper
 
 import graphlift
 from graphlift import ops
+from graphlift._limits import _usable_memory
 from graphlift.errors import LimitError
 from graphlift.ir import Scope
 from graphlift.ops import helpers
@@ -151,3 +152,18 @@ def test_a_graph_that_functions_pass_on_is_counted_wherever_it_is_used():
         model.functions.append(function(level, call))
     with pytest.raises(LimitError, match="GRAPHLIFT_MAX_NODES"):
         graphlift.load(model)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/\n", {"memory.max": "4096\n"}),
+        ("0::/jobs/mine\n", {"jobs/mine/memory.max": "max\n", "jobs/memory.max": "4096\n"}),
+        ("3:cpu,cpuacct:/docker/1\n2:memory:/docker/1\n", {"memory/memory.limit_in_bytes": "4096\n"}),
+    ],
+)
+def test_the_defaults_respect_a_containers_memory(membership, files, tmp_path):
+    for name, content in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert _usable_memory(tmp_path, tmp_path / "membership") == 4096

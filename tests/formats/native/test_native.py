@@ -113,3 +113,14 @@ def test_it_has_the_permissions_of_any_new_file(tmp_path):
     graphlift.save(graphlift.load(SOUND), tmp_path / "model.safetensors")
     (tmp_path / "other").touch()
     assert (tmp_path / "model.safetensors").stat().st_mode == (tmp_path / "other").stat().st_mode
+
+
+def test_a_graph_past_the_headers_room_is_refused(shapes, tmp_path, monkeypatch):
+    graphlift.save(shapes, tmp_path / "fits.safetensors")
+    for module in ("reader", "writer"):
+        monkeypatch.setattr(f"graphlift.formats.native.{module}.LARGEST_HEADER", 1000)
+    with pytest.raises(graphlift.errors.LimitError, match=r"nodes take .* room for 1,000"):
+        graphlift.save(shapes, tmp_path / "large.safetensors")
+    with pytest.raises(graphlift.errors.LimitError, match="allows 1,000"):
+        graphlift.load(tmp_path / "fits.safetensors")
+    assert [path.name for path in tmp_path.iterdir()] == ["fits.safetensors"]

@@ -5,6 +5,7 @@ from graphlift.formats.record import Fit, Format, Glimpse, Writer
 
 KEY = "graphlift"
 VERSION = 1
+LARGEST_HEADER = 100_000_000  # bytes, which is all that the safetensors library reads or writes
 
 
 def _recognize(glimpse: Glimpse) -> Fit:

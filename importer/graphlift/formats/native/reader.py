@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from graphlift import ops
-from graphlift.errors import GraphliftError, ModelError, UnsupportedError
+from graphlift.errors import GraphliftError, LimitError, ModelError, UnsupportedError
 from graphlift.formats.files import map_file
 from graphlift.formats.memory import GraphSource
-from graphlift.formats.native import KEY, VERSION
+from graphlift.formats.native import KEY, LARGEST_HEADER, VERSION
 from graphlift.formats.source import unsupported_ops
 from graphlift.ir import Array, Graph, Origin, Scope, Type, Value, coming_from, dtypes
 from graphlift.ir.tracing import DATA_FAULTS, as_values
@@ -29,6 +29,8 @@ def read(source: Path | bytes) -> GraphSource:
         end = 8 + int.from_bytes(data[:8], "little")
         if end > len(data):
             raise ModelError("the file is truncated")
+        if end - 8 > LARGEST_HEADER:
+            raise LimitError(f"its header takes {end - 8:,} bytes, and a safetensors file allows {LARGEST_HEADER:,}")
         header = json.loads(bytes(data[8:end]))
         if KEY not in header.get("__metadata__", {}):
             raise ModelError("this safetensors file holds weights but no graph: graphlift did not write it")

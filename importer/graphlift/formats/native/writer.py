@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from graphlift.errors import UnsupportedError
-from graphlift.formats.native import KEY, VERSION
+from graphlift.errors import LimitError, UnsupportedError
+from graphlift.formats.native import KEY, LARGEST_HEADER, VERSION
 from graphlift.formats.record import Export
 from graphlift.ir import Array, Graph, Type, Value, dtypes
 
@@ -52,14 +52,23 @@ class _Encoder:
             "graph": self._graph(self._top),
             "tensors": self._tensors,
         }
-        return {KEY: json.dumps(document, separators=(",", ":"), allow_nan=False)}
+        metadata = {KEY: json.dumps(document, separators=(",", ":"), allow_nan=False)}
+        # The header holds this text as a string, and an entry for each tensor that is about as long as ours.
+        if (size := len(json.dumps([metadata, self._tensors]))) > LARGEST_HEADER:
+            raise LimitError(
+                f"its {sum(1 for _ in self._top.walk()):,} nodes take {size:,} bytes, and a native file has room for "
+                f"{LARGEST_HEADER:,}, a limit that cannot be raised: save it as ONNX or TensorFlow"
+            )
+        return metadata
 
     def _graph(self, graph: Graph) -> dict[str, Any]:
         defined = [*graph.inputs.values(), *(value for node in graph.nodes for value in node.outputs)]
         numbers = {value: number for number, value in enumerate(defined)}
 
         def refer(value: Value | None) -> int | str | None:
-            return None if value is None else numbers[value] if value in numbers else self._constant(value)
+            if value is None:
+                return None
+            return numbers[value] if value in numbers else self._constant(value)
 
         nodes = [
             {

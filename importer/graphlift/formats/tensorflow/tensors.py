@@ -11,6 +11,7 @@ import numpy as np
 
 from graphlift._limits import limits
 from graphlift.errors import ModelError, UnsupportedError
+from graphlift.formats.tensorflow.cursor import Cursor
 from graphlift.formats.tensorflow.op_defs import RESOURCE, VARIANT
 from graphlift.formats.tensorflow.protos import REF_OFFSET
 from graphlift.ir import Array, DType, Shape, dtypes
@@ -88,9 +89,7 @@ def decode_tensor(proto: Any, content: Content) -> Array:
     if math.prod(max(dim, 1) for dim in shape) * dtype.itemsize >= 1 << 63:
         raise ModelError(f"no tensor can have the shape {show(shape)}")
     if len(data := content(proto)):
-        if dtype == dtypes.STRING:
-            raise UnsupportedError("a string constant that is packed into tensor_content is not supported")
-        return from_bytes(data, dtype, shape)
+        return _packed_strings(data, shape) if dtype == dtypes.STRING else from_bytes(data, dtype, shape)
 
     listed, size = _listed(proto, dtype), math.prod(shape)
     if len(listed) == size:
@@ -102,6 +101,15 @@ def decode_tensor(proto: Any, content: Content) -> Array:
         return np.broadcast_to(listed.reshape(()) if len(listed) else dtypes.zeros((), dtype), shape)
     limits.check("folded_bytes", size * dtype.itemsize)
     return np.concatenate([listed, np.broadcast_to(listed[-1:], size - len(listed))]).reshape(shape)
+
+
+def _packed_strings(data: bytes | memoryview, shape: tuple[int, ...]) -> Array:
+    """Each string's length as a varint, and then all the strings."""
+    cursor = Cursor(data)
+    lengths = [cursor.varint() for _ in range(math.prod(shape))]
+    if sum(lengths) != (left := len(data) - cursor.position):
+        raise ModelError(f"the lengths of a tensor's strings add up to {sum(lengths):,} bytes, but it has {left:,}")
+    return np.array([cursor.take(length) for length in lengths], object).reshape(shape)
 
 
 def _listed(proto: Any, dtype: DType) -> Array:

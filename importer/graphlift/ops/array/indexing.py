@@ -27,6 +27,7 @@ from graphlift.ops.array.shapes import (
 from graphlift.ops.core.definition import Gradients, Op, check, composite, primitive
 from graphlift.ops.math.elementwise import divide, equal, where
 from graphlift.ops.math.reductions import product_of_zeros, reduce_prod, reduce_sum, size, split_zeros
+from graphlift.ops.math.summation import summing_dtype
 
 _REDUCTIONS: dict[str, Any] = {
     "add": np.add,
@@ -156,7 +157,10 @@ def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: str = "re
     if reduction == "replace":
         table = _scattered(x.reshape(count, width), rows.ravel(), updates.reshape(rows.size, width), reduction)
     else:  # `ufunc.at` is fast only on vectors
-        table = _scattered(x.ravel(), (rows[..., None] * width + np.arange(width)).ravel(), updates.ravel(), reduction)
+        is_sum = reduction in ("add", "subtract") and summing_dtype(x.dtype, rows.size) != x.dtype
+        dtype = summing_dtype(x.dtype, np.bincount(rows.ravel()).max()) if is_sum else x.dtype
+        start, terms = (array.ravel().astype(dtype, copy=False) for array in (x, updates))
+        table = _scattered(start, (rows[..., None] * width + np.arange(width)).ravel(), terms, reduction)
     return table.reshape(x.shape)
 
 

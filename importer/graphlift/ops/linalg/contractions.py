@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import string
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from graphlift.ops.array.diagonals import eye
 from graphlift.ops.array.shapes import broadcast, expand_dims, shape
 from graphlift.ops.core.definition import Gradients, check, primitive
 from graphlift.ops.math.reductions import reduce_sum
+from graphlift.ops.math.summation import is_long_product, summing_dtype
 
 REST = "."  # an ellipsis, in parsed terms
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
@@ -46,7 +48,12 @@ def labelled_axes(term: str) -> Iterator[tuple[str, int]]:
 @primitive(same="operands", kinds=NUMBER, broadcasts=True, products=True)
 def einsum(*operands: Array, equation: str) -> Array:
     """Sums of products, as `np.einsum` spells them."""
-    return np.asarray(np.einsum(spell(*parse(equation)), *operands, optimize=len(operands) > 1))
+    terms, result = parse(equation)
+    lengths = {label: x.shape[axis] for term, x in zip(terms, operands) for label, axis in labelled_axes(term)}
+    depth = math.prod(length for label, length in lengths.items() if label not in result)
+    if is_long_product(operands[0].dtype, depth):
+        operands = tuple(x.astype(summing_dtype(x.dtype, depth)) for x in operands)
+    return np.asarray(np.einsum(spell(terms, result), *operands, optimize=len(operands) > 1))
 
 
 @einsum.rule

@@ -10,14 +10,15 @@ from graphlift.ops.array.shapes import expand_dims, move_axis, reshape, shape, s
 from graphlift.ops.core.definition import Gradients, check, composite, primitive
 from graphlift.ops.math.elementwise import conj
 from graphlift.ops.math.reductions import reduce_prod
+from graphlift.ops.math.summation import accurate_product
 
 
 @primitive(same="a b", kinds=NUMBER, broadcasts=True, products=True)
 def matmul(a: Array, b: Array) -> Array:
     """The matrix product, as `np.matmul`: leading axes broadcast, and a vector counts as a row or a column."""
     if a.ndim > 2 and b.ndim == 2 and a.size:  # one large product rather than a batch of small ones
-        return (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
-    return a @ b
+        return accurate_product(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
+    return accurate_product(a, b)
 
 
 @matmul.rule

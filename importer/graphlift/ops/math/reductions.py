@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +13,7 @@ from graphlift.ir.types import normal_axis
 from graphlift.ops.array.shapes import broadcast, expand_dims, shape, static_axes
 from graphlift.ops.core.definition import Gradients, Op, Traits, check, composite
 from graphlift.ops.math.elementwise import divide, equal, exp, is_inf, log, maximum, sqrt, stop_gradient, where
-
-_LONG_SUM = 2**14  # terms
+from graphlift.ops.math.summation import accurate_sum
 
 
 def reduced_type(x: Value, axes: Value | None, *, keepdims: bool, **_: Any) -> Type:
@@ -56,14 +54,9 @@ def _extreme(ufunc: np.ufunc, side: int) -> Callable[..., Any]:
     return reduce
 
 
-def _sum(x: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
-    # NumPy sums pairwise only along the innermost axis. Along others, a long float32 sum drifts and then stalls.
-    drifts = x.dtype == np.float32 and math.prod(x.shape[i] for i in axis) > _LONG_SUM
-    return np.sum(x, axis, np.float64 if drifts else None, keepdims=keepdims)
-
-
-def _mean(x: Array, **options: Any) -> Any:
-    sums = _sum(x, **options)
+def _mean(x: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
+    # A sum of integers must not wrap round before it is divided.
+    sums = np.sum(x, axis, keepdims=keepdims) if x.dtype.kind in "iu" else accurate_sum(x, axis, keepdims)
     count = x.size // max(sums.size, 1)
     return (sums - np.fmod(sums, max(count, 1))) // max(count, 1) if x.dtype.kind in "iu" else sums / count
 
@@ -94,7 +87,7 @@ def _product_gradient(g: Value, y: Value, x: Value, axes: Value | None) -> Value
     return g * other_zeros * reduce_prod(factors, axes, keepdims=True) / factors
 
 
-reduce_sum = reduction("reduce_sum", _sum, NUMBER, lambda g, y, x, axes: broadcast(g, shape(x)))
+reduce_sum = reduction("reduce_sum", accurate_sum, NUMBER, lambda g, y, x, axes: broadcast(g, shape(x)))
 reduce_mean = reduction("reduce_mean", _mean, NUMBER, _mean_gradient)
 reduce_prod = reduction("reduce_prod", np.prod, NUMBER, _product_gradient)
 # On bool, these are `any` and `all`.

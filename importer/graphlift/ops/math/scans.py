@@ -13,6 +13,7 @@ from graphlift.ops.array.shapes import static_axes
 from graphlift.ops.core.definition import Gradients, Op, Traits, check
 from graphlift.ops.math.elementwise import equal, exp, is_inf, log, maximum, where
 from graphlift.ops.math.reductions import split_zeros
+from graphlift.ops.math.summation import summing_dtype
 
 
 def check_axis(x: Value, axis: Value) -> int | None:
@@ -33,7 +34,7 @@ def _scan(name: str, ufunc: np.ufunc, kinds: str, gradient: Callable[..., Value]
         if exclusive:
             totals[:1] = ufunc.identity
             terms, totals = terms[:-1], totals[1:]
-        ufunc.accumulate(terms, 0, x.dtype, totals)
+        ufunc.accumulate(terms, 0, x.dtype if ufunc is np.multiply else summing_dtype(x.dtype, len(terms)), totals)
         return result
 
     def differentiate(*operands: Value, **attrs: bool) -> Gradients:

@@ -16,6 +16,7 @@ from graphlift.ops.core.definition import composite, like_first
 from graphlift.ops.math.elementwise import clip, exp, expm1, log, log1p, minimum, stop_gradient, tanh, unary, where
 from graphlift.ops.math.reductions import reduce_max, reduce_sum
 from graphlift.ops.math.special import BLOCK, blockwise, erf, erf_kernel
+from graphlift.ops.math.summation import accurate_sum
 
 SELU_ALPHA, SELU_GAMMA = 1.6732632423543772, 1.0507009873554805
 
@@ -151,10 +152,10 @@ def softmax(x: Value, *, axis: int = -1) -> Value:
 @softmax.kernel
 def _(x: Array, *, axis: int) -> Array:
     weights: Array = np.exp(x)
-    sums = weights.sum(axis, keepdims=True)
+    sums = accurate_sum(weights, axis, keepdims=True)
     if not ((sums > 1e-6) & (sums < 1e30)).all():  # finding each row's peak is slow, and seldom needed
         np.exp(x - x.max(axis, keepdims=True, initial=-np.inf), out=weights)
-        sums = weights.sum(axis, keepdims=True)
+        sums = accurate_sum(weights, axis, keepdims=True)
     weights /= sums
     return weights
 
@@ -176,7 +177,9 @@ def _(x: Array, *, axis: int) -> Array:
     shifted: Array = x - x.max(axis, keepdims=True, initial=-np.inf)
     weights, peaks = np.exp(shifted), shifted == 0
     weights -= peaks
-    shifted -= np.log1p(weights.sum(axis, keepdims=True) + (peaks.sum(axis, x.dtype, keepdims=True) - 1))
+    shifted -= np.log1p(
+        accurate_sum(weights, axis, keepdims=True) + (peaks.sum(axis, keepdims=True) - 1).astype(x.dtype)
+    )
     return shifted
 
 

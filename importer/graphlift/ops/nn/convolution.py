@@ -148,6 +148,11 @@ def transposed_length(window: Window, axis: int, length: Length) -> Length:
     return length * window.strides[axis] + (window.spans[axis] - window.strides[axis])
 
 
+def _gaps(window: Window) -> list[int]:
+    """The space between neighbouring windows. With one after the last window too, no windows reach 0 and not less."""
+    return [max(stride - span, 0) for stride, span in zip(window.strides, window.spans)]
+
+
 @composite(same="x w bias", kinds=NUMBER, products=True)
 def conv_transpose(
     x: Value,
@@ -167,7 +172,10 @@ def conv_transpose(
     columns = transpose(filters, perm=(0, 2, 1))
     products = rows * columns if rows.dims[-1] == 1 else rows @ columns
     dims = [length_of(x, 0), *counts, *window.size, length_of(w, -2) * groups]
-    lengths = vector(*(transposed_length(window, axis, count) for axis, count in enumerate(counts)))
+    lengths = vector(
+        *(n * stride + max(span - stride, 0) for n, stride, span in zip(counts, window.strides, window.spans))
+    )
+    crops = tuple((before, after + gap) for (before, after), gap in zip(crops, _gaps(window)))
     patches = _joined(products, dims, math.prod(window.size))
     y = window.back(sum_patches(patches, lengths, size=window.size, strides=strides, dilations=dilations))
     return cropped(y, bias, crops, window)
@@ -201,7 +209,7 @@ def conv_input_grad(g: Value, w: Value, lengths: Sequence[Length], **attrs: Any)
     for axis, (length, count) in enumerate(zip(lengths, window.lengths(g), strict=True)):
         before, after = window.pads(axis, length)
         if isinstance(length, int):
-            expected = window.count(axis, length)
+            expected = max(window.count(axis, length), 0)
             count = merge_dims(count if isinstance(count, int) else None, expected, "the numbers of windows")
         if window.strides[axis] > 1:  # the last window may stop short of the end
             after = transposed_length(window, axis, count) - before - length
@@ -213,7 +221,11 @@ def conv_cropped(x: Value, w: Value, bias: Value | None, crops: Sequence[tuple[L
     """`conv_transpose`, with `crops` for its padding that need not be known until it runs."""
     if all(isinstance(width, int) for pair in crops for width in pair):
         return conv_transpose(x, w, bias, **{**attrs, "padding": crops})
-    return cropped(conv_transpose(x, w, **{**attrs, "padding": ()}), bias, crops, window_of(w, **attrs))
+    gaps = _gaps(window := window_of(w, **attrs))
+    whole = conv_transpose(x, w, **{**attrs, "padding": [(0, -gap) for gap in gaps]})
+    return cropped(
+        whole, bias, [(before, after + gap if gap else after) for (before, after), gap in zip(crops, gaps)], window
+    )
 
 
 def cropped(whole: Value, bias: Value | None, crops: Sequence[tuple[Length, Length]], window: Window) -> Value:

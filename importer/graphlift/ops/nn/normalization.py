@@ -14,6 +14,7 @@ from graphlift.ops.array.shapes import expand_dims, reshape, shape, vector
 from graphlift.ops.core.definition import check, composite
 from graphlift.ops.math.elementwise import absolute, equal, rsqrt, sqrt, where
 from graphlift.ops.math.reductions import reduce_mean, reduce_prod, reduce_sum, size
+from graphlift.ops.math.summation import accurate_sum, summing_dtype
 from graphlift.ops.nn.pooling import sum_pool
 from graphlift.ops.nn.windows import Ints, length_of
 
@@ -150,18 +151,24 @@ def _(x: Value, *parameters: Value | None, axis: int, epsilon: float) -> Type:
     return x.type
 
 
+_EINSUM_LANES = 8  # partial sums that NumPy keeps side by side, at the least
+
+
 @rms_norm.kernel
 def _rms_norm(x: Array, scale: Array | None, *, axis: int, epsilon: float, out: Array | None = None) -> Array:
     axis %= x.ndim
     rows = x.reshape(*x.shape[:axis], np.prod(x.shape[axis:]))
-    squares = np.einsum("...i,...i->...", rows, rows).reshape(x.shape[:axis] + (1,) * (x.ndim - axis))
+    is_long = summing_dtype(x.dtype, rows.shape[-1] // _EINSUM_LANES) != x.dtype
+    squares = accurate_sum(rows * rows, -1) if is_long else np.einsum("...i,...i->...", rows, rows)
+    squares = squares.reshape(x.shape[:axis] + (1,) * (x.ndim - axis))
     y: Array = np.multiply(x, 1 / np.sqrt(squares / rows.shape[-1] + epsilon), out=out)
     return y if scale is None else np.multiply(y, scale, out=y)
 
 
 @layer_norm.kernel
 def _(x: Array, scale: Array | None, bias: Array | None, *, axis: int, epsilon: float) -> Array:
-    centred = x - x.mean(tuple(range(axis % x.ndim, x.ndim)), keepdims=True) if x.size else x.copy()
+    sums = accurate_sum(x, tuple(range(axis % x.ndim, x.ndim)), keepdims=True)
+    centred = x - sums / (x.size // sums.size) if x.size else x.copy()
     y = _rms_norm(centred, scale, axis=axis, epsilon=epsilon, out=centred)
     return y if bias is None else np.add(y, bias, out=y)
 

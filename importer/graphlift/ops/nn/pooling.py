@@ -15,6 +15,7 @@ from graphlift.ops.array.shapes import broadcast, expand_dims, reshape, vector
 from graphlift.ops.core.definition import composite
 from graphlift.ops.math.elementwise import absolute, equal, where
 from graphlift.ops.math.reductions import reduce_max, reduce_sum
+from graphlift.ops.math.summation import summing_dtype
 from graphlift.ops.nn.windows import Ints, Length, Padding, Window, extract_patches, lowest, sum_patches
 
 
@@ -39,6 +40,8 @@ def _pooled(x: Value, *, count_padding: bool = False, p: float = 0, **geometry: 
 
 def _reduce_windows(ufunc: np.ufunc, x: Array, window: Window, identity: Any) -> Array:
     """One axis at a time, so that the work grows with the sum of the window's sides and not their product."""
+    if ufunc is np.add:
+        x = x.astype(summing_dtype(x.dtype, max(window.size)), copy=False)
     for axis, position in enumerate(window.axes):
         length, (before, after) = x.shape[position], window.reach(axis, x.shape[position])
         count, stride = window.count(axis, length), window.strides[axis]

@@ -53,10 +53,9 @@ def _bias(
         bias = plus(_padding_bias(mask, query, key, filter_value), bias)
     if is_causal:
         before = 0 if past is None else ops.shape(past)[-2]
-        is_square = ops.equal(before + ops.shape(query)[2], ops.shape(key)[2])
-        here = provided(
-            before + query_positions(query), is_square, "unidirectional attention needs a key for each query"
-        )
+        # Where keys outnumber queries, ONNX Runtime lets the last query see them all, and only the last.
+        places = query_positions(query)
+        here = ops.where(ops.equal(places, ops.shape(query)[2] - 1), ops.shape(key)[2], before + places)
         bias = masked(bias, query_positions(key) <= here[:, None], query)
     return bias
 

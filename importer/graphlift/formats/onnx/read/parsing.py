@@ -7,7 +7,7 @@ import warnings
 
 from graphlift.errors import ModelError
 from graphlift.formats import wire
-from graphlift.formats.onnx.schema import WEIGHT_PATHS, ModelProto, Proto
+from graphlift.formats.onnx.schema import WEIGHT_PATHS, ModelProto, Proto, with_names_escaped
 
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _TEXT_PROTO = re.compile(r"(?:\s|#.*+)*+\w+\s*[:{]")
@@ -17,7 +17,11 @@ def parse_model(data: memoryview) -> tuple[Proto, memoryview]:
     """The model, and the buffer that its weights were left in."""
     if data and not _BINARY.search(data[:64]):
         data = memoryview(_from_text(data))
-    model = wire.parse(ModelProto, data, WEIGHT_PATHS)
+    try:
+        model = wire.parse(ModelProto, data, WEIGHT_PATHS)
+    except ModelError:  # Protobuf takes a name that is not UTF-8 for damage.
+        data = memoryview(with_names_escaped(data))
+        model = wire.parse(ModelProto, data, WEIGHT_PATHS)
     if not model.HasField("graph"):
         raise ModelError("the file is truncated, or not an ONNX model: it has no graph")
     return model, data

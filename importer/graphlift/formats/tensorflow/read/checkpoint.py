@@ -14,9 +14,10 @@ from graphlift._limits import limits
 from graphlift.errors import ModelError, UnsupportedError
 from graphlift.formats import wire
 from graphlift.formats.files import beside, map_file
+from graphlift.formats.tensorflow.cursor import Cursor
 from graphlift.formats.tensorflow.protos import BundleEntryProto, BundleHeaderProto
 from graphlift.formats.tensorflow.read.checksum import masked_crc32c
-from graphlift.formats.tensorflow.read.sorted_table import Cursor, read_table
+from graphlift.formats.tensorflow.read.sorted_table import read_table
 from graphlift.formats.tensorflow.tensors import decode_dtype, from_bytes, is_tensor_dtype, stored_shape
 from graphlift.ir import Array, dtypes
 

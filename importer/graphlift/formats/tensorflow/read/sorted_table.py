@@ -6,38 +6,11 @@ from collections.abc import Iterator
 
 from graphlift._limits import limits
 from graphlift.errors import ModelError
+from graphlift.formats.tensorflow.cursor import Cursor
 from graphlift.formats.tensorflow.read.checksum import masked_crc32c
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
-
-
-class Cursor:
-    """Reads numbers and bytes in order, and never past the end."""
-
-    def __init__(self, data: bytes | memoryview, position: int = 0) -> None:
-        self.data, self.position = data, position
-
-    def __bool__(self) -> bool:
-        return self.position < len(self.data)
-
-    def take(self, count: int) -> bytes:
-        start, self.position = self.position, self.position + count
-        if self.position > len(self.data):
-            raise ModelError("it is cut short or damaged: a length points past the end")
-        return bytes(self.data[start : self.position])
-
-    def fixed(self, width: int) -> int:
-        return int.from_bytes(self.take(width), "little")
-
-    def varint(self) -> int:
-        number = 0
-        for shift in range(0, 70, 7):
-            byte = self.fixed(1)
-            number |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return number
-        raise ModelError("it is damaged: a number does not end")
 
 
 def read_table(data: memoryview) -> dict[bytes, bytes]:
