@@ -1,4 +1,7 @@
-"""Write which dtypes the installed ONNX Runtime has CPU kernels for, so that writing ONNX need not import it."""
+"""Write which dtypes the installed ONNX Runtime has CPU kernels for, so that writing ONNX need not import it.
+
+Run it once with the newest release installed, and once with the oldest that graphlift supports.
+"""
 
 import json
 from collections import defaultdict
@@ -7,7 +10,7 @@ import onnx
 import onnxruntime
 from onnxruntime.capi import _pybind_state
 
-from graphlift.formats.onnx.runtime_kernels import DATA, OLDEST
+from graphlift.formats.onnx.runtime_kernels import NEWEST_RUNTIME, OLDEST, OLDEST_RELEASE, OLDEST_RUNTIME
 
 DOMAINS = ("", "ai.onnx.ml")
 
@@ -66,4 +69,5 @@ def generate():
 
 
 if __name__ == "__main__":
-    DATA.write_text(generate(), "utf-8")
+    is_oldest = onnxruntime.__version__.startswith(f"{OLDEST_RELEASE}.")
+    (OLDEST_RUNTIME if is_oldest else NEWEST_RUNTIME).write_text(generate(), "utf-8")

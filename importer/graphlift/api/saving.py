@@ -18,14 +18,15 @@ from graphlift.formats.source import Source
 from graphlift.ir.tracing import building
 
 
-def save(graph: Graph, path: str | os.PathLike[str], opset: int | None = None) -> dict[str, str]:
+def save(graph: Graph, path: str | os.PathLike[str], opset: int | None = None, **options: Any) -> dict[str, str]:
     """Write `graph` in the format that the suffix of `path` asks for. A folder's name asks for a SavedModel.
 
+    `options` are the writer's own, such as `external_data=True` for ONNX.
     Returns the written name of each input and output, since not every format can spell every name.
     """
     writer = writer_for(path)
     with staged(Path(path), source_of(graph)) as draft:
-        return write(graph, draft, writer, opset=opset)
+        return write(graph, draft, writer, opset=opset, **options)
 
 
 def writer_for(path: str | os.PathLike[str]) -> Writer:

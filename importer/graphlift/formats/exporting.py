@@ -9,14 +9,17 @@ from graphlift.formats.casting import Kernels, with_runnable_dtypes
 from graphlift.formats.merging import without_repeats
 from graphlift.ir import Graph
 from graphlift.ops.control.control_flow import assertion
-from graphlift.passes import assign_layout, fold, fuse, inline, rewrite
+from graphlift.passes import assign_layout, fold, fuse, inline, move_codes, rewrite
+from graphlift.passes.file_size import stored_once
 
 
 def tidied(graph: Graph, channels_last: bool) -> Graph:
-    """Folded and fused, and in the target's layout."""
+    """Folded and fused, in the target's layout, and with each weight held once."""
     fused = fuse(fold(graph, for_file=True))
     laid_out = assign_layout(fused, channels_last)
-    return fused if laid_out is fused else fuse(laid_out)  # transposes that cancelled may have hidden more to fuse
+    if laid_out is not fused:  # transposes that cancelled may have hidden more to fuse
+        fused = fuse(laid_out)
+    return stored_once(move_codes(fused), transposes=True)
 
 
 def without_assertions(graph: Graph, target: str) -> Graph:
@@ -32,7 +35,7 @@ def without_assertions(graph: Graph, target: str) -> Graph:
 
 def runnable(lowered: Graph, kernels: Kernels) -> Graph:
     """A lowered graph with casts around the kernels that the engine lacks, and with equal nodes merged."""
-    return without_repeats(with_runnable_dtypes(lowered, kernels))
+    return without_repeats(stored_once(with_runnable_dtypes(lowered, kernels), transposes=False))
 
 
 class FreshNames:

@@ -3,6 +3,7 @@ import onnx
 import pytest
 
 import graphlift
+from graphlift import ops
 from tests import oracles
 from tests.formats.onnx.models import parse
 
@@ -81,3 +82,26 @@ def test_an_op_after_pytorchs_conditional_squeeze_needs_no_rank(nodes, tmp_path)
     feeds = {"x": np.arange(24, dtype="f4").reshape(1, 2, 3, 4, 1)}
     models = converted(model, tmp_path), model
     oracles.assert_same(*(oracles.run_onnxruntime(m.SerializeToString(), feeds, ["y"]) for m in models))
+
+
+def test_an_output_of_unknown_rank_is_declared_on_a_copy_that_nothing_reads(tmp_path):
+    model = parse("""g (float[N, 1, 3] x) => (squeezed, rank) {
+        squeezed = Squeeze(x) dims = Shape(squeezed) rank = Size(dims) }""")
+    with pytest.warns(UserWarning, match="rank of the output 'squeezed'"):
+        written = converted(model, tmp_path).SerializeToString()
+    assert oracles.run_onnxruntime(written, {"x": np.ones((2, 1, 3), "f4")}, ["rank"]) == [2]
+
+
+def test_an_output_that_is_read_takes_no_name_for_a_dimension_from_the_source(tmp_path):
+    model = parse("g (float[N] x) => (float[N] y, float[N] z) <int64[1] r = {2}> { y = Tile(x, r) z = Neg(y) }")
+    outputs = converted(model, tmp_path).graph.output
+    assert [output.type.tensor_type.shape.dim[0].dim_param for output in outputs] == ["", "N"]
+
+
+def test_external_data_holds_the_weights_but_not_the_small_constants(tmp_path):
+    w, x = np.arange(6000, dtype="f4").reshape(3, 2000), np.ones((2, 3), "f4")
+    graph = graphlift.build(lambda x: ops.reshape(x @ w, [-1, 10]), {"x": ("float32", [None, 3])})
+    graphlift.save(graph, path := tmp_path / "out.onnx", external_data=True)
+    assert path.stat().st_size < 1000
+    assert (tmp_path / "out.onnx.data").read_bytes() == w.tobytes()
+    oracles.assert_same(oracles.run_onnxruntime(path, {"x": x}, ["output"]), [(x @ w).reshape(-1, 10)])

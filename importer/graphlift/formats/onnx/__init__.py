@@ -25,7 +25,14 @@ FORMAT = Format(
     "ONNX",
     _recognize,
     deferred("graphlift.formats.onnx.read.reader:read"),
-    writers=(Writer("ONNX", ".onnx", deferred("graphlift.formats.onnx.write.writer:write"), options=("opset",)),),
+    writers=(
+        Writer(
+            "ONNX",
+            ".onnx",
+            deferred("graphlift.formats.onnx.write.writer:write"),
+            options=("opset", "runtime", "external_data"),
+        ),
+    ),
     engines=(
         ReferenceEngine(
             "ONNX Runtime",

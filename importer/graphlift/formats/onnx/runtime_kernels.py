@@ -1,12 +1,15 @@
 """Which ops and dtypes ONNX Runtime runs on a CPU. A file that it cannot load is not worth writing.
 
-`scripts/generate_onnxruntime_data.py` writes the data file, one op to a line.
+There is a data file for the oldest release that graphlift supports, and one for the newest.
+`scripts/generate_onnxruntime_data.py` writes them, one op to a line.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,26 +18,44 @@ from graphlift.ir import DType, Type, Value, dtypes
 from graphlift.mapping.export import ExportTable, asked_version
 from graphlift.ops.core.definition import Op
 
-DATA = Path(__file__).with_name("runtime_kernels.tsv")
-OLDEST, DEFAULT = 13, 18
+OLDEST_RELEASE = "1.23"
+OLDEST_RUNTIME = Path(__file__).with_name("oldest_runtime_kernels.tsv")
+NEWEST_RUNTIME = Path(__file__).with_name("runtime_kernels.tsv")
+OLDEST, DEFAULT = 13, 18  # opsets
+
+_runtime: ContextVar[Path] = ContextVar("runtime", default=NEWEST_RUNTIME)
 
 _SPELLINGS = {"float32": "float", "float64": "double", "float8_e8m0fnu": "float8e8m0"}
 _CONTAINERS = {"list": "seq", "optional": "optional"}
 
 
+@contextmanager
+def written_for(runtime: Path) -> Iterator[None]:
+    """Inside, all questions are answered for the release with this data file."""
+    token = _runtime.set(runtime)
+    try:
+        yield
+    finally:
+        _runtime.reset(token)
+
+
 @cache
-def _lines() -> dict[str, str]:
-    return dict(line.split("\t") for line in DATA.read_text("utf-8").splitlines())
+def _lines(runtime: Path) -> dict[str, str]:
+    return dict(line.split("\t") for line in runtime.read_text("utf-8").splitlines())
+
+
+@cache
+def _versions(runtime: Path, op: str) -> Any:
+    return json.loads(_lines(runtime).get(op, "[]"))
 
 
 def newest() -> int:
     """The newest opset that ONNX Runtime loads."""
-    return int(_lines()["newest"])
+    return int(_lines(_runtime.get())["newest"])
 
 
-@cache
 def _version_at(op: str, opset: int) -> Any:
-    versions = [version for version in json.loads(_lines().get(op, "[]")) if version[0] <= opset]
+    versions = [version for version in _versions(_runtime.get(), op) if version[0] <= opset]
     return versions[-1] if versions else [0, [], [], []]
 
 
@@ -61,6 +82,11 @@ def has_kernel(op: str, opset: int, variables: Sequence[str], types: Sequence[Ty
 
 
 class OnnxTable(ExportTable):
+    @property
+    def is_for_oldest_runtime(self) -> bool:
+        """For what a later release has learnt within one kernel, which the lists of kernels do not show."""
+        return _runtime.get() == OLDEST_RUNTIME
+
     def allows(self, version: int) -> bool:
         return version <= (asked_version.get() or newest())
 

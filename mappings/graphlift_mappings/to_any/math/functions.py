@@ -47,6 +47,13 @@ formula(ops.sinh)(lambda x: ops.tanh(x) * ops.cosh(x))
 formula(ops.atanh)(lambda x: (ops.log1p(x) - ops.log1p(-x)) / 2)
 
 
+@formula(ops.cos)
+def _(x: Value) -> Value:
+    """The first formula is accurate near the zeros of the cosine, and the second everywhere else."""
+    sine, half = ops.sin(x), ops.sin(x / 2)
+    return ops.where((abs(sine) > 0.5) & (abs(x) < _huge(x)), ops.sin(2 * x) / (2 * sine), 1 - 2 * half * half)
+
+
 @formula(ops.expm1)
 def _(x: Value) -> Value:
     """The rounding error of `exp(x)` cancels between `exp(x) - 1` and its logarithm."""
@@ -71,13 +78,13 @@ def _(x: Value) -> Any:
     return rough + (x * cosine - sine) / (cosine + x * sine)
 
 
-def _has_sign_bit(x: Value) -> Value:
+def has_sign_bit(x: Value) -> Value:
     return x + 1 / x < 0
 
 
 @formula(ops.atan2)
 def _(rise: Value, run: Value) -> Value:
-    is_left, is_down = _has_sign_bit(run), _has_sign_bit(rise)
+    is_left, is_down = has_sign_bit(run), has_sign_bit(rise)
     slope = ops.where(ops.is_inf(rise) & ops.is_inf(run), 1, abs(rise / run))
     angle = ops.atan(ops.where(ops.equal(rise, 0) & ops.equal(run, 0), 0, slope))
     angle = ops.where(is_left, math.pi - angle, angle)

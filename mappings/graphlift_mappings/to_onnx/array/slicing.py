@@ -53,6 +53,8 @@ def reverse_sequence(x: Value, lengths: Value, *, time_axis: int, batch_axis: in
     time_axis, batch_axis = normal_axis(time_axis, x.rank), normal_axis(batch_axis, x.rank)
     if {time_axis, batch_axis} != {0, 1}:
         return NotImplemented
+    if to_onnx.is_for_oldest_runtime:  # it leaves the result unset for a length of 0, which means the same as 1
+        lengths = ops.maximum(vector(lengths), ops.minimum(ops.shape(x)[time_axis], 1))
     return node("ReverseSequence", x, vector(lengths), time_axis=time_axis, batch_axis=batch_axis)
 
 

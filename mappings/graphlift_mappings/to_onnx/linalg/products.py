@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from typing import Any
 
 from graphlift import ops
@@ -9,7 +10,21 @@ from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_onnx
 from graphlift.ops.helpers import REST, parse, spell
 
-to_onnx.same(MatMul=ops.matmul)
+
+@to_onnx.op(ops.matmul, to="MatMul")
+def matmul(a: Value, b: Value) -> Value:
+    if a.dtype == dtypes.FLOAT64 and to_onnx.is_for_oldest_runtime:
+        a, b = _with_hidden_transpose(a), _with_hidden_transpose(b)
+    return to_onnx.node("MatMul", a, b)
+
+
+def _with_hidden_transpose(x: Value) -> Value:
+    """ONNX Runtime 1.23 fuses a Transpose and a MatMul into a node that it cannot run in float64."""
+    if x.node is None or x.node.op is not ops.transpose or x.rank > len(string.ascii_lowercase):
+        return x
+    labels = string.ascii_lowercase[: x.rank]
+    equation = f"{labels}->{''.join(labels[axis] for axis in x.node.attrs['perm'])}"
+    return to_onnx.node("Einsum", x.node.operands[0], equation=equation, like=x)
 
 
 @to_onnx.op(ops.gemm, to="Gemm")

@@ -52,4 +52,6 @@ def bitcast(x: Value, *, dtype: DType) -> Any:
     kinds = dtypes.kind(x.dtype) + dtypes.kind(dtype)
     if x.dtype == dtype or x.dtype.itemsize != dtype.itemsize or "f" not in kinds or "c" in kinds:
         return NotImplemented
+    if not to_onnx.allows(26):
+        return NotImplemented
     return to_onnx.node("BitCast", x, to=dtype, like=x.type.with_dtype(dtype), since=26)

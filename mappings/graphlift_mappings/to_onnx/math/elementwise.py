@@ -16,9 +16,9 @@ node = to_onnx.node
 
 to_onnx.same(Sub=ops.subtract, Mul=ops.multiply, Div=ops.divide, Max=ops.maximum, Min=ops.minimum)
 to_onnx.same(Abs=ops.absolute, Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint)
-to_onnx.same(Sqrt=ops.sqrt, Exp=ops.exp, Log=ops.log, Sin=ops.sin, Cos=ops.cos, Tanh=ops.tanh)
+to_onnx.same(Sqrt=ops.sqrt, Exp=ops.exp, Log=ops.log, Sin=ops.sin, Tanh=ops.tanh)
 to_onnx.same(Less=ops.less, LessOrEqual=ops.less_equal)
-to_onnx.same_where_it_runs(Tan=ops.tan, Asin=ops.asin, Acos=ops.acos, Atan=ops.atan, Erf=ops.erf)
+to_onnx.same_where_it_runs(Cos=ops.cos, Tan=ops.tan, Asin=ops.asin, Acos=ops.acos, Atan=ops.atan, Erf=ops.erf)
 to_onnx.same_where_it_runs(Sinh=ops.sinh, Cosh=ops.cosh, Asinh=ops.asinh, Acosh=ops.acosh, Atanh=ops.atanh)
 
 to_onnx.op(ops.rsqrt)(lambda x: node("Reciprocal", ops.sqrt(x), like=x))

@@ -1,4 +1,4 @@
-"""Attention and rotary position embedding. Before opset 23, and in float64, their bodies are written."""
+"""Attention and rotary position embedding. Their bodies are written, unless opset 23 or later is asked for."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from graphlift.ops.helpers import vector
 
 
 def _has_node(x: Value) -> bool:
-    return to_onnx.allows(23) and x.dtype != dtypes.FLOAT64
+    """ONNX Runtime 1.23 loads these nodes, but gets masks and grouped heads wrong."""
+    return to_onnx.allows(23) and not to_onnx.is_for_oldest_runtime and x.dtype != dtypes.FLOAT64
 
 
 @to_onnx.op(ops.attention, to="Attention")

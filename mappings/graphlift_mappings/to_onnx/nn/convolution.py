@@ -72,7 +72,7 @@ def conv_transpose(x: Value, w: Value, bias: Value | None, **attrs: Any) -> Any:
 @to_onnx.op(ops.deform_conv, to="DeformConv")
 def deform_conv(x: Value, w: Value, *others: Value | None, groups: int, offset_groups: int, **motion: Any) -> Any:
     window = window_of(w, channels_last=False, **motion)
-    if window.rank != 2 or not to_onnx.allows(19):
+    if window.rank != 2 or not (to_onnx.allows(19) and to_onnx.runs("DeformConv", dtypes.widened(x.dtype))):
         return NotImplemented
     written = window_attributes(window, window.static_pads(x) or ())
     return node("DeformConv", x, w, *others, group=groups, offset_group=offset_groups, since=19, **written)

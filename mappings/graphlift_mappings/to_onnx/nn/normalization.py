@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from graphlift import ops
@@ -43,14 +44,26 @@ def _or_ones(scale: Value | None, x: Value, axis: int) -> Value:
     return ops.fill(ops.shape(x)[axis:], 1, dtype=x.dtype) if scale is None else scale
 
 
+def _broadcasts(parameter: Value | None, x: Value, axis: int) -> bool:
+    """Whether `parameter` is seen to lack the shape of the normalised axes, which ONNX Runtime 1.23 needs."""
+    if parameter is None or parameter.shape is None or x.shape is None:
+        return False
+    pairs = itertools.zip_longest(reversed(parameter.dims), reversed(x.dims[axis:]), fillvalue=1)
+    return any((own == 1) != (wanted == 1) for own, wanted in pairs)
+
+
 @to_onnx.op(ops.layer_norm, to="LayerNormalization")
 def layer_norm(x: Value, scale: Value | None, bias: Value | None, *, axis: int, epsilon: float) -> Any:
+    if to_onnx.is_for_oldest_runtime and (_broadcasts(scale, x, axis) or _broadcasts(bias, x, axis)):
+        return NotImplemented
     scale = _or_ones(scale, x, axis)
     return _node("LayerNormalization", x, scale, bias, axis=axis, epsilon=epsilon, since=17, doubles=True)
 
 
 @to_onnx.op(ops.rms_norm, to="RMSNormalization")
 def rms_norm(x: Value, scale: Value | None, *, axis: int, epsilon: float) -> Any:
+    if to_onnx.is_for_oldest_runtime and _broadcasts(scale, x, axis):
+        return NotImplemented
     return _node("RMSNormalization", x, _or_ones(scale, x, axis), axis=axis, epsilon=epsilon, since=23, doubles=True)
 
 

@@ -55,6 +55,8 @@ def argmax_pool(x: Value, **geometry: Any) -> Any:
 def average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
     window = Window(**geometry)
     since = 19 if max(window.dilations) > 1 else 0
+    if count_padding and window.ceil_mode and to_onnx.is_for_oldest_runtime:  # it counts what lies past the padding too
+        return NotImplemented
     attrs = {"count_include_pad": 1 if count_padding else None}
     return _pool("AveragePool", x, window, since, False, **attrs) if is_single(x) else NotImplemented
 

@@ -16,6 +16,7 @@ from graphlift.ir import Origin, Type, Value, coming_from
 from graphlift.ir.tracing import as_value
 from graphlift.mapping import SourceNode
 from graphlift.ops.control.control_flow import nested
+from graphlift.ops.control.provenance import stands_for
 
 # For each `AttributeProto.type`, the field that holds the value and what to call it.
 _KINDS = {
@@ -24,6 +25,7 @@ _KINDS = {
     10: ("graphs", "graphs"), 11: ("sparse_tensor", "a sparse tensor"), 12: ("sparse_tensors", "sparse tensors"),
     13: ("tp", "a type"), 14: ("type_protos", "types"),
 }  # fmt: skip
+_PLAIN_FIELDS = ("f", "i", "s", "floats", "ints", "strings")
 
 
 class Attribute(NamedTuple):
@@ -94,7 +96,7 @@ class Frame:
             results = results if isinstance(results, list | tuple) else [results]
             if call.subgraphs and len(results) != node.outputs:
                 raise ModelError(f"it has {node.outputs} outputs, but gives {len(results)}")
-            return results
+            return _remembered(call, inputs, attributes, results) if call.domain == "com.microsoft" else results
         return self._expand(call, meaning, inputs, attributes)
 
     def _inline(
@@ -206,6 +208,18 @@ class Closure:
 
     def __repr__(self) -> str:
         return "<graph>"
+
+
+def _remembered(
+    call: Call, inputs: Sequence[Value | None], attributes: Mapping[str, Attribute], results: Sequence[Any]
+) -> Sequence[Any]:
+    """The results of one of ONNX Runtime's own ops, marked so that `--target onnxruntime` can write it again."""
+    given = {i: result for i, (name, result) in enumerate(zip(call.outputs, results)) if name and result is not None}
+    if not given or any(_KINDS.get(x.kind, "?")[0] not in _PLAIN_FIELDS for x in attributes.values()):
+        return results
+    written = [(name, attribute.kind, attribute.value) for name, attribute in sorted(attributes.items())]
+    marked = dict(zip(given, stands_for(*given.values(), *inputs, op=call.op, places=list(given), attributes=written)))
+    return [marked.get(place) for place in range(len(results))]
 
 
 def _count_outputs(call: Call, signature: Signature | None) -> int:

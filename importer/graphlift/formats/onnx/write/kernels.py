@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from graphlift.formats.casting import Kernels
 from graphlift.formats.onnx.runtime_kernels import has_kernel, type_variables
+from graphlift.formats.onnx.write.runtime_ops import MICROSOFT
 from graphlift.ir import DType, Node, Type, Value
 from graphlift.mapping import to_onnx
 
-ML_OPSET = 3  # of ai.onnx.ml, the one other domain that is written
+OTHER_OPSETS = {"ai.onnx.ml": 3, MICROSOFT: 1}  # the version that each further domain is written at
 
 
 class OnnxKernels(Kernels):
@@ -25,12 +26,14 @@ class OnnxKernels(Kernels):
         self.opset, self.engine = opset, f"ONNX Runtime at opset {opset}"
 
     def _opset_of(self, node: Node) -> int:
-        return ML_OPSET if "domain" in node.attrs["attrs"] else self.opset
+        return OTHER_OPSETS.get(node.attrs["attrs"].get("domain"), self.opset)
 
     def variables(self, node: Node) -> list[str]:
         return type_variables(node.attrs["op"], self._opset_of(node), len(node.inputs), len(node.outputs))
 
     def runs(self, node: Node, types: Sequence[Type | None]) -> bool:
+        if node.attrs["attrs"].get("domain") == MICROSOFT:  # it is written as the source had it
+            return True
         return has_kernel(node.attrs["op"], self._opset_of(node), self.variables(node), types)
 
     def cast(self, value: Value, dtype: DType) -> Value:

@@ -1,4 +1,4 @@
-"""Storing the weights of a model that is being written: inside it or, past protobuf's 2 GB, in a file beside it."""
+"""Storing the weights of a model that is being written: inside it, or in a file beside it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from graphlift.formats.onnx.write.encoding import raw_data, tensor_fields
 from graphlift.formats.protos import LARGEST_FILE
 from graphlift.ir import Array, dtypes
 
-_ALIGNMENT = 1 << 16  # so that any system can map a weight
+_PAGE = 1 << 16  # a large weight starts at a multiple of this, so that any system can map it
+_ALWAYS_INSIDE = 1 << 10  # bytes. Shape inference reads small constants, and only from the model itself
 _CHUNK = 1 << 22  # elements written at a time
 
 
@@ -27,11 +28,12 @@ class Weights:
         limits.check("tensor_bytes", array.nbytes)
         self._arrays[name] = array
 
-    def store(self, graph: Proto, path: Path, used: Container[str]) -> None:
+    def store(self, graph: Proto, path: Path, used: Container[str], external_data: bool) -> None:
+        """Weights go beside the model if `external_data` asks for it, or if they are past protobuf's 2 GB."""
         arrays = {name: array for name, array in self._arrays.items() if name in used}
-        is_large = sum(array.nbytes for array in arrays.values()) > LARGEST_FILE
+        is_beside = external_data or sum(array.nbytes for array in arrays.values()) > LARGEST_FILE
         for name, array in arrays.items():
-            if is_large and array.nbytes >= _ALIGNMENT and array.dtype != dtypes.STRING:
+            if is_beside and array.nbytes > _ALWAYS_INSIDE and array.dtype != dtypes.STRING:
                 graph.initializer.add(name=name, **_external(array, path.with_name(f"{path.name}.data")))
             else:
                 graph.initializer.add(name=name, **tensor_fields(array))
@@ -39,7 +41,7 @@ class Weights:
 
 def _external(array: Array, path: Path) -> dict[str, Any]:
     with path.open("ab") as file:
-        file.write(bytes(-file.tell() % _ALIGNMENT))
+        file.write(bytes(-file.tell() % (_PAGE if array.nbytes >= 16 * _PAGE else 64)))
         offset = file.tell()
         flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
         for start in range(0, array.size, _CHUNK):

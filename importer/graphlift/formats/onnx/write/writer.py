@@ -2,80 +2,58 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from graphlift._version import __version__
-from graphlift.errors import InputError, NotStaticError, UnsupportedError
-from graphlift.formats.exporting import FreshNames, runnable, tidied, without_assertions
+from graphlift.errors import NotStaticError, UnsupportedError
+from graphlift.formats.exporting import FreshNames
 from graphlift.formats.onnx.read.reader import OnnxSource
-from graphlift.formats.onnx.runtime_kernels import DEFAULT, OLDEST
 from graphlift.formats.onnx.schema import GraphProto, ModelProto, Proto
-from graphlift.formats.onnx.signatures import find_signature, first_ir_version, newest_opset
+from graphlift.formats.onnx.signatures import find_signature, first_ir_version
 from graphlift.formats.onnx.write.checking import check_file
 from graphlift.formats.onnx.write.encoding import attribute, value_info
-from graphlift.formats.onnx.write.kernels import ML_OPSET, OnnxKernels
+from graphlift.formats.onnx.write.kernels import OTHER_OPSETS
+from graphlift.formats.onnx.write.lowering import lowered
+from graphlift.formats.onnx.write.outputs import declare_outputs
+from graphlift.formats.onnx.write.runtime_ops import MICROSOFT, with_runtime_ops
 from graphlift.formats.onnx.write.scan_outputs import is_node, scan_outputs
 from graphlift.formats.onnx.write.trimming import trim
 from graphlift.formats.onnx.write.weights import Weights
 from graphlift.formats.record import Export
 from graphlift.ir import Graph, Node, Type, Value, coming_from, dtypes
 from graphlift.ir.tracing import by_position
-from graphlift.ir.types import compatible
-from graphlift.mapping import to_onnx
-from graphlift.mapping.export import FOREIGN
 from graphlift.ops.control.control_flow import COND, WHILE
-from graphlift.passes.complex_pairs import split_complex
-from graphlift.passes.gapless_lists import without_holes
+
+_CONTROL_FLOW = {COND: "If", WHILE: "Loop"}
 
 
-def write(export: Export, path: Path, opset: int | None = None) -> dict[str, str]:
-    graph, source, hints = export
-    metadata = source.metadata() if isinstance(source, OnnxSource) else b""
-    newest = newest_opset("") or 0
-    if opset is not None and not OLDEST <= opset <= newest:
-        raise InputError(f"the opset must be from {OLDEST} to {newest}, not {opset}")
+def write(
+    export: Export, path: Path, opset: int | None = None, runtime: str | None = None, external_data: bool = False
+) -> dict[str, str]:
+    graph, source = export.graph, export.source
     for name, value in graph.inputs.items():
         if value.shape is None and not value.type.nest:
             raise NotStaticError(f"ONNX needs the rank of the input {name!r}: give it with --shape or shapes=")
-    tidy = without_holes(tidied(split_complex(without_assertions(graph, "ONNX")), channels_last=False))
-    lowered = to_onnx.lower(tidy, opset)
-    if opset is None:
-        opset = max([DEFAULT, *(node.attrs["since"] for node in lowered.walk() if node.op is FOREIGN)])
-        if opset > DEFAULT:  # the rows chose by ONNX Runtime's kernels at the default, and it has dropped some since
-            lowered = to_onnx.lower(tidy, opset)
-    lowered = runnable(lowered, OnnxKernels(opset))
+    nodes, opset = lowered(with_runtime_ops(graph, runtime), opset)
+    nodes, output_types = declare_outputs(nodes, graph.outputs, export.declared)
 
     model = ModelProto(producer_name=b"graphlift", producer_version=__version__.encode())
-    model.MergeFromString(metadata)
-    emitter = _Emitter(lowered, model.graph, opset)
-    for name, value in lowered.inputs.items():
+    model.MergeFromString(source.metadata() if isinstance(source, OnnxSource) else b"")
+    emitter = _Emitter(nodes, model.graph, opset)
+    for name, value in nodes.inputs.items():
         model.graph.input.add(**value_info(name, value.type))
-    for name, value in graph.outputs.items():
-        model.graph.output.add(**value_info(name, _declared(name, value.type, hints.get(name))))
+    for name, type in output_types.items():
+        model.graph.output.add(**value_info(name, type))
     for domain, version in emitter.opsets.items():
         model.opset_import.add(domain=domain, version=version)
-    model.ir_version = max(8, *(first_ir_version(*pair) for pair in emitter.opsets.items()))
-    emitter.weights.store(model.graph, path, used=trim(model.graph, lowered.names))
+    model.ir_version = max(8, first_ir_version("", opset))
+    emitter.weights.store(model.graph, path, trim(model.graph, nodes.names), external_data)
     path.write_bytes(model.SerializeToString(deterministic=True))
     del model
     check_file(path)
     return {name: name for name in (*graph.inputs, *graph.outputs)}
-
-
-def _declared(name: str, type: Type, hint: Type | None) -> Type:
-    """An output's type. The source's names for dimensions fill the gaps, but not its numbers, which may be stale."""
-    if type.nest:
-        return type
-    if hint is not None and hint.shape is not None and compatible(type.shape, blank := (None,) * len(hint.shape)):
-        pairs = zip(type.shape or blank, hint.shape)
-        return type.with_shape(label if dim is None and isinstance(label, str) else dim for dim, label in pairs)
-    if type.shape is not None:
-        return type
-    warnings.warn(f"the rank of the output {name!r} depends on the data; ONNX needs one, so it says 1", stacklevel=2)
-    return type.with_shape([None])
 
 
 def _vague(type: Type) -> Type:
@@ -108,11 +86,13 @@ class _Emitter:
         readers = graph.readers()
 
         def name_of(value: Value | None) -> str:
-            return "" if value is None else known[value] if value in known else self._constant(value)
+            if value is None:
+                return ""
+            return known[value] if value in known else self._constant(value)
 
         for node in graph.nodes:
             inputs = [name_of(value) for value in node.inputs]
-            op = "If" if node.op is COND else "Loop" if node.op is WHILE else node.attrs["op"]
+            op = _CONTROL_FLOW.get(node.op) or node.attrs["op"]
             label = node.origin.name if node.origin and node.origin.name else op
             outputs = [self._chosen.get(value) or self._tensors.fresh(f"{label}/{op}") for value in node.outputs]
             known.update(zip(node.outputs, outputs))
@@ -145,7 +125,12 @@ class _Emitter:
             inputs.pop()
         node = proto.node.add(op_type=op, input=inputs, output=outputs, name=self._nodes.fresh(label))
         if domain := attrs.pop("domain", ""):
-            node.domain, self.opsets[domain] = domain, ML_OPSET
+            node.domain, self.opsets[domain] = domain, OTHER_OPSETS.get(domain, 1)
+        if domain == MICROSOFT:
+            named = dict(zip(attrs.pop("places"), outputs))
+            node.output[:] = [named.get(place, "") for place in range(max(named) + 1)]
+            for name, kind, attr in attrs.pop("attributes"):
+                node.attribute.add(**attribute(name, attr, kind))
         for name, attr in sorted(attrs.items()):
             signature = find_signature(domain, op, self.opsets[domain])
             if not signature or name not in signature.kinds:
