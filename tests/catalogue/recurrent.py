@@ -105,3 +105,67 @@ CASES = [
     tf("BlockLSTMGrad", seq_len_max=np.int64(3), **recorded(3), use_peephole=True),
     tf("BlockLSTMGradV2", seq_len_max=np.int64(3), **recorded(3), use_peephole=False),
 ]
+
+
+def cudnn_parts(mode, layers, sides):
+    """Each gate's weights, and then each gate's biases, for 2 features and a state of 3."""
+    gates, widths = {"lstm": 4, "gru": 3}.get(mode, 1), [2] * sides + [3 * sides] * sides * (layers - 1)
+    weights = [small(3, columns) for width in widths for columns in (width, 3) for _ in range(gates)]
+    return weights, [small(3) for _ in weights]
+
+
+def cudnn_step(mode, from_x, from_h, h, c):
+    """The equations of cuDNN's manual."""
+    total = from_x + from_h
+    opened = 1 / (1 + np.exp(-total))
+    if mode == "lstm":
+        c = opened[1] * c + opened[0] * np.tanh(total[2])
+        return opened[3] * np.tanh(c), c
+    if mode == "gru":
+        return (1 - opened[1]) * np.tanh(from_x[2] + opened[0] * from_h[2]) + opened[1] * h, c
+    return np.tanh(total[0]) if mode == "rnn_tanh" else np.maximum(total[0], 0), c
+
+
+def cudnn(op, mode, layers=1, sides=1, lengths=None, **attributes):
+    """TensorFlow runs these only on a GPU."""
+    weights, biases = cudnn_parts(mode, layers, sides)
+    x, h, c = small(4, 3, 2), small(layers * sides, 3, 3), small(layers * sides, 3, 3)
+    gates, y, last = len(weights) // (2 * len(h)), x, np.stack([h, c])
+    for first in range(0, len(h), sides):
+        below, y = y, np.zeros((4, 3, sides, 3), "f4")
+        for side, item in np.ndindex(sides, 3):
+            at = first + side
+            w, r, b_w, b_r = (np.stack(p[(2 * at + i) * gates :][:gates]) for p in (weights, biases) for i in (0, 1))
+            for time in range(4 if lengths is None else lengths[item])[:: -1 if side else 1]:
+                state = last[:, at, item]
+                state[:] = cudnn_step(mode, w @ below[time, item] + b_w, r @ state[0] + b_r, *state)
+                y[time, item, side] = state[0]
+        y = y.reshape(4, 3, -1)
+    given, results = [x, h, c], [y, *last[: 1 + (mode == "lstm")]]
+    if attributes.get("time_major") is False:
+        given, results = ([array.swapaxes(0, 1) for array in arrays] for arrays in (given, results))
+    attributes |= {} if lengths is None else {"sequence_lengths": lengths}
+    params = const(np.concatenate([part.ravel() for part in weights + biases]))
+    inputs = dict(zip(["input", "input_h", "input_c"], given), params=params, rnn_mode=mode)
+    direction = ["unidirectional", "bidirectional"][sides - 1]
+    return tf(op, len(results), **inputs, direction=direction, **attributes).expect(*results).static()
+
+
+WEIGHTS, BIASES = cudnn_parts("gru", 2, 1)
+PARAMS = np.concatenate([part.ravel() for part in WEIGHTS + BIASES])
+SIZES = {"num_layers": const(2, "i4"), "num_units": const(3, "i4"), "input_size": const(2, "i4"), "rnn_mode": "gru"}
+COUNTS = {"num_params_weights": 12, "num_params_biases": 12}
+
+CASES += [
+    cudnn("CudnnRNN", "lstm"),
+    cudnn("CudnnRNN", "rnn_relu", layers=2, dropout=0.5, is_training=False),
+    cudnn("CudnnRNN", "rnn_tanh", layers=2, dropout=0.5).fails("dropout between the layers"),
+    cudnn("CudnnRNNV2", "gru", layers=2, sides=2),
+    cudnn("CudnnRNNV3", "lstm", sides=2, lengths=np.int32([4, 1, 2])),
+    cudnn("CudnnRNNV3", "gru", lengths=np.int32([4, 1, 2]), time_major=False),
+    tf("CudnnRNNParamsSize", **SIZES, T="float32", S="int32").expect(np.int32([PARAMS.size])),
+    tf("CudnnRNNCanonicalToParams", **SIZES, weights=WEIGHTS, biases=BIASES).expect(PARAMS),
+    tf("CudnnRNNCanonicalToParamsV2", **SIZES, weights=WEIGHTS, biases=BIASES).expect(PARAMS),
+    tf("CudnnRNNParamsToCanonical", **SIZES, params=PARAMS, num_params=12).expect(*WEIGHTS, *BIASES),
+    tf("CudnnRNNParamsToCanonicalV2", **SIZES, params=PARAMS, **COUNTS).expect(*WEIGHTS, *BIASES),
+]

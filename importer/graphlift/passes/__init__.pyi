@@ -16,6 +16,7 @@ from graphlift.passes.matching import (
     number as number,
 )
 from graphlift.passes.quantization import as_pairs as as_pairs, move_codes as move_codes
+from graphlift.passes.recurrence.raising import raise_recurrent as raise_recurrent
 from graphlift.passes.rewriting import (
     Visit as Visit,
     emit as emit,

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlift import ops
+from graphlift import ops, passes
 from graphlift.ir import Array, Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32, FLOAT64
+from graphlift.ops.control.control_flow import WHILE
 from graphlift.passes.padding import absorb_padding
 from graphlift.passes.rewriting import rewrite, sole_readers
 from graphlift.passes.rounding import fragile_values
@@ -42,7 +43,7 @@ def fuse(graph: Graph) -> Graph:
 
     A fused node's result takes the names of the last node folded into it. Those of the steps between are dropped.
     """
-    graph = absorb_padding(simplify(graph))
+    graph = absorb_padding(_with_layers(simplify(graph)))
     sole, uses = sole_readers(graph), Counter(value for node in graph.walk() for value in node.operands)
     fragile = fragile_values(graph)
     with np.errstate(all="ignore"):
@@ -57,6 +58,13 @@ def fuse(graph: Graph) -> Graph:
 
     names = {name: value for name, value in graph.names.items() if value not in changed}
     return rewrite(Graph(graph.inputs, graph.outputs, graph.effects, names), visit) if fusions else graph
+
+
+def _with_layers(graph: Graph) -> Graph:
+    if not any(node.op is WHILE or node.attrs.get("keep_cells") for node in graph.walk()):  # spares the import
+        return graph
+    raised = passes.raise_recurrent(graph)
+    return graph if raised is graph else simplify(raised)
 
 
 def _fusion(node: Node, sole: Mapping[Value, Node], uses: Mapping[Value, int], fragile: set[Value]) -> _Fusion | None:

@@ -174,7 +174,9 @@ def lstm(
 
 
 def _dims(value: Value | None, role: str, *wanted: Dim) -> tuple[Any, ...]:
-    return merge_shapes(None if value is None else value.shape, wanted, f"the shape of {role} and its due") or ()
+    return (
+        merge_shapes(None if value is None else value.shape, wanted, f"the shape of {role} and the one expected") or ()
+    )
 
 
 def _rule(

@@ -59,6 +59,8 @@ def recurrent_layer(
     if mask is not None:  # the steps that are taken move to the front, where lengths can tell them
         taken = mask.astype(INT64)
         x, lengths = _at_times(x, sort(taken, axis=0, descending=True)[1]), reduce_sum(taken, [0])
+    if mask is None and lengths is not None and lengths.static is not None and x.shape:
+        lengths = None if set(lengths.static.tolist()) == {x.dims[0]} else lengths
     history, *last = op(
         x,
         *(one_side(transpose(ordered(weights), perm=(1, 0))) for weights in (kernel, recurrent_kernel)),

@@ -10,7 +10,7 @@ import numpy as np
 from graphlift.ir import Array, Value
 from graphlift.ir.dtypes import INT64
 from graphlift.ops.array.creation import count_to
-from graphlift.ops.array.shapes import shape
+from graphlift.ops.array.shapes import shape, stack
 from graphlift.ops.array.slicing import reverse
 from graphlift.ops.control.list_tensors import list_stack, list_unstack
 from graphlift.ops.control.lists import empty_list, list_get, list_push, repeat
@@ -20,6 +20,8 @@ from graphlift.ops.nn.cells import Tensor
 
 # From one step of each sequence, and then the state, to the next state.
 Step: TypeAlias = Callable[..., Sequence[Tensor]]
+
+_UNROLLED = 5  # steps. So few are written out: every engine runs that faster than a loop
 
 
 def scan(
@@ -35,8 +37,20 @@ def scan(
     Steps beyond a sample's length leave its state as it is, and are zeros in its history. As in ONNX Runtime, the
     last state of a sample without any steps is zero.
     """
-    run = _scan_values if isinstance(sequences[0], Value) else _scan_arrays
-    return run(step, sequences, state, lengths, backwards, kept)
+    if not isinstance(sequences[0], Value):
+        return _scan_arrays(step, sequences, state, lengths, backwards, kept)
+    if lengths is None and sequences[0].shape and sequences[0].dims[0] in range(1, _UNROLLED + 1):
+        return _scan_unrolled(step, sequences, state, backwards, kept)
+    return _scan_values(step, sequences, state, lengths, backwards, kept)
+
+
+def _scan_unrolled(
+    step: Step, sequences: Sequence[Value], state: Sequence[Value], backwards: bool, kept: int
+) -> tuple[Sequence[Value], Sequence[Value]]:
+    states = {}
+    for time in range(sequences[0].length(0))[:: -1 if backwards else 1]:
+        state = states[time] = step(*(sequence[time] for sequence in sequences), *state)
+    return [stack(*(states[time][part] for time in sorted(states))) for part in range(kept)], state
 
 
 def _scan_values(

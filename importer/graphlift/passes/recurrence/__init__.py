@@ -1,0 +1,1 @@
+"""Raising a loop over a sequence to the recurrent layers that its arithmetic spells out."""
