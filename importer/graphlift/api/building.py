@@ -14,7 +14,7 @@ from graphlift.errors import InputError
 from graphlift.formats.files import MappedFiles
 from graphlift.formats.memory import GraphSource
 from graphlift.ir import Scope, Type, Value, dtypes
-from graphlift.ir.tracing import as_value, as_values, building
+from graphlift.ir.tracing import as_value, building
 from graphlift.passes.rewriting import graphs_in
 
 
@@ -85,26 +85,6 @@ def _distinct_names(calls: list[Mapping[str, Value]], present: set[Value]) -> di
         for name, values in meanings.items()
         for number, value in enumerate(values, start=1)
     }
-
-
-def with_layouts(graph: Graph, layouts: Mapping[str, tuple[int, ...]]) -> Graph:
-    """`graph` with the named inputs and outputs transposed by these permutations."""
-
-    def transposed(*arguments: Value) -> dict[str, Value]:
-        given = dict(zip(graph.inputs, arguments))
-        for name in filter(layouts.__contains__, graph.inputs):
-            given[name] = ops.transpose(given[name], perm=sorted(range(4), key=layouts[name].__getitem__))
-        results = zip(graph.outputs, as_values(graph(*given.values())))
-        return {name: ops.transpose(x, perm=layouts[name]) if name in layouts else x for name, x in results}
-
-    def arranged(name: str, type: Type) -> Value:
-        dims = type.shape or (None,) * 4
-        return Value(type.with_shape(dims[axis] for axis in layouts[name]) if name in layouts else type)
-
-    for name in layouts:
-        if len((value := (graph.inputs | graph.outputs)[name]).shape or (None,) * 4) != 4:
-            raise InputError(f"{name!r} is {value.type}, and only a tensor of rank 4 has a layout to change")
-    return build(transposed, {name: arranged(name, value.type) for name, value in graph.inputs.items()})
 
 
 def described_type(what: str, spec: Any) -> Type:

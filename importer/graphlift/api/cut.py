@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import index
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
 
 from graphlift.errors import InputError, NotStaticError
 from graphlift.formats.source import Source
@@ -19,8 +21,9 @@ from graphlift.passes.rewriting import translate
 if TYPE_CHECKING:
     from graphlift.runtime import Executor
 
-Shapes = Mapping[str, Sequence[Dim] | None]
+Shapes = Mapping[str, Sequence[Dim] | int | None]  # an input's shape, or the size of a named dimension
 
+OPEN_BATCH_ADVICE = "`convert --open-batch` opens a fixed batch size"
 _CACHED = 16  # imports for particular feeds
 
 
@@ -52,12 +55,7 @@ class Cut:
         kept = {name: array for name, array in (bound or {}).items() if name not in spelled}
         interface = source.select([*spelled.values(), *kept] if inputs is not None or kept else None, outputs)
         types = {name: type for name, type in interface.inputs.items() if source.canonical(name) not in kept}
-        spelled = {source.canonical(name): name for name in types}
-        for name, shape in (shapes or {}).items():
-            if (known := spelled.get(source.canonical(name))) is None:
-                raise InputError(f"a shape was given for {name!r}, which is not an input; the inputs are {list(types)}")
-            types[known] = refined(name, types[known], shape)
-        return cls(source, types, interface.outputs, kept)
+        return cls(source, _with_shapes(source, types, shapes or {}), interface.outputs, kept)
 
     def changed(self, inputs: Sequence[str], outputs: Sequence[str]) -> Cut:
         """Another cut of the same source, in which the inputs that stay keep their shapes."""
@@ -142,7 +140,7 @@ class Cut:
                 break
         return cut
 
-    def specialized(self, shapes: Shapes, values: Mapping[str, Array]) -> Cut:
+    def specialized(self, shapes: Mapping[str, Sequence[Dim] | None], values: Mapping[str, Array]) -> Cut:
         key = (*shapes.items(), *((name, repr(array.tolist())) for name, array in values.items()))
         if (cut := self._special.get(key)) is None:
             inputs = {n: refined(n, type, shapes.get(n)) for n, type in self.inputs.items() if n not in values}
@@ -153,13 +151,49 @@ class Cut:
         return cut
 
 
+def _with_shapes(source: Source, declared: Mapping[str, Type], shapes: Shapes) -> dict[str, Type]:
+    types, spelled = dict(declared), {source.canonical(name): name for name in declared}
+    sizes = {name: index(size) for name, size in shapes.items() if isinstance(size, int | np.integer)}
+    for name, shape in shapes.items():
+        if name not in sizes:
+            if (known := spelled.get(source.canonical(name))) is None:
+                raise InputError(f"a shape was given for {name!r}, which is not an input; the inputs are {list(types)}")
+            types[known] = refined(name, types[known], dims := cast("Sequence[Dim] | None", shape))
+            for dim, size in zip(() if dims is None else dims, declared[known].shape or ()):
+                if isinstance(dim, str) and isinstance(size, int):
+                    cause = f"the input {name!r} is {declared[known]}, so {dim!r} cannot be left open"
+                    raise InputError(f"{cause}; {OPEN_BATCH_ADVICE}")
+    named = dimension_names(types.values())
+    for name, size in sizes.items():
+        if name not in named:
+            listed = ", ".join(f"{input} is {type}" for input, type in types.items())
+            raise InputError(f"no input has a dimension called {name!r} ({listed})")
+        if size < 0:
+            raise InputError(f"the dimension {name!r} cannot have the size {size}")
+    return {name: _pinned(type, sizes) for name, type in types.items()}
+
+
+def _pinned(type: Type, sizes: Mapping[str, int]) -> Type:
+    return type.with_shape(type.shape and (sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in type.shape))
+
+
+def dimension_names(types: Iterable[Type]) -> set[str]:
+    return {dim for type in types for dim in type.shape or () if isinstance(dim, str)}
+
+
 def refined(name: str, declared: Type, shape: Sequence[Dim] | None) -> Type:
     if shape is None:
         return declared
     try:
-        dims = tuple(dim if dim is None or isinstance(dim, str) else None if dim == -1 else index(dim) for dim in shape)
+        dims = tuple(map(_dimension, shape))
     except TypeError:
         raise InputError(f"the shape for {name!r} must list integers, names or None, not {shape!r}") from None
     if any(isinstance(dim, int) and dim < 0 for dim in dims) or not compatible(dims, declared.shape):
         raise InputError(f"the input {name!r} is {declared}, which the shape {show(dims)} does not fit")
     return declared.with_shape(merge_shapes(dims, declared.shape))
+
+
+def _dimension(given: Any) -> Dim:
+    if given is None or isinstance(given, str):
+        return given
+    return None if given == -1 else index(given)

@@ -13,6 +13,7 @@ import numpy as np
 from graphlift import ops
 from graphlift.api.cut import Cut, Shapes
 from graphlift.api.feeds import as_feed, as_result
+from graphlift.api.former_names import also_by_former_names
 from graphlift.errors import InputError, NotStaticError
 from graphlift.formats.opening import open_source
 from graphlift.formats.source import Source
@@ -39,16 +40,15 @@ class Graph:
             self.outputs = {name: Value(type or Type(np.dtype("V"))) for name, type in cut.outputs.items()}
         else:
             self.inputs, self.outputs = dict(imported.inputs), dict(imported.outputs)
+        self.inputs, self.outputs = (also_by_former_names(side, cut.source) for side in (self.inputs, self.outputs))
 
     def run(self, feeds: Mapping[str, Any], outputs: Sequence[str] | str | None = None) -> dict[str, Any]:
         """Compute `outputs`, by default the graph's own. Any tensor of the source may be fed or asked for."""
         with self._cut.source.in_use():
             cut, arrays = self._prepare(feeds, outputs)
-            results = cut.executor(*arrays)
-            decodes = cut.source.decodes_strings
-            return {
-                name: as_result(x, value.type, decodes) for (name, value), x in zip(cut.graph.outputs.items(), results)
-            }
+            computed, decodes = zip(cut.graph.outputs.items(), cut.executor(*arrays)), cut.source.decodes_strings
+            results = {name: as_result(array, value.type, decodes) for (name, value), array in computed}
+        return also_by_former_names(results, cut.source)
 
     def _prepare(self, feeds: Mapping[str, Any], outputs: Sequence[str] | str | None = None) -> tuple[Cut, list[Any]]:
         """The cut that runs on these feeds, and its inputs in order."""
@@ -187,7 +187,8 @@ def load(
     """Import a model from a path, bytes, a GraphDef or a ModelProto. The format is told by content.
 
     `inputs` and `outputs` may name any tensors; without them they are found. `shapes` refines the inputs' declared
-    shapes, where None leaves a dimension as it is. `signature` and `tags` choose within a SavedModel.
+    shapes, where None leaves a dimension as it is; a number there is the size of the dimension of that name, in every
+    input. `signature` and `tags` choose within a SavedModel.
     """
     opened = open_source(source, signature, as_names(tags))
     with opened.in_use():

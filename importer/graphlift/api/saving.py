@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from graphlift.api.former_names import also_by_former_names
 from graphlift.api.graph import Graph, cut_of, source_of
 from graphlift.errors import InputError, in_file
 from graphlift.formats.files import release_files_in
@@ -26,7 +27,7 @@ def save(graph: Graph, path: str | os.PathLike[str], opset: int | None = None, *
     """
     writer = writer_for(path)
     with staged(Path(path), source_of(graph)) as draft:
-        return write(graph, draft, writer, opset=opset, **options)
+        return also_by_former_names(write(graph, draft, writer, opset=opset, **options), source_of(graph))
 
 
 def writer_for(path: str | os.PathLike[str]) -> Writer:
@@ -51,7 +52,7 @@ def write(graph: Graph, path: Path, writer: Writer, **options: Any) -> dict[str,
         takers = " and ".join(other.title for other in writers() if min(unknown) in other.options)
         raise InputError(f"the option {min(unknown)} is for {takers}, not for {writer.title}")
     with cut.source.in_use():
-        return writer.write(Export(cut.graph, cut.source, cut.outputs), path, **asked)
+        return writer.write(Export(cut.graph, cut.source.edited_from or cut.source, cut.outputs), path, **asked)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from graphlift.cli.options import (
     listed,
     select,
 )
+from graphlift.cli.spellings import renamings
 from graphlift.cli.terminal import progress_bar, say, show, show_json, table
 from graphlift.formats.record import writers
 
@@ -41,6 +42,11 @@ def convert(
     outputs_as_nchw: Annotated[Texts, Option(metavar="A,B", help="NHWC outputs to be returned as NCHW.")] = None,
     inputs_as_nhwc: Annotated[Texts, Option(metavar="A,B", help="NCHW inputs to be fed as NHWC.")] = None,
     outputs_as_nhwc: Annotated[Texts, Option(metavar="A,B", help="NCHW outputs to be returned as NHWC.")] = None,
+    open_batch: Annotated[bool, Option("--open-batch", help="Turn a fixed batch size into an open one.")] = False,
+    rename: Annotated[Texts, Option(metavar="OLD=NEW", help="Give an input or an output another name.")] = None,
+    state: Annotated[
+        bool, Option("--state", help="Write the state as inputs and outputs, and its first values as OUT.state.npz.")
+    ] = False,
     verify: Annotated[bool, Option(help="Run both files and compare them, before OUT is replaced.")] = True,
     data: Data = None,
     rtol: Rtol = None,
@@ -67,6 +73,9 @@ def convert(
             opset=opset,
             runtime=target,
             external_data=external_data or None,
+            open_batch=open_batch,
+            rename=renamings(rename),
+            state=state,
             inputs_as_nchw=listed(inputs_as_nchw),
             outputs_as_nchw=listed(outputs_as_nchw),
             inputs_as_nhwc=listed(inputs_as_nhwc),

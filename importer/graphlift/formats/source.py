@@ -46,6 +46,7 @@ class Source(ABC):
 
     format: str  # the name of its `Format`
     path: Path | None = None  # None where the model came from memory
+    edited_from: Source | None = None  # for the same model behind other inputs and outputs
     decodes_strings = False  # whether string results are `str` rather than `bytes`
 
     @abstractmethod
@@ -84,6 +85,10 @@ class Source(ABC):
     def declares_outputs(self) -> bool:
         """Whether the file says what its outputs are, so that `select` need not guess them."""
         return True
+
+    def former_names(self) -> dict[str, str]:
+        """What an earlier graphlift called the inputs and outputs, with what each is called now."""
+        return {}
 
     def recorded_names(self) -> dict[str, str]:
         """For tensors that graphlift had to rename when it wrote this model, their names in the source."""

@@ -15,6 +15,7 @@ from graphlift.passes.matching import (
     named as named,
     number as number,
 )
+from graphlift.passes.opening_batch import batched_inputs as batched_inputs, open_batch as open_batch
 from graphlift.passes.quantization import as_pairs as as_pairs, move_codes as move_codes
 from graphlift.passes.recurrence.raising import raise_recurrent as raise_recurrent
 from graphlift.passes.rewriting import (

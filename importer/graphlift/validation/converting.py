@@ -19,7 +19,7 @@ from graphlift.errors import GraphliftError, InputError, MismatchError, in_file
 from graphlift.formats.files import release_large_files
 from graphlift.formats.opening import open_source
 from graphlift.formats.record import writers
-from graphlift.validation.adapting import ADAPTERS, Adapted, adapted
+from graphlift.validation.adapting import ADAPTERS, Adapted, adapted, save_first_state
 from graphlift.validation.comparing.model_pair import Criteria, ModelPair, paired
 from graphlift.validation.comparing.pairing import TensorPairing
 from graphlift.validation.engines.engine import EngineError, Graphlift, best_engine
@@ -61,6 +61,7 @@ def convert(
         try:
             with contextlib.suppress(MismatchError), staged(Path(target), source_of(graph)) as draft:
                 written = write(model.graph, draft, writer, **for_writer)
+                save_first_state(model, written, draft)
                 names = _written_names(model, written)
                 if verify:
                     release_large_files()
