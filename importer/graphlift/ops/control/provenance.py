@@ -8,7 +8,7 @@ from graphlift.ir import Value
 from graphlift.ops.core.definition import Values, composite
 
 
-@composite(raw=True)
+@composite(moves=True)
 def stands_for(
     *values: Value, op: str, places: tuple[int, ...], attributes: tuple[tuple[str, int, Any], ...]
 ) -> Values:
