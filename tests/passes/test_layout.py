@@ -59,6 +59,12 @@ class Layers:
     def by_rows(self, x):
         return ops.expand_dims(ops.relu(ops.reduce_sum(x, self.space[:1])), self.space[1:])
 
+    def accumulated(self, x):
+        return ops.cumsum(ops.cumprod(x, self.channel), self.space[0], reverse=True)
+
+    def ranked(self, x):
+        return ops.top_k(x, 3, axis=self.space[1])[0] * ops.reduce_norm(x, self.space, keepdims=True)
+
     def quantized(self, x):
         attrs, scales = {"axis": self.channel}, numbers(4) / 8
         return ops.dequantize(ops.quantize(x, scales, dtype="int8", **attrs), scales, dtype="float32", **attrs)
@@ -66,6 +72,8 @@ class Layers:
 
 SINKING = [
     "residual",
+    "accumulated",
+    "ranked",
     "pooled",
     "normalized",
     "excited",

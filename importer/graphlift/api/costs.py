@@ -7,17 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from graphlift import ir, ops
+from graphlift import ir
 from graphlift.api.graph import Graph
 from graphlift.errors import in_file
 from graphlift.ir import Node, Origin, Value, dtypes
 from graphlift.ops.core.evaluation import Runnable
 from graphlift.passes import inline
 from graphlift.runtime import Executor
-
-_CONVOLUTIONS = (ops.conv, ops.conv_transpose)
 
 
 @dataclass
@@ -76,20 +72,17 @@ def _fixed_values(graph: ir.Graph) -> set[Value]:
 
 
 def _is_counted_whole(node: Node) -> bool:
-    return node.op in _CONVOLUTIONS or node.op.traits.pointwise or node.op.traits.moves or "size" in node.attrs
+    return bool(node.op.count_flops or node.op.traits.pointwise or node.op.traits.moves)
 
 
 def _flops(node: Node) -> int:
-    sizes, result = [x.type.size or 0 for x in node.operands], sum(x.type.size or 0 for x in node.outputs)
-    if node.op in _CONVOLUTIONS and sizes[1] and result:
-        wide = node.outputs[0] if node.op is ops.conv else node.operands[0]
-        channels = wide.dims[-1 if node.attrs["channels_last"] else 1]
-        return 2 * (wide.type.size or 0) * sizes[1] // channels if isinstance(channels, int) and channels else 0
-    if node.op is ops.matmul and (shape := node.operands[0].shape):
-        return 2 * result * shape[-1] if isinstance(shape[-1], int) else 0
-    if not result or node.op.traits.moves or node.op.traits.containers or node.op in (ops.cast, ops.shape):
+    if node.op.count_flops:
+        count = node.op.count_flops(node.outputs[0], *node.inputs, **node.attrs)
+        return count if isinstance(count, int) else 0
+    result = sum(y.type.size or 0 for y in node.outputs)
+    if not result or node.op.traits.moves or node.op.traits.containers:
         return 0
-    return result * int(np.prod(node.attrs["size"])) if "size" in node.attrs else max([result, *sizes[:1]])
+    return max([result, *(x.type.size or 0 for x in node.operands[:1])])
 
 
 def profile(graph: Graph, feeds: Mapping[str, Any]) -> dict[Origin, float]:

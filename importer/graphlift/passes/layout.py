@@ -17,12 +17,9 @@ from graphlift.ir import Graph, Node, Scope, Value
 from graphlift.ir.tracing import current_scope
 from graphlift.ops.nn.convolution import filters_to_layout
 from graphlift.ops.nn.windows import Ints, to_layout
-from graphlift.passes.permuting import data_positions, data_rank, rule_for
+from graphlift.passes.permuting import can_permute, data_positions, data_rank, permuted
 from graphlift.passes.rewriting import graphs_in, translate
 from graphlift.passes.simplifying import keeps_order, transposed
-
-_CONVOLUTIONS = (ops.conv, ops.conv_transpose)
-_WINDOWED = (*_CONVOLUTIONS, ops.max_pool, ops.argmax_pool, ops.average_pool, ops.lp_pool, ops.local_response_norm)
 
 
 def assign_layout(graph: Graph, channels_last: bool) -> Graph:
@@ -30,7 +27,7 @@ def assign_layout(graph: Graph, channels_last: bool) -> Graph:
 
     A tensor that is now held in the other layout is named `NAME__nhwc` or `NAME__nchw`, by the layout that it has.
     """
-    if not any(node.op in _WINDOWED for node in graph.walk()):
+    if not any(node.op.traits.slides for node in graph.walk()):
         return graph
     layout = _Layout(graph, channels_last)
     with Scope() as scope:
@@ -61,7 +58,7 @@ class _Layout:
         return to_layout(rank, not self._channels_last)
 
     def _changes(self, node: Node) -> bool:
-        is_other = node.op in _WINDOWED and node.attrs["channels_last"] != self._channels_last
+        is_other = node.op.traits.slides and node.attrs["channels_last"] != self._channels_last
         return is_other and all(x.shape is not None for x in node.operands) and node.operands[0].rank > 2
 
     def _look_ahead(self, graph: Graph) -> None:
@@ -74,7 +71,7 @@ class _Layout:
                 data, perm = [0], node.attrs.get("perm")
                 if perm is None or perm == self._into(len(perm)):
                     self._leading.add(node)
-            elif rule_for(node):
+            elif can_permute(node):
                 data = data_positions(node)
                 beyond = beyond.union(*(self._exits[y] for y in node.outputs if y.rank > 2))
                 if wanted.intersection(node.outputs):
@@ -108,18 +105,17 @@ class _Layout:
         if self._changes(node):
             rank = inputs[0].rank
             inputs[0] = self._convert(inputs[0], self._into(rank))
-            if node.op in _CONVOLUTIONS:
+            if node.op.traits.products:  # a convolution
                 inputs[1] = self._convert(inputs[1], filters_to_layout(rank, self._channels_last))
             return transposed(
                 node.op(*inputs, **{**node.attrs, "channels_last": self._channels_last}), self._back(rank)
             )
-        if not ((rule := rule_for(node)) and self._sinks(node, inputs)):
+        if not (can_permute(node) and self._sinks(node, inputs)):
             return None
         rank = data_rank(node)
         for position in data_positions(node):
             inputs[position] = self._convert(inputs[position], self._into(rank))
-        results: Value | Sequence[Value] = rule(node.op, self._back(rank), *inputs, **node.attrs)
-        return results
+        return permuted(node, self._back(rank), inputs)
 
     def _sinks(self, node: Node, inputs: list[Any]) -> bool:
         """Whether to run `node` in the target layout: on the way to a window always, else if that adds no transpose."""

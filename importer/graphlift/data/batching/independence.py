@@ -13,11 +13,11 @@ from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
 from graphlift import ops
-from graphlift.data.batching.row_rules import MAKERS, SIZE_ROLES, has_rule, keeps_apart
 from graphlift.errors import GraphliftError, without_file
 from graphlift.ir import Graph, Node, Scope, Type, Value
 from graphlift.ops.control.control_flow import COND, WHILE
 from graphlift.passes import emit, fold, inline, replay
+from graphlift.passes.axes import keeps_apart, says_what_is_apart
 
 
 class Doubt(NamedTuple):
@@ -72,7 +72,9 @@ def _examine(graph: Graph, rows: Mapping[str, Type], shared: Mapping[str, Value]
             given = inputs | {name: x if x.is_constant else scope.parameter(x.type) for name, x in shared.items()}
             results = replay(graph, [given[name] for name in graph.inputs])
         inputs = {name: value for name, value in given.items() if not value.is_constant}
-        plain = inline(fold(Graph(inputs, dict(zip(graph.outputs, results)))), lambda node: not has_rule(node))
+        plain = inline(
+            fold(Graph(inputs, dict(zip(graph.outputs, results)))), lambda node: not says_what_is_apart(node.op)
+        )
         with Scope() as scope:
             arguments = []
             for name, value in plain.inputs.items():
@@ -142,10 +144,10 @@ class _Follower:
         sized = {node.op.role(i) for i, twin in used.items() if twin.state is _Rowless.SIZED}
         if not rows and not sized:
             return _Rowless.COMMON
-        is_shaped = sized <= SIZE_ROLES.get(node.op, set()) and (not sized or _has_fixed_items(few, all))
+        is_shaped = sized <= set(node.op.traits.sizes.split()) and (not sized or _has_fixed_items(few, all))
         found = self._rows_in(few, all)
         if not rows:
-            return found if found and is_shaped and node.op in MAKERS else _Rowless.SIZED
+            return found if found and is_shaped and node.op.traits.repeats else _Rowless.SIZED
         if not is_shaped:
             return Doubt(f"{node} uses the number of rows")
         verdicts = {keeps_apart(node, i, state.axis, [x and x.all for x in inputs]) for i, state in rows.items()}

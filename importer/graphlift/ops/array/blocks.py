@@ -36,7 +36,7 @@ def _lengths(x: Value, block: int, channels_last: bool) -> list[Value]:
     return [shape(x)[axis] for axis in ((0, 3, 1, 2) if channels_last else (0, 1, 2, 3))]
 
 
-@composite(same="x", moves=True)
+@composite(same="x", moves=True, by_channel=True)
 def space_to_depth(x: Value, *, block: int, channels_last: bool = False, channel_major: bool = False) -> Value:
     """Each square of `block` by `block` pixels as one. With `channel_major`, each channel's values stay together."""
     n, c, h, w = _lengths(x, block, channels_last)
@@ -44,7 +44,7 @@ def space_to_depth(x: Value, *, block: int, channels_last: bool = False, channel
     return _moved(x, {"n": n, "c": c, "h": h // block, "w": w // block, "y": block, "x": block}, space, depth)
 
 
-@composite(same="x", moves=True)
+@composite(same="x", moves=True, by_channel=True)
 def depth_to_space(x: Value, *, block: int, channels_last: bool = False, channel_major: bool = False) -> Value:
     """The inverse of `space_to_depth`."""
     n, c, h, w = _lengths(x, block, channels_last)

@@ -31,7 +31,7 @@ def _check_converts(value: Value, dtype: DType, role: str) -> None:
         check(low <= (number := value.static.item()) <= high, f"{role} is {number}, which {dtype.name} cannot hold")
 
 
-@primitive(indices="shape", converts="value", raw=True)
+@primitive(indices="shape", converts="value", raw=True, sizes="shape", repeats=True, whole=True)
 def fill(shape: Array, value: Array, *, dtype: DType) -> Array:
     """A tensor of `shape` and `dtype` that holds `value` everywhere."""
     return np.broadcast_to(value.astype(dtype).reshape(()), shape.ravel().tolist())
@@ -66,7 +66,7 @@ def positions(x: Value, axis: int) -> Value:
     return expand_dims(counted, list(range(1, later + 1))) if later else counted
 
 
-@primitive(same="start stop step", kinds=REAL, steps="start stop step")
+@primitive(same="start stop step", kinds=REAL, steps="start stop step", whole=True)
 def arange(start: Array, stop: Array, step: Array) -> Array:
     """start, start + step, … up to but without `stop`."""
     counted: Array = np.arange(_count(start, stop, step)).astype(start.dtype)

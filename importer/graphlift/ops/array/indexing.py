@@ -100,6 +100,9 @@ def _(x: Value, indices: Value, *, axis: int, batch_dims: int, wrap: bool) -> Ty
     return x.type.with_shape((*batch, *x.shape[batch_dims:axis], *indices.shape[batch_dims:], *x.shape[axis + 1 :]))
 
 
+gather.separates(lambda position, at, x, indices, axis, **_: position == 1 or at != axis % x.rank or None)
+
+
 @gather.gradient
 def _(g: Value, y: Value, x: Value, indices: Value, *, axis: int, batch_dims: int, wrap: bool) -> Gradients:
     if batch_dims:
@@ -129,6 +132,11 @@ def _picked(x: Value, indices: Value, *, batch_dims: int = 0, **_: Any) -> Type:
     return x.type.with_shape(batch + indices.shape[batch_dims:-1] + x.shape[batch_dims + depth :])
 
 
+@gather_nd.separates
+def _(position: int, at: int, x: Value, indices: Value, *, batch_dims: int, wrap: bool) -> bool | None:
+    return (at < indices.rank - 1 if position else not 0 <= at - batch_dims < indices.length(-1)) or None
+
+
 @gather_nd.gradient
 def _(g: Value, y: Value, x: Value, indices: Value, *, batch_dims: int, wrap: bool) -> Gradients:
     return scatter_nd(zeros_like(x), with_batch_coordinates(indices, batch_dims), g, reduction="add", wrap=wrap), None
@@ -143,7 +151,7 @@ def with_batch_coordinates(indices: Value, batch_dims: int) -> Value:
     return concat(*batch, indices.astype(dtypes.INT64), axis=-1)
 
 
-@primitive(same="x updates", indices="indices")
+@primitive(same="x updates", indices="indices", whole=True)
 def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: str = "replace", wrap: bool = True) -> Array:
     """`x` with `updates` where `gather_nd` would read.
 

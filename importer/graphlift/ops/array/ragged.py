@@ -57,7 +57,7 @@ def rows_and_columns(splits: Value) -> tuple[Value, Value]:
     return rows, count_to(shape(rows)[0]) - gather(splits, rows)
 
 
-@opaque(indices="splits", raw=True)
+@opaque(indices="splits", raw=True, whole=True)
 def pack_ragged(values: Array, *splits: Array) -> Array:
     """Each row of a ragged tensor as one string, so that rows of any length can travel in a plain tensor."""
     for level, following in zip(splits, [*(len(inner) - 1 for inner in splits[1:]), len(values)]):
@@ -80,7 +80,7 @@ def _(values: Value, *splits: Value) -> Type:
     return Type(STRING, (total([splits[0].type.size, -1]),))
 
 
-@opaque(same="packed", kinds="s")
+@opaque(same="packed", kinds="s", whole=True)
 def unpack_ragged(packed: Array, *, dtype: DType, depth: int) -> Sequence[Array]:
     """The values and `depth` splits of the ragged tensor whose rows `pack_ragged` packed."""
     parts, lengths = [], [[0] for _ in range(depth)]

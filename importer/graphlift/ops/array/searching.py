@@ -22,7 +22,7 @@ from graphlift.ops.math.reductions import reduce_prod, reduce_sum
 _SHORT_ROW = 32
 
 
-@opaque(same="x")
+@opaque(same="x", whole=True)
 def nonzero(x: Array) -> Array:
     """The coordinates of the elements that are not zero, as an int64 matrix with a row for each."""
     return np.argwhere(x)
@@ -38,7 +38,7 @@ def compress(x: Value, mask: Value, *, axis: int = 0) -> Value:
     return gather(x, flat(nonzero(mask)), axis=axis, wrap=False)
 
 
-@primitive(same="x")
+@primitive(same="x", whole=True)
 def unique(x: Array, *, axis: int = 0, sort: bool = False) -> Sequence[Array]:
     """The distinct slices of `x` along `axis`, where each first occurs, which one each slice is, and their counts.
 

@@ -28,7 +28,7 @@ def static_axes(axes: Value, rank: int) -> list[int] | None:
     return None if axes.static is None else [normal_axis(axis, rank) for axis in axes.static.ravel().tolist()]
 
 
-@primitive(raw=True)
+@primitive(raw=True, whole=True)
 def shape(x: Array, *, dtype: DType = dtypes.INT64) -> Array:
     """The dimensions of `x`, as a vector."""
     return np.array(x.shape, dtype)
@@ -36,10 +36,11 @@ def shape(x: Array, *, dtype: DType = dtypes.INT64) -> Array:
 
 shape.rule(lambda x, dtype: Type(dtype, (None if x.shape is None else len(x.shape),)))
 shape.knows(lambda x, dtype: x.shape)
+shape.costs(lambda y, x, dtype: 0)
 shape.gradient(zero_gradient)
 
 
-@primitive(same="x", moves=True)
+@primitive(same="x", moves=True, apart="x", per_axis="dims")
 def ensure_shape(x: Array, *, dims: Dims) -> Array:
     """`x`, which must have these `dims`; None stands for any length."""
     merge_shapes(x.shape, dims, "the shape and the promised one")
@@ -55,7 +56,7 @@ def with_rank(x: Value, rank: int | None) -> Value:
     return x if x.shape is not None or rank is None else ensure_shape(x, dims=(None,) * rank)
 
 
-@primitive(same="x", indices="target", moves=True)
+@primitive(same="x", indices="target", moves=True, apart="x", sizes="target")
 def reshape(x: Array, target: Array, *, copy_zeros: bool = False) -> Array:
     """`x` in the shape `target`, where one -1 is inferred. With `copy_zeros`, a 0 keeps that dimension of `x`."""
     dims = target.ravel().tolist()
@@ -110,7 +111,7 @@ def _shaped_back(g: Value, y: Value, x: Value, *_: Any, **__: Any) -> Gradients:
     return reshape(g, shape(x)), None
 
 
-@primitive(same="x", indices="axes", moves=True)
+@primitive(same="x", indices="axes", moves=True, apart="x")
 def expand_dims(x: Array, axes: Array) -> Array:
     """`x` with a new dimension of 1 at each of the result's `axes`."""
     return np.expand_dims(x, tuple(axes.ravel().tolist()))
@@ -128,7 +129,7 @@ def _(x: Value, axes: Value) -> Type:
     return Type(x.dtype, tuple(1 if axis in new else next(old) for axis in range(rank)))
 
 
-@primitive(same="x", indices="axes", moves=True)
+@primitive(same="x", indices="axes", moves=True, apart="x", along="axes")
 def squeeze(x: Array, axes: Array | None = None) -> Array:
     """`x` without the `axes`, which must have length 1; by default, without all such."""
     return x.squeeze(None if axes is None else tuple({axis % x.ndim for axis in axes.ravel().tolist()}))
@@ -152,7 +153,7 @@ expand_dims.gradient(lambda g, y, x, axes: (squeeze(g, axes), None))
 squeeze.gradient(_shaped_back)
 
 
-@primitive(same="x", moves=True)
+@primitive(same="x", moves=True, apart="x")
 def transpose(x: Array, *, perm: tuple[int, ...]) -> Array:
     """Axis i of the result is axis `perm[i]` of `x`."""
     return x.transpose(perm)
@@ -175,7 +176,7 @@ def move_axis(x: Value, source: int, destination: int) -> Value:
     return x if perm == sorted(perm) else transpose(x, perm=perm)
 
 
-@primitive(same="x", indices="target", moves=True, broadcasts=True)
+@primitive(same="x", indices="target", moves=True, broadcasts=True, apart="x", sizes="target", repeats=True)
 def broadcast(x: Array, target: Array, *, both_ways: bool = False) -> Array:
     """`x` repeated to the shape `target`. With `both_ways`, the result is as large as either, like a sum's."""
     dims = target.ravel().tolist()
@@ -197,7 +198,7 @@ def _(x: Value, target: Value, *, both_ways: bool) -> Type:
 broadcast.gradient(lambda g, y, x, target, both_ways: (g, None))
 
 
-@primitive(same="parts", moves=True)
+@primitive(same="parts", moves=True, apart="parts", along="axis")
 def concat(*parts: Array, axis: int = 0) -> Array:
     """The `parts` end to end along `axis`."""
     return np.concatenate(parts, axis)
@@ -217,7 +218,7 @@ def _(*parts: Value, axis: int) -> Type:
     return Type(parts[0].dtype, tuple(dims))
 
 
-@primitive(same="x", indices="sizes", moves=True)
+@primitive(same="x", indices="sizes", moves=True, apart="x", along="axis")
 def split(x: Array, sizes: Array, *, axis: int = 0) -> Sequence[Array]:
     """`x` cut along `axis` into parts of these `sizes`."""
     return np.split(x, np.cumsum(sizes)[:-1].tolist(), axis)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ from graphlift.ops.math.reductions import reduce_sum
 END = 2**63 - 1
 
 
-@primitive(same="x", indices="starts ends axes steps", moves=True)
+@primitive(same="x", indices="starts ends axes steps", moves=True, sizes="ends")
 def strided_slice(x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
     """`x[start:end:step]`, as Python clamps them, along each of `axes`: by default, the first few."""
     return part(x, *slice_index(x.ndim, starts, ends, axes, steps))
@@ -75,6 +75,22 @@ def _sliced(dim: Dim, start: Dim, end: Dim, step: Dim) -> Dim:
     return dim if (start, end, step) in ((0, END, 1), (-1, -END, -1)) else None
 
 
+@strided_slice.separates
+def _(position: int, at: int, x: Value, starts: Value, ends: Value, axes: Value | None, steps: Value | None) -> Any:
+    """A slice that keeps an axis's length keeps its order too, unless it runs backwards."""
+    if position or any(given is not None and given.static is None for given in (axes, steps)):
+        return None
+    strides = [] if steps is None else steps.require().tolist()
+    cut = range(len(strides)) if axes is None else axes.require().tolist()
+    return not any(axis % x.rank == at and step < 0 for axis, step in zip(cut, strides))
+
+
+@strided_slice.permutes
+def _(perm: Sequence[int], x: Value, starts: Value, ends: Value, axes: Value | None, steps: Value | None) -> Any:
+    cut = starts.type.size and range(starts.length(0)) if axes is None else static_axes(axes, x.rank)
+    return {"axes": [perm[axis] for axis in cut]} if cut else None
+
+
 @strided_slice.gradient
 def _(g: Value, y: Value, x: Value, starts: Value, ends: Value, axes: Value | None, steps: Value | None) -> Gradients:
     if steps is not None and set(steps.entries() or [None]) != {1}:
@@ -109,7 +125,7 @@ def spread(values: Value, axes: Value | None, x: Value, default: int) -> Value:
     return vector(values) if is_complete else gather(vector(values, default), order)
 
 
-@composite(same="x", indices="starts sizes", moves=True)
+@composite(same="x", indices="starts sizes", moves=True, per_axis="starts sizes")
 def slice_at(x: Value, starts: Value, sizes: Value) -> Value:
     """The block of `sizes` at `starts`, which must lie inside `x`. A size of -1 takes the rest of its axis."""
     starts, sizes = vector(starts), vector(sizes)
@@ -204,7 +220,7 @@ def _joined(entries: tuple[Any, ...]) -> Any:
 OPERATORS.update(getitem=getitem)
 
 
-@primitive(same="x value", indices="widths", raw=True)
+@primitive(same="x value", indices="widths", raw=True, per_axis="widths")
 def pad(x: Array, widths: Array, value: Array | None = None, *, mode: str = "constant") -> Array:
     """`x` with `widths[axis] = (before, after)` more elements; a negative width crops.
 
@@ -239,6 +255,11 @@ def _(x: Value, widths: Value, value: Value | None, *, mode: str) -> Type:
     return x.type.with_shape(dims)
 
 
+@pad.separates
+def _(position: int, at: int, x: Value, widths: Value, value: Value | None, *, mode: str) -> bool | None:
+    return None if position or widths.static is None else not widths.static[at].any()
+
+
 @pad.gradient
 def _(g: Value, y: Value, x: Value, widths: Value, value: Value | None, *, mode: str) -> Gradients:
     if mode != "constant":
@@ -271,7 +292,7 @@ def pad_by_gathering(x: Value, widths: Value, mode: str) -> Value:
     return x
 
 
-@primitive(same="x", indices="repeats", moves=True)
+@primitive(same="x", indices="repeats", moves=True, apart="x", per_axis="repeats", sizes="repeats", repeats=True)
 def tile(x: Array, repeats: Array) -> Array:
     """`x` repeated `repeats[axis]` times along each axis."""
     return np.tile(x, repeats.tolist())

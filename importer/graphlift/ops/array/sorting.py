@@ -33,7 +33,7 @@ def _position(name: str, find: Callable[..., Any], worst: float) -> Op[Value]:
             return x.shape[along] - 1 - find(np.flip(x, along), along, keepdims=keepdims)
         return find(x, along, keepdims=keepdims)
 
-    op: Op[Value] = Op(name, kernel, Traits(same="x", kinds="b" + REAL, indices="axis"))
+    op: Op[Value] = Op(name, kernel, Traits(same="x", kinds="b" + REAL, indices="axis", along="axis", apart="x"))
     op.infer = _position_rule
     return op
 
@@ -55,7 +55,7 @@ def _least(keys: Array, count: int) -> Array:
     return np.argsort(keys, stable=True)[..., :count]
 
 
-@primitive(same="x", kinds=REAL, indices="k")
+@primitive(same="x", kinds=REAL, indices="k", along="axis")
 def top_k(x: Array, k: Array, *, axis: int = -1, largest: bool = True) -> Sequence[Array]:
     """The `k` largest (or smallest) elements along `axis`, in order, and their int64 positions. NaN comes last."""
     keys = x if not largest else -x if x.dtype.kind == "f" else ~x

@@ -95,7 +95,7 @@ def tally(rows: Value, bins: Value, row_count: Any, size: Value, weights: Value,
     return scatter_nd(zeros, places, amounts, reduction="replace" if is_binary else "add", wrap=False)[:, :-1]
 
 
-@opaque(same="a b", kinds="ius")
+@opaque(same="a b", kinds="ius", whole=True)
 def set_operation(a: Array, b: Array, *, operation: str) -> Sequence[Array]:
     """The sorted a-b, b-a, intersection or union of the sets along the last axis, as a sparse tensor."""
     combine = _SET_OPERATIONS[operation]

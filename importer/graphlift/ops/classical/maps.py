@@ -20,7 +20,7 @@ def _container(keys: tuple[int | str, ...] | None) -> str:
     return "string_map" if keys and isinstance(keys[0], str) else "map"
 
 
-@opaque(same="x", kinds="f")
+@opaque(same="x", kinds="f", apart="x")
 def zip_map(x: Array, *, keys: tuple[int | str, ...]) -> Any:
     """A list of maps, one for each row of `x`, from `keys` to its elements."""
     held = _as_held(keys)
@@ -34,7 +34,7 @@ def _(x: Value, *, keys: tuple[int | str, ...]) -> Type:
     return Type(x.dtype, (), ("list", _container(keys)))
 
 
-@opaque(containers=True)
+@opaque(containers=True, whole=True)
 def map_values(map: Mapping[Any, Any], *, dtype: DType, keys: tuple[int | str, ...] | None = None) -> Array:
     """The values at `keys`, with zero or "" where there is none. By default, all the values in the keys' order."""
     nothing = dtypes.zeros((), dtype)

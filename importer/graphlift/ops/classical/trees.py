@@ -43,7 +43,13 @@ def levels(children: Array) -> list[Array]:
     return found
 
 
-@composite(same="x thresholds weights", kinds=FLOAT, indices="roots features children targets", steps="x thresholds")
+@composite(
+    same="x thresholds weights",
+    kinds=FLOAT,
+    indices="roots features children targets",
+    steps="x thresholds",
+    batch_axes={"x": 0},
+)
 def tree_ensemble(
     x: Value,
     roots: Value,

@@ -38,7 +38,7 @@ def nested(is_loop: bool = False) -> Iterator[None]:
         in_loop.reset(looping)
 
 
-@opaque(effect=True)
+@opaque(effect=True, whole=True)
 def assertion(condition: Array, *data: Array, message: str = "") -> Sequence[Array]:
     """Stop the run unless all of `condition` holds. The error shows `message` and the start of each `data`."""
     if not condition.all():
@@ -53,7 +53,7 @@ def _(condition: Value, *data: Value, message: str) -> list[Type]:
     return []
 
 
-@opaque(effect=True, containers=True)
+@opaque(effect=True, containers=True, whole=True)
 def fail(*, message: str, types: tuple[Type, ...] = ()) -> Sequence[Array]:
     """Stop the run. It stands for a branch that is ill-typed, and so has results of any `types`."""
     raise RunError(message)
@@ -123,7 +123,7 @@ def _choose(predicate: Array, *outer: Any, then: Runnable, otherwise: Runnable) 
     return then(*outer) if predicate.item() else otherwise(*outer)
 
 
-COND: Op[Values] = Op("cond", _choose, Traits(containers=True))
+COND: Op[Values] = Op("cond", _choose, Traits(containers=True, whole=True))
 COND.__doc__ = cond.__doc__
 
 
@@ -219,7 +219,7 @@ def _repeat(*inputs: Any, condition: Runnable, body: Runnable) -> Sequence[Any]:
     return values
 
 
-WHILE: Op[Values] = Op("while_loop", _repeat, Traits(containers=True))
+WHILE: Op[Values] = Op("while_loop", _repeat, Traits(containers=True, whole=True))
 WHILE.__doc__ = while_loop.__doc__
 
 

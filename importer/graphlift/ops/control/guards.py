@@ -7,7 +7,7 @@ from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ops.core.definition import check, primitive
 
 
-@primitive(same="x", raw=True)
+@primitive(same="x", raw=True, apart="x")
 def guard(x: Array, condition: Array, *, message: str) -> Array:
     """`x`, if all of `condition` holds. It runs only if `x` is needed, and exports leave it out."""
     if not condition.all():
@@ -23,6 +23,7 @@ def _(x: Value, condition: Value, *, message: str) -> Type:
 
 
 guard.knows(lambda x, condition, message: x.partial)
+guard.permutes(lambda *_, **__: {})
 guard.gradient(lambda g, y, x, condition, message: (g, None))
 
 

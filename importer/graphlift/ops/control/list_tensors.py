@@ -43,7 +43,7 @@ def _tensor_type(items: Value, element_shape: Value | None) -> Type:
     return item
 
 
-@primitive(same="x", indices="element_shape", moves=True)
+@primitive(same="x", indices="element_shape", moves=True, apart="x", sizes="element_shape")
 def list_unstack(x: Array, element_shape: Array | None = None, *, axis: int = 0) -> Items:
     """The slices of `x` along `axis`, as a list."""
     rows = np.moveaxis(x, axis, 0)
@@ -66,7 +66,7 @@ def _(g: Value, y: Value, x: Value, element_shape: Value | None, *, axis: int) -
     return list_stack(g, rest, axis=axis), None
 
 
-@primitive(indices="element_shape", containers=True)
+@primitive(indices="element_shape", containers=True, apart="items", sizes="element_shape")
 def list_stack(items: Any, element_shape: Array | None = None, *, axis: int = 0) -> Array:
     """The items side by side along a new `axis`. Without `element_shape`, there must be one at least."""
     return _stacked(Items.of(items), element_shape, axis)
@@ -95,7 +95,7 @@ def _(items: Value, element_shape: Value | None, *, axis: int) -> Type:
 list_stack.gradient(lambda g, y, items, element_shape, axis: (list_unstack(g, axis=axis), None))
 
 
-@primitive(same="x", indices="sizes element_shape", moves=True)
+@primitive(same="x", indices="sizes element_shape", moves=True, whole=True)
 def list_split(x: Array, sizes: Array, element_shape: Array | None = None, *, axis: int = 0) -> Items:
     """`x` cut along `axis` into a list of parts of these `sizes`."""
     check((sizes >= 0).all(), f"cannot split into {show(sizes.tolist()):.80}")
@@ -133,7 +133,7 @@ def with_entry(dims: Value, axis: int, entry: Any) -> Value:
     return vector(dims[:axis], entry) if axis == -1 else vector(dims[:axis], entry, dims[axis + 1 :])
 
 
-@primitive(indices="element_shape hole_sizes", containers=True)
+@primitive(indices="element_shape hole_sizes", containers=True, whole=True)
 def list_concat(
     items: Any, element_shape: Array | None = None, hole_sizes: Array | None = None, *, axis: int = 0
 ) -> Sequence[Array]:

@@ -66,7 +66,7 @@ def _count(count: int) -> int:
     return count
 
 
-@primitive(indices="length element_shape")
+@primitive(indices="length element_shape", sizes="element_shape", repeats=True, whole=True)
 def list_reserve(length: Array, element_shape: Array | None = None, *, dtype: DType, nested: bool = False) -> Items:
     """A list of `length` holes for tensors of `dtype` or, if `nested`, for lists or optionals of any kind."""
     return Items(_count(length.item()), dtype, None if nested else promised(element_shape))
@@ -83,7 +83,7 @@ def empty_list(dtype: DType) -> Value:
     return list_reserve(0, dtype=dtype)
 
 
-@primitive(containers=True)
+@primitive(containers=True, whole=True)
 def list_length(items: Any) -> Array:
     """How many places a list has, holes included."""
     return np.array(len(items))
@@ -93,7 +93,7 @@ list_length.rule(lambda items: _about(items, Type(dtypes.INT64, ())))
 list_length.gradient(zero_gradient)
 
 
-@primitive(containers=True)
+@primitive(containers=True, whole=True)
 def list_element_shape(items: Any) -> Array:
     """The `element_shape` that a list was made with."""
     dims = Items.of(items).shape
@@ -104,7 +104,7 @@ list_element_shape.rule(lambda items: _about(items, Type(dtypes.INT64)))
 list_element_shape.gradient(zero_gradient)
 
 
-@primitive(indices="index element_shape", containers=True)
+@primitive(indices="index element_shape", containers=True, apart="items", sizes="element_shape")
 def list_get(items: Any, index: Array, element_shape: Array | None = None) -> Array:
     """The item at `index`. Without `element_shape`, the other items say nothing about a hole's shape."""
     check_index(place := index.item(), len(items))
@@ -142,7 +142,7 @@ def _holding(items: Value, item: Value) -> Type:
     return join(items.type, item.type.inside("list"))
 
 
-@primitive(indices="index", containers=True)
+@primitive(indices="index", containers=True, apart="items item")
 def list_set(items: Any, index: Array, item: Any, *, grow: bool = False, once: bool = False) -> Items:
     """The list with `item` at `index`. It may `grow` to reach that far. With `once`, only a hole may be set."""
     return with_item(Items.of(items), index.item(), item, grow, once)
@@ -174,7 +174,7 @@ def _get_like(items: Value, index: Value, like: Value) -> Value:
     return list_get(items, index, shape(like))
 
 
-@primitive(containers=True)
+@primitive(containers=True, apart="items item")
 def list_push(items: Any, item: Any) -> Items:
     """The list with `item` added at its end."""
     stored = Items.of(items)
@@ -190,7 +190,7 @@ def _(g: Value, y: Value, items: Value, item: Value) -> Gradients:
     return list_resize(g, end), _get_like(g, end, item)
 
 
-@primitive(indices="length", containers=True)
+@primitive(indices="length", containers=True, whole=True)
 def list_resize(items: Any, length: Array) -> Items:
     """The list cut to `length`, or extended to it with holes."""
     return Items.of(items).resized(_count(length.item()))
@@ -205,7 +205,7 @@ def _(items: Value, length: Value) -> Type:
 list_resize.gradient(lambda g, y, items, length: (list_resize(g, list_length(items)), None))
 
 
-@primitive(containers=True)
+@primitive(containers=True, whole=True)
 def list_add(a: Any, b: Any) -> Items:
     """The sums of two lists' items, which must match in number and shape. It takes no time for holes."""
     return _add_lists(a, b)

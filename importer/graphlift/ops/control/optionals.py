@@ -18,7 +18,7 @@ def _content(optional: Value) -> Type:
     return optional.type.element
 
 
-@primitive(containers=True)
+@primitive(containers=True, whole=True)
 def optional_of(content: Array | Items) -> Array | Items:
     """An optional that holds `content`."""
     return content
@@ -30,7 +30,7 @@ def _(content: Value) -> Type:
     return content.type.inside("optional")
 
 
-@opaque(containers=True)
+@opaque(containers=True, whole=True)
 def optional_none(*, content: Type) -> None:
     """An empty optional, of the kind that would hold `content`."""
 
@@ -38,7 +38,7 @@ def optional_none(*, content: Type) -> None:
 optional_none.rule(lambda content: Type(content.dtype, content.shape, ("optional", *content.nest), blank=True))
 
 
-@primitive(containers=True)
+@primitive(containers=True, whole=True)
 def optional_has(optional: Array | Items | None) -> Array:
     """Whether an optional holds something."""
     return np.array(optional is not None)
@@ -53,7 +53,7 @@ def _(optional: Value) -> Type:
 optional_has.gradient(zero_gradient)
 
 
-@primitive(containers=True)
+@primitive(containers=True, whole=True)
 def optional_get(optional: Array | Items | None) -> Array | Items:
     """What an optional holds. It must not be empty."""
     if optional is None:

@@ -20,13 +20,13 @@ class _Tape(NamedTuple):
     nbytes: int  # of its tensors. Its lists share their items with later versions
 
 
-@opaque(containers=True)
+@opaque(containers=True, whole=True)
 def _tape_push(tape: Any = None, *values: Any) -> Any:
     """`tape` with `values` on top; without inputs, a new one."""
     return _Tape(tape, values, size_of(tape) + sum(x.nbytes for x in values if isinstance(x, np.ndarray)))
 
 
-@opaque(containers=True)
+@opaque(containers=True, whole=True)
 def _tape_pop(tape: Any, *like: Any) -> Sequence[Any]:
     """`tape` without its top, and the values that were there, which have the types of `like`."""
     return tape.below, *tape.top

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from inspect import CO_VARARGS, Signature, signature
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
@@ -11,11 +10,12 @@ import numpy as np
 
 from graphlift._lazy import import_all
 from graphlift.errors import GraphliftError, OpError
-from graphlift.ir import Array, DType, Graph, Node, Scope, Type, Value, dtypes
+from graphlift.ir import Array, Dim, DType, Graph, Node, Scope, Type, Value, dtypes
 from graphlift.ir.graph import OPERATORS
 from graphlift.ir.tracing import as_values, by_position, current_origin, current_scope
 from graphlift.ops.core import evaluation, static_values
 from graphlift.ops.core.list_storage import Items
+from graphlift.ops.core.traits import Traits as Traits
 
 Values: TypeAlias = tuple[Value, ...]
 # One entry for each input. None is a true zero; a missing or NotImplemented entry makes `grad` refuse.
@@ -30,29 +30,6 @@ def all_ops() -> dict[str, Op[Any]]:
     """Every op by name. `OPS` holds only those of the families that have been imported so far."""
     import_all("graphlift.ops")
     return OPS
-
-
-@dataclass(frozen=True, kw_only=True)
-class Traits:
-    """What the driver checks and does for an op, so that its own functions need not."""
-
-    same: str = ""  # inputs that share one dtype, which Python numbers among them take on
-    kinds: str = dtypes.ANY  # what that dtype may be
-    indices: str = ""  # inputs that must be integers
-    converts: str = ""  # inputs that it converts to its `dtype` attribute, which Python numbers therefore take on
-    moves: bool = False  # it only rearranges the `same` inputs, whatever their dtype
-    pointwise: bool = False  # each result depends on the inputs' elements at its own, broadcast position
-    broadcasts: bool = False  # like a pointwise op's, its gradients are summed back to the inputs' shapes
-    commutes: bool = False  # its two inputs may change places, unless they are strings
-    products: bool = False  # it sums products of its first two inputs, in no promised order
-    # Float inputs whose least change can make a result jump. An op with a result that is no float need not list them.
-    steps: str = ""
-    quantizes: bool = False  # it rounds to a grid of levels, so engines may differ by one level
-    raw: bool = False  # it takes narrow dtypes as they are, not widened
-    containers: bool = False  # it takes lists or optionals
-    packed: bool = False  # it keeps weights small, so a file holds it even where its inputs are constants
-    effect: bool = False
-    random: bool = False
 
 
 class Op(Generic[Result]):
@@ -70,6 +47,9 @@ class Op(Generic[Result]):
         self.differentiate: Callable[..., Gradients] | None = None
         self.foresee: Callable[..., Any] | None = None
         self.rebuild: Callable[..., Sequence[Value]] | None = None
+        self.keeps_apart: Callable[..., bool | None] | None = None
+        self.permuted: Callable[..., dict[str, Any] | None] | None = None
+        self.count_flops: Callable[..., Dim] | None = None
         self.ufunc: np.ufunc | None = None  # if that is all the kernel is, so that it can run in place
 
         code = function.__code__
@@ -110,6 +90,21 @@ class Op(Generic[Result]):
     def rebuilds(self, function: Function) -> Function:
         """`function(replay, *inputs, **attrs)` builds a node that owns subgraphs again, on other inputs."""
         self.rebuild = function
+        return function
+
+    def separates(self, function: Function) -> Function:
+        """`function(position, at, *inputs, **attrs)` says whether `apart` holds for that axis; None if unsure."""
+        self.keeps_apart = function
+        return function
+
+    def permutes(self, function: Function) -> Function:
+        """`function(perm, *inputs, **attrs)` names the arguments that change if axis `a` moves to `perm[a]`."""
+        self.permuted = function
+        return function
+
+    def costs(self, function: Function) -> Function:
+        """`function(y, *inputs, **attrs)` counts the operations for the result `y`, if not one for each element."""
+        self.count_flops = function
         return function
 
     @overload

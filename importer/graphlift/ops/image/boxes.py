@@ -31,7 +31,7 @@ def _overlaps(box: Any, boxes: Any, least: Callable[..., Any], greatest: Callabl
     return shared / greatest(union, float(np.finfo(FLOAT32).tiny))
 
 
-@opaque(same="boxes scores", kinds=FLOAT, indices="limit")
+@opaque(same="boxes scores", kinds=FLOAT, indices="limit", whole=True)
 def non_max_suppression(
     boxes: Array, scores: Array, limit: Array, iou_threshold: Array, score_threshold: Array | None = None
 ) -> Array:

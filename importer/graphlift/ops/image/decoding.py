@@ -18,7 +18,7 @@ _ONNX_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "JPEG2000", "TIFF", "PPM")
 _PNG_DEPTH, _BMP_DEPTH = 24, 28  # where the files give their bits per sample, or per pixel
 
 
-@opaque()
+@opaque(whole=True)
 def decode_image(
     contents: Array, *, channels: int = 0, dtype: DType = _UINT8, animated: bool | None = False, accurate: bool = False
 ) -> Array:
@@ -60,7 +60,7 @@ def _(contents: Value, *, channels: int, dtype: DType, animated: bool | None, ac
     return Type(dtype, None if animated is None else (None,) * (2 + animated) + (channels or None,))
 
 
-@opaque()
+@opaque(whole=True)
 def decode_image_bytes(contents: Array, *, channels: int = 3) -> Array:
     """[height, width, channels] of a vector of bytes in any of ONNX's formats; empty where it cannot be decoded."""
     try:
@@ -78,7 +78,7 @@ def _(contents: Value, *, channels: int) -> Type:
     return Type(_UINT8, (None, None, channels))
 
 
-@opaque()
+@opaque(whole=True)
 def decode_wav(contents: Array, *, channels: int | None = None, samples: int | None = None) -> tuple[Array, Array]:
     """[samples, channels] in [-1, 1) of a 16-bit PCM file, and its rate. Missing channels repeat the last."""
     import wave

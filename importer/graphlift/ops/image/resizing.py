@@ -76,7 +76,7 @@ _ROUNDINGS: dict[str, Callable[[Value, _Axis], Value]] = {
 _MODES = ("nearest", "area", "cubic", "tabulated_cubic", *FILTERS)
 
 
-@composite(indices="sizes", steps="scales roi translation")
+@composite(indices="sizes", steps="scales roi translation", along="axes", sizes="sizes")
 def resize(
     x: Value,
     sizes: Value | None = None,
@@ -160,6 +160,18 @@ def _(
         check(dims[axis] != 0 or not isinstance(length, int) or length == 0, f"axis {axis} of {x.type} is empty")
         dims[axis] = length
     return x.type.with_shape(dims)
+
+
+@resize.separates
+def _(
+    position: int, at: int, x: Value, sizes: Any, scales: Any, *placing: Any, axes: tuple[int, ...], **how: Any
+) -> Any:
+    resized = [axis % x.rank for axis in axes]
+    if position or at not in resized:
+        return not position or None
+    is_unscaled = scales is None or (scales.static is not None and scales.static[resized.index(at)] == 1)
+    is_placed = placing == (None, None) and not how["coordinates"].startswith("tf_")
+    return (is_unscaled and is_placed and how["mode"] in ("nearest", "linear", "cubic")) or None
 
 
 def _scaled(dim: Dim, factor: np.float32 | None) -> Dim:

@@ -95,6 +95,13 @@ def _operand_gradient(g: Value, result: str, others: list[tuple[str, Value]], te
     return broadcast(expand_dims(gradient, absent), shape(x), both_ways=True)
 
 
+@einsum.separates
+def _(position: int, at: int, *operands: Value, equation: str) -> bool:
+    terms, result = parse(equation)
+    term = terms[position]
+    return term.replace(REST, REST * (operands[position].rank - len(term) + 1))[at] in result
+
+
 @einsum.gradient
 def _(g: Value, y: Value, *operands: Value, equation: str) -> Gradients:
     terms, result = parse(equation)

@@ -50,7 +50,7 @@ def _cholesky(a: Array) -> Array:
         return np.stack([_cholesky(part) for part in a]) if a.ndim > 2 else np.tril(np.full_like(a, np.nan))
 
 
-@primitive(same="a", kinds=INEXACT)
+@primitive(same="a", kinds=INEXACT, whole=True)
 def cholesky(a: Array) -> Array:
     """The lower triangular L for which L Lᴴ has the lower triangle of `a`; NaN if that is not positive definite."""
     return _cholesky(a)
@@ -71,7 +71,7 @@ def cholesky_gradient(g: Value, lower: Value) -> Value:
 _real_gradient(cholesky)(lambda g, y, a: cholesky_gradient(g, y))
 
 
-@primitive(same="a", kinds=INEXACT)
+@primitive(same="a", kinds=INEXACT, whole=True)
 def lu(a: Array) -> Sequence[Array]:
     """L below the diagonal and U on and above it, with partial pivoting; and the rows of `a` that L U holds."""
     import scipy.linalg
@@ -116,7 +116,7 @@ def _(g: Sequence[Value], y: Sequence[Value], a: Value) -> Gradients:
     return equal(order[..., None, :], positions(a, -2)).astype(a.dtype) @ in_order
 
 
-@primitive(same="a", kinds=INEXACT)
+@primitive(same="a", kinds=INEXACT, whole=True)
 def qr(a: Array, *, full: bool = False) -> Sequence[Array]:
     """Orthonormal columns Q and an upper triangle R whose product is `a`. With `full`, Q is square."""
     return np.linalg.qr(a, "complete" if full else "reduced")
@@ -144,7 +144,7 @@ def _(g: Sequence[Value], y: Sequence[Value], a: Value, *, full: bool) -> Gradie
     return _over_transposed(g_q + q @ middle, square) @ widen + q @ g_beyond
 
 
-@primitive(same="a", kinds=INEXACT)
+@primitive(same="a", kinds=INEXACT, whole=True)
 def eigh(a: Array) -> Sequence[Array]:
     """The rising eigenvalues, and the eigenvectors as columns, of the Hermitian matrix with `a`'s lower triangle."""
     return np.linalg.eigh(a)
@@ -164,7 +164,7 @@ def _(g: Sequence[Value], y: Sequence[Value], a: Value) -> Gradients:
     return band(both_sides, None, 0) + transposed(band(both_sides, 1))
 
 
-@primitive(same="a", kinds=INEXACT)
+@primitive(same="a", kinds=INEXACT, whole=True)
 def svd(a: Array, *, full: bool = False) -> Sequence[Array]:
     """The falling singular values s, and U and V, for which `a` is U diag(s) Vᴴ. With `full`, U and V are square."""
     u, values, adjoint = np.linalg.svd(a, full_matrices=full)

@@ -61,7 +61,7 @@ def _system_rule(a: Value, b: Value, **_: Any) -> Type:
     return batch_of(a, broadcast_shapes(batch, other), merge_dims(size, rows, "the rows of the two sides"), columns)
 
 
-@primitive(same="a b", kinds=INEXACT, broadcasts=True)
+@primitive(same="a b", kinds=INEXACT, broadcasts=True, whole=True)
 def solve(a: Array, b: Array) -> Array:
     """The `x` for which `a @ x` is `b`. The batches broadcast."""
     try:
@@ -79,7 +79,7 @@ def _(g: Value, x: Value, a: Value, b: Value) -> Gradients:
     return -(back @ transposed(x)), back
 
 
-@primitive(same="a b", kinds=INEXACT, broadcasts=True)
+@primitive(same="a b", kinds=INEXACT, broadcasts=True, whole=True)
 def triangular_solve(a: Array, b: Array, *, lower: bool = True) -> Array:
     """`solve`, for the lower or the upper triangle of `a`."""
     size = a.shape[-1]
@@ -112,7 +112,7 @@ def _one_number(a: Value) -> Type:
     return batch_of(a, matrix_dims(a, square=True)[0])
 
 
-@primitive(same="a", kinds=INEXACT)
+@primitive(same="a", kinds=INEXACT, whole=True)
 def determinant(a: Array) -> Array:
     """The determinant of each matrix."""
     return np.asarray(np.linalg.det(a))
@@ -122,7 +122,7 @@ determinant.rule(_one_number)
 determinant.gradient(lambda g, y, a: (g * y)[..., None, None] * transposed(inverse(a)))
 
 
-@primitive(same="a", kinds=INEXACT)
+@primitive(same="a", kinds=INEXACT, whole=True)
 def log_determinant(a: Array) -> Sequence[Array]:
     """The sign of each determinant, and the logarithm of its magnitude, both in the dtype of `a`."""
     return np.linalg.slogdet(a)

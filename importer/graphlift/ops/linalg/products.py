@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphlift.ir import Array, Type, Value, dtypes
 from graphlift.ir.dtypes import INEXACT, NUMBER
 from graphlift.ir.graph import OPERATORS
-from graphlift.ir.types import broadcast_shapes, compatible, merge_dims
+from graphlift.ir.types import broadcast_shapes, compatible, merge_dims, product
 from graphlift.ops.array.shapes import expand_dims, move_axis, reshape, shape, squeeze, transpose, vector
 from graphlift.ops.core.definition import Gradients, check, composite, primitive
 from graphlift.ops.math.elementwise import conj
@@ -29,6 +29,10 @@ def _(a: Value, b: Value) -> Type:
     merge_dims(a.shape[-1], b.shape[-2:][0], f"the inner dimensions of {a.type} and {b.type}")
     batch = broadcast_shapes(a.shape[:-2], b.shape[:-2]) or ()
     return Type(a.dtype, (*batch, *a.shape[-2:-1], *b.shape[1:][-1:]))
+
+
+matmul.separates(lambda position, at, a, b: at != (max(b.rank - 2, 0) if position else a.rank - 1))
+matmul.costs(lambda y, a, b: product([2, y.type.size, a.shape and a.shape[-1]]))
 
 
 @matmul.gradient
@@ -73,13 +77,13 @@ def gemm(
     """`alpha * a @ b + beta * c`, for a matrix `b`. `c` broadcasts to the product's shape."""
     check(b.shape is None or b.rank == 2, f"b must be a matrix, not {b.type}")
     left = transposed(a) if transpose_a and a.rank > 1 else a
-    product = left @ (transpose(b, perm=(1, 0)) if transpose_b else b)
+    plain = left @ (transpose(b, perm=(1, 0)) if transpose_b else b)
     # Integers are scaled as floats, and rounded once.
     is_exact = dtypes.kind(a.dtype) in INEXACT or (alpha % 1, beta % 1) == (0, 0)
-    result = _scaled(product if is_exact else product.astype(dtypes.FLOAT64), alpha)
+    result = _scaled(plain if is_exact else plain.astype(dtypes.FLOAT64), alpha)
     if c is not None and beta != 0:
         result = result + _scaled(c.astype(result.dtype), beta)
-        check(compatible(result.shape, product.shape), f"c is {c.type}, which does not broadcast to {product.type}")
+        check(compatible(result.shape, plain.shape), f"c is {c.type}, which does not broadcast to {plain.type}")
     return result.astype(a.dtype)
 
 

@@ -42,7 +42,7 @@ def bit_width(dtype: DType) -> int:
     return int(digits) if digits in ("2", "4", "6") else 8 * dtype.itemsize
 
 
-@opaque(same="x", kinds="biufc", raw=True, steps="x")
+@opaque(same="x", kinds="biufc", raw=True, steps="x", apart="x")
 def bitcast(x: Array, *, dtype: DType) -> Array:
     """The little-endian bits of `x`, read as `dtype`. A narrower dtype adds a last axis, and a wider one uses it up."""
     if dtype.itemsize < x.dtype.itemsize:

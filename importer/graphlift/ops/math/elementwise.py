@@ -222,6 +222,7 @@ def _(x: Value, *, dtype: DType) -> Type:
     return x.type.with_dtype(dtype)
 
 
+cast.costs(lambda y, x, dtype: 0)
 cast.gradient(lambda g, y, x, dtype: g.astype(x.dtype))
 cast.knows(lambda x, dtype: x.partial if x.dtype.kind == "i" and dtype in (dtypes.INT32, dtypes.INT64) else None)
 

@@ -35,7 +35,7 @@ _KINDS = {"uniform": "f", "normal": "f", "truncated_normal": "f", "gamma": "f", 
 _KINDS |= {"poisson": REAL, "binomial": REAL}
 
 
-@opaque(same="a b", kinds=REAL, indices="shape key counter", random=True)
+@opaque(same="a b", kinds=REAL, indices="shape key counter", random=True, whole=True)
 def random(
     shape: Array,
     a: Array | None = None,

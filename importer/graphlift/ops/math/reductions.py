@@ -41,7 +41,7 @@ def reduction(name: str, function: Callable[..., Any], kinds: str, gradient: Cal
             g, y = expand_dims(g, kept), expand_dims(y, kept)
         return gradient(g, y, x, axes), None
 
-    op: Op[Value] = Op(name, kernel, Traits(same="x", kinds=kinds, indices="axes"))
+    op: Op[Value] = Op(name, kernel, Traits(same="x", kinds=kinds, indices="axes", along="axes", apart="x"))
     op.infer, op.differentiate = reduced_type, differentiate
     return op
 
@@ -95,7 +95,7 @@ reduce_max = reduction("reduce_max", _extreme(np.maximum, 0), "b" + REAL, _share
 reduce_min = reduction("reduce_min", _extreme(np.minimum, 1), "b" + REAL, _shared_by_ties)
 
 
-@composite(same="x", kinds=FLOAT, indices="axes")
+@composite(same="x", kinds=FLOAT, indices="axes", along="axes")
 def reduce_log_sum_exp(x: Value, axes: Value | None = None, *, keepdims: bool = False) -> Value:
     """`log(sum(exp(x)))`, without overflow."""
     peak = stop_gradient(reduce_max(x, axes, keepdims=True))
@@ -104,7 +104,7 @@ def reduce_log_sum_exp(x: Value, axes: Value | None = None, *, keepdims: bool = 
     return log(sums) + (peak if keepdims else reduce_sum(peak, axes))
 
 
-@composite(same="x", kinds=FLOAT, indices="axes")
+@composite(same="x", kinds=FLOAT, indices="axes", along="axes")
 def reduce_norm(x: Value, axes: Value | None = None, *, keepdims: bool = False, p: int = 2, root: bool = True) -> Value:
     """The L1 or L2 norm, by `p`. Without `root`, the sum of which it is the root."""
     check(p in (1, 2), f"p must be 1 or 2, not {p}")
@@ -112,7 +112,7 @@ def reduce_norm(x: Value, axes: Value | None = None, *, keepdims: bool = False, 
     return sqrt(sums) if root and p == 2 else sums
 
 
-@composite(same="x", kinds=FLOAT, indices="axes")
+@composite(same="x", kinds=FLOAT, indices="axes", along="axes")
 def reduce_mean_or_zero(x: Value, axes: Value | None = None, *, keepdims: bool = False) -> Value:
     """The mean, which for no elements is 0 rather than NaN."""
     mean = reduce_mean(x, axes, keepdims=keepdims)

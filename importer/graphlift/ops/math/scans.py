@@ -40,7 +40,7 @@ def _scan(name: str, ufunc: np.ufunc, kinds: str, gradient: Callable[..., Value]
     def differentiate(*operands: Value, **attrs: bool) -> Gradients:
         return gradient(*operands, **attrs), None
 
-    op: Op[Value] = Op(name, kernel, Traits(same="x", kinds=kinds, indices="axis"))
+    op: Op[Value] = Op(name, kernel, Traits(same="x", kinds=kinds, indices="axis", along="axis"))
     op.infer, op.differentiate = _rule, differentiate
     return op
 

@@ -142,7 +142,7 @@ def along_axis(x: Value, *, axis: int, **_: Any) -> Type:
     return x.type
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, along="axis")
 def softmax(x: Value, *, axis: int = -1) -> Value:
     """`exp(x)`, scaled to sum to 1 along `axis`."""
     weights = exp(x - stop_gradient(reduce_max(x, [axis], keepdims=True)))
@@ -164,7 +164,7 @@ softmax.rule(along_axis)
 softmax.gradient(lambda g, y, x, axis: y * (g - reduce_sum(g * y, [axis], keepdims=True)))
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, along="axis")
 def log_softmax(x: Value, *, axis: int = -1) -> Value:
     """The logarithm of `softmax`, without underflow."""
     shifted = x - stop_gradient(reduce_max(x, [axis], keepdims=True))

@@ -77,7 +77,7 @@ def _advance(beam: list[_Prefix], scores: Array, width: int) -> list[_Prefix]:
     return [prefix for *_, prefix in sorted(heap, reverse=True)]
 
 
-@opaque(same="logits", kinds=FLOAT, indices="lengths")
+@opaque(same="logits", kinds=FLOAT, indices="lengths", whole=True)
 def ctc_beam_search(
     logits: Array, lengths: Array, *, width: int, paths: int = 1, merge_repeated: bool = False
 ) -> Sequence[Array]:

@@ -16,7 +16,7 @@ def _channel_axis(value: Value, axis: int) -> int:
     return normal_axis(axis, value.rank)
 
 
-@composite(same="value bias", kinds=NUMBER)
+@composite(same="value bias", kinds=NUMBER, along="axis")
 def bias_add(value: Value, bias: Value, *, axis: int = -1) -> Value:
     """`value` plus the vector `bias`, which lies along `axis`."""
     trailing = -axis - 1 if axis < 0 else value.rank - axis - 1

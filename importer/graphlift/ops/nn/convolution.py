@@ -87,7 +87,7 @@ def _bias_gradient(g: Value, bias: Value | None, window: Window) -> Value | None
     return None if bias is None else reduce_sum(g, [0, *window.axes])
 
 
-@composite(same="x w bias", kinds=NUMBER, products=True)
+@composite(same="x w bias", kinds=NUMBER, products=True, batch_axes={"x": 0}, slides=True)
 def conv(
     x: Value,
     w: Value,
@@ -153,7 +153,7 @@ def _gaps(window: Window) -> list[int]:
     return [max(stride - span, 0) for stride, span in zip(window.strides, window.spans)]
 
 
-@composite(same="x w bias", kinds=NUMBER, products=True)
+@composite(same="x w bias", kinds=NUMBER, products=True, batch_axes={"x": 0}, slides=True)
 def conv_transpose(
     x: Value,
     w: Value,
@@ -266,3 +266,14 @@ def _(x: Value, g: Value, *, size: Ints, groups: int, **attrs: Any) -> Type:
 
 
 conv_filter_grad.kernel(correlate)
+
+
+def _multiply_adds(wide: Value, w: Value, channels_last: bool) -> Dim:
+    """Twice their number. Each weight is used once at each place of `wide`."""
+    if not wide.shape:
+        return None
+    return product([2, w.type.size, wide.dims[0], *(wide.dims[1:-1] if channels_last else wide.dims[2:])])
+
+
+conv.costs(lambda y, x, w, bias, channels_last, **_: _multiply_adds(y, w, channels_last))
+conv_transpose.costs(lambda y, x, w, bias, channels_last, **_: _multiply_adds(x, w, channels_last))

@@ -62,7 +62,7 @@ def _channelwise(x: Value, *vectors: Value, channels_last: bool, groups: int = 1
     return x.type
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, by_channel=True)
 def batch_norm(
     x: Value,
     scale: Value,
@@ -102,7 +102,7 @@ def batch_moments(x: Value, channels_last: bool) -> tuple[Value, Value]:
     return reshape(mean, [-1]), reshape(variance, [-1])
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, by_channel=True)
 def instance_norm(x: Value, scale: Value, bias: Value, *, epsilon: float = 1e-5, channels_last: bool = False) -> Value:
     """Each channel of each sample brought to mean 0 and variance 1, then scaled and shifted."""
     y = _standardized(x, list(range(1, x.rank - 1) if channels_last else range(2, x.rank)), epsilon)
@@ -112,7 +112,7 @@ def instance_norm(x: Value, scale: Value, bias: Value, *, epsilon: float = 1e-5,
 instance_norm.rule(_channelwise)
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, by_channel=True)
 def group_norm(
     x: Value, scale: Value, bias: Value, *, groups: int, epsilon: float = 1e-5, channels_last: bool = False
 ) -> Value:
@@ -173,7 +173,7 @@ def _(x: Array, scale: Array | None, bias: Array | None, *, axis: int, epsilon: 
     return y if bias is None else np.add(y, bias, out=y)
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, slides=True)
 def local_response_norm(
     x: Value, *, size: int, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5, channels_last: bool = False
 ) -> Value:
@@ -191,7 +191,7 @@ def channel_sums(x: Value, size: int, channels_last: bool) -> Value:
 local_response_norm.rule(_channelwise)
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, along="axis")
 def lp_normalize(x: Value, *, axis: int = -1, p: int = 2) -> Value:
     """`x` divided by its 1-norm or 2-norm along `axis`, and 0 where that is 0."""
     check(p in (1, 2), f"p must be 1 or 2, not {p}")
@@ -200,7 +200,7 @@ def lp_normalize(x: Value, *, axis: int = -1, p: int = 2) -> Value:
     return x / (divisor if p == 1 else sqrt(divisor))
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, along="axes")
 def mean_variance_norm(x: Value, *, axes: Ints, epsilon: float = 1e-9) -> Value:
     """(x - mean) / (standard deviation + epsilon), both taken over `axes`."""
     mean, variance = moments(x, axes)

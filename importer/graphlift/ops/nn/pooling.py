@@ -10,6 +10,7 @@ import numpy as np
 
 from graphlift.ir import Array, Type, Value
 from graphlift.ir.dtypes import FLOAT, INT64, REAL
+from graphlift.ir.types import product
 from graphlift.ops.array.creation import arange
 from graphlift.ops.array.shapes import broadcast, expand_dims, reshape, vector
 from graphlift.ops.core.definition import composite
@@ -60,7 +61,7 @@ def _reduce_windows(ufunc: np.ufunc, x: Array, window: Window, identity: Any) ->
     return x
 
 
-@composite(same="x", kinds=REAL)
+@composite(same="x", kinds=REAL, batch_axes={"x": 0}, slides=True)
 def max_pool(
     x: Value,
     *,
@@ -112,7 +113,7 @@ def from_maxima(values: Value, x: Value, window: Window) -> Value:
     return window.back(reduce_sum(chosen, tap_axes(window)))
 
 
-@composite(same="x", kinds=REAL)
+@composite(same="x", kinds=REAL, slides=True)
 def argmax_pool(
     x: Value,
     *,
@@ -132,7 +133,7 @@ def argmax_pool(
 argmax_pool.rule(lambda x, **geometry: _pooled(x, **geometry).with_dtype(INT64))
 
 
-@composite(same="x", kinds=REAL)
+@composite(same="x", kinds=REAL, batch_axes={"x": 0}, slides=True)
 def sum_pool(
     x: Value,
     *,
@@ -163,7 +164,7 @@ def tap_counts(window: Window, lengths: list[Length], count_padding: bool) -> Va
     return reduce(lambda a, b: a * b, counts)
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, slides=True)
 def average_pool(
     x: Value,
     *,
@@ -191,7 +192,7 @@ def spread_means(g: Value, lengths: list[Length], window: Window) -> Value:
     return window.back(sum_patches(patches, vector(*lengths), **_geometry(window)))
 
 
-@composite(same="x", kinds=FLOAT)
+@composite(same="x", kinds=FLOAT, slides=True)
 def lp_pool(
     x: Value,
     *,
@@ -209,3 +210,7 @@ def lp_pool(
 
 
 lp_pool.rule(_pooled)
+
+
+for _pool in (max_pool, argmax_pool, sum_pool, average_pool, lp_pool):
+    _pool.costs(lambda y, x, size, **_: product([y.type.size, *size]))

@@ -25,6 +25,7 @@ from graphlift.ops.nn.sequence_loop import Step, scan
 
 # For each pass, whether it runs backwards.
 DIRECTIONS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
+_BATCH_AXES = {"x": 1, "lengths": 0, "h": 1}
 USUAL_ACTIVATIONS: dict[str, tuple[Activation, ...]] = {
     "rnn": (("Tanh",),),
     "gru": (("Sigmoid",), ("Tanh",)),
@@ -88,7 +89,7 @@ def summed_bias(bias: Tensor, side: int, width: Any) -> Tensor:
     return None if bias is None else bias[side, :width] + bias[side, width:]
 
 
-@composite(same="x w r bias h", indices="lengths", kinds=FLOAT, products=True)
+@composite(same="x w r bias h", indices="lengths", kinds=FLOAT, products=True, batch_axes=_BATCH_AXES)
 def rnn(
     x: Value,
     w: Value,
@@ -110,7 +111,7 @@ def rnn(
     return _layer(cell, x, w, r, lengths, [h], direction)
 
 
-@composite(same="x w r bias h", indices="lengths", kinds=FLOAT, products=True)
+@composite(same="x w r bias h", indices="lengths", kinds=FLOAT, products=True, batch_axes=_BATCH_AXES)
 def gru(
     x: Value,
     w: Value,
@@ -138,7 +139,9 @@ def gru(
     return _layer(cell, x, w, r, lengths, [h], direction)
 
 
-@composite(same="x w r bias h c peepholes", indices="lengths", kinds=FLOAT, products=True)
+@composite(
+    same="x w r bias h c peepholes", indices="lengths", kinds=FLOAT, products=True, batch_axes=_BATCH_AXES | {"c": 1}
+)
 def lstm(
     x: Value,
     w: Value,

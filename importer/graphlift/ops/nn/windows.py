@@ -200,7 +200,7 @@ def _bordered(x: Array, widths: Sequence[tuple[int, int]], value: Any) -> Array:
     return padded
 
 
-@composite(same="x", kinds=NUMBER)
+@composite(same="x", kinds=NUMBER, batch_axes={"x": 0})
 def extract_patches(
     x: Value,
     *,

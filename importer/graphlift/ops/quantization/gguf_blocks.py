@@ -24,7 +24,7 @@ def _codec(format: str) -> Any:
     return codec
 
 
-@opaque(same="x", kinds="u", raw=True)
+@opaque(same="x", kinds="u", raw=True, whole=True)
 def dequantize_gguf(x: Array, *, format: str, dims: tuple[int, ...]) -> Array:
     """The float32 tensor of shape `dims` that the bytes `x` hold in a GGUF `format`, such as q4_0."""
     return np.reshape(_codec(format).dequantize(np.ascontiguousarray(x)) if x.size else x, dims)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,14 @@ def _rule(x: Value, scale: Value, zero: Value | None, *, dtype: DType, axis: int
             check(parameter.rank == 1, f"without a block size, the {role} is a scalar or vector, not {parameter.type}")
             merge_dims(parameter.shape[0], x.shape[along], f"the lengths of the {role} and of axis {axis}")
     return x.type.with_dtype(dtype)
+
+
+def _permuted(perm: tuple[int, ...], x: Value, *parameters: Value | None, **attrs: Any) -> dict[str, int] | None:
+    if attrs.get("block_size"):
+        return None
+    if all(parameter is None or is_per_tensor(parameter) for parameter in parameters):
+        return {}
+    return {"axis": perm[attrs["axis"]]} if "axis" in attrs else None
 
 
 def saturated(x: Value, dtype: DType) -> Value:
@@ -113,6 +121,8 @@ def _(x: Array, scale: Array, zero: Array | None, *, dtype: DType, axis: int, bl
 quantize.rule(_rule)
 quantize.gradient(zero_gradient)
 dequantize.rule(_rule)
+quantize.permutes(_permuted)
+dequantize.permutes(_permuted)
 
 
 @composite(same="x", kinds=FLOAT, raw=True, quantizes=True)
@@ -198,6 +208,9 @@ def fake_quantize(
     codes = floor((above / step if divides else above * reciprocal) - below_zero + 0.5)
     proxy = where(is_unset, x, where(x < bottom, low, where(x > top, high, x)))
     return straight_through(codes * where(is_unset, 0, step), proxy)
+
+
+fake_quantize.permutes(_permuted)
 
 
 @fake_quantize.rule

@@ -57,6 +57,9 @@ def _(x: Value, length: Value | None, *, axis: int, inverse: bool, onesided: boo
     return x.type.with_shape(dims)
 
 
+dft.separates(lambda position, at, x, length, axis, **_: None if position else at != axis % x.rank)
+
+
 def to_pairs(z: Value) -> Value:
     """Complex numbers as a signal."""
     return stack(real(z), imag(z), axis=-1)

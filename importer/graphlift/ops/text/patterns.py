@@ -32,7 +32,7 @@ def _next_character(text: bytes, position: int) -> int:
     return position + max(len(first.encode(errors="surrogateescape")), 1)
 
 
-@opaque(same="x pattern", kinds="s")
+@opaque(same="x pattern", kinds="s", apart="x")
 def regex_match(x: Array, pattern: Array) -> Array:
     """Whether the whole of each string matches."""
     regex = _compiled(pattern.item())
@@ -45,7 +45,7 @@ def _(x: Value, pattern: Value) -> Type:
     return x.type.with_dtype(dtypes.BOOL)
 
 
-@opaque(same="x pattern rewrite", kinds="s")
+@opaque(same="x pattern rewrite", kinds="s", apart="x")
 def regex_replace(x: Array, pattern: Array, rewrite: Array, *, everywhere: bool = True) -> Array:
     r"""Each string with its matches, or only the first, replaced by `rewrite`, in which \0 to \9 are groups."""
     regex = _compiled(pattern.item())
@@ -92,7 +92,7 @@ def _(x: Value, pattern: Value, rewrite: Value, *, everywhere: bool) -> Type:
     return x.type
 
 
-@opaque(same="x", kinds="s")
+@opaque(same="x", kinds="s", whole=True)
 def tokenize(x: Array, *, token: str = "", separators: tuple[str, ...] = (), shortest: int = 1) -> Sequence[Array]:
     """The longest matches of `token`, or what lies between `separators`, as a sparse tensor.
 

@@ -93,7 +93,7 @@ def _dense(rows: list[Sequence[Any] | None], key: str, dims: tuple[int, ...], de
     return table.reshape(len(rows), *((width // max(size, 1), *dims[1:]) if is_padded else dims))
 
 
-@opaque()
+@opaque(whole=True)
 def parse_examples(
     examples: Array,
     *defaults: Array,

@@ -16,7 +16,7 @@ from graphlift.ops.math.reductions import reduce_max, reduce_sum
 from graphlift.ops.text.strings import strip
 
 
-@opaque(same="x separator", kinds="s")
+@opaque(same="x separator", kinds="s", whole=True)
 def split_at_bytes(x: Array, separator: Array, *, skip_empty: bool = True) -> Sequence[Array]:
     """Strings cut at any one byte of `separator`, or into bytes if it has none, as a sparse tensor."""
     any_byte = separator.item() and re.compile(b"[%s]" % re.escape(separator.item()))
@@ -28,7 +28,7 @@ def split_at_bytes(x: Array, separator: Array, *, skip_empty: bool = True) -> Se
     return from_rows(list(map(cut, x.flat)), x.shape, STRING)
 
 
-@opaque(same="x separator", kinds="s")
+@opaque(same="x separator", kinds="s", whole=True)
 def split_at_string(x: Array, separator: Array, *, maxsplit: int = -1) -> Sequence[Array]:
     """Strings cut at `separator`, or at runs of whitespace if it is empty, as a sparse tensor.
 

@@ -60,7 +60,7 @@ def substring(x: Array, start: Array, length: Array, *, in_characters: bool = Fa
 substring.rule(pointwise_rule())
 
 
-@opaque(same="x", kinds="s", indices="axes")
+@opaque(same="x", kinds="s", indices="axes", apart="x", along="axes")
 def reduce_join(x: Array, axes: Array, *, keepdims: bool = False, separator: str = "") -> Array:
     """The strings along `axes` joined, the first of the axes innermost."""
     joined = [axis % x.ndim for axis in axes.ravel().tolist()][::-1]
@@ -76,7 +76,7 @@ def reduce_join(x: Array, axes: Array, *, keepdims: bool = False, separator: str
 reduce_join.rule(reduced_type)
 
 
-@opaque(same="words", kinds="s", indices="splits")
+@opaque(same="words", kinds="s", indices="splits", whole=True)
 def ngrams(
     words: Array,
     splits: Array,
@@ -136,7 +136,7 @@ def murmur_bucket(x: Array, *, buckets: int) -> Array:
 murmur_bucket.rule(lambda x, buckets: hash_bucket(x, buckets=buckets).type)
 
 
-@opaque()
+@opaque(whole=True)
 def hash_features(*columns: Array, buckets: int = 0, key: int = 0) -> Array:
     """One hash for each row of equally long vectors of strings or int64, modulo `buckets` unless that is 0."""
 
@@ -176,7 +176,7 @@ encode_base64.rule(like_first)
 decode_base64.rule(like_first)
 
 
-@opaque(same="x", kinds="s")
+@opaque(same="x", kinds="s", apart="x")
 def decode_raw(x: Array, *, dtype: DType, little_endian: bool = True) -> Array:
     """The bytes of equally long strings, read as numbers along a new last axis."""
     size, *others = {len(text) for text in x.flat} or {0}

@@ -17,7 +17,7 @@ from graphlift.ops.core.definition import composite
 from graphlift.ops.math.elementwise import is_nan, where
 
 
-@composite(same="keys table", kinds="biufs", indices="order")
+@composite(same="keys table", kinds="biufs", indices="order", apart="keys")
 def find_keys(keys: Value, table: Value, order: Value | None = None) -> Value:
     """The last position of each key in `table`, or -1. NaN finds NaN. `order` is the table's stable argsort."""
     both, count = concat(table, flat(keys)), shape(table)[0]

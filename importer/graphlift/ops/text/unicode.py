@@ -50,7 +50,7 @@ def _(x: Value, *, upper: bool, rules: str) -> Type:
     return x.type
 
 
-@opaque(same="x", kinds="s")
+@opaque(same="x", kinds="s", whole=True)
 def code_points(x: Array, *, errors: str = "replace") -> Sequence[Array]:
     """The strings' characters as int32, and their splits. For what is not UTF-8, `errors`: strict, replace, ignore."""
     try:
@@ -65,7 +65,7 @@ def _(x: Value, *, errors: str) -> list[Type]:
     return [Type(INT32, (None,)), Type(INT64, (total([x.type.size, 1]),))]
 
 
-@opaque(indices="codes splits")
+@opaque(indices="codes splits", whole=True)
 def from_code_points(codes: Array, splits: Array, *, strict: bool = False) -> Array:
     """A string for each ragged row of characters. A number that is none gives U+FFFD or, if `strict`, an error."""
     is_valid = (codes >= 0) & (codes <= 0x10FFFF) & ((codes < 0xD800) | (codes > 0xDFFF))
