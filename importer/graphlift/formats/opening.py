@@ -23,7 +23,6 @@ _NOT_MODELS = {
     rb"\x80[\x02-\x05][\x95\x8ac}(\]]": "this is a pickle, which is never opened: export the model to ONNX",
     rb"\x1f\x8b": "this is a gzip archive: unpack it first",
     rb"GGUF": "this is a GGUF file, which holds weights but no graph",
-    rb"(?s)....TFL3": "this is a TensorFlow Lite model: use the SavedModel or graph that it was converted from",
     rb"(?s)....ORTM": "this is an ONNX Runtime .ort file: use the .onnx file that it was made from",
 }
 

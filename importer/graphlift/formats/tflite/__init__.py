@@ -1,7 +1,7 @@
 """TensorFlow Lite files."""
 
 from graphlift._lazy import deferred
-from graphlift.formats.record import Fit, Format, Glimpse
+from graphlift.formats.record import Fit, Format, Glimpse, ReferenceEngine
 
 
 def _recognize(glimpse: Glimpse) -> Fit:
@@ -14,4 +14,8 @@ FORMAT = Format(
     _recognize,
     deferred("graphlift.formats.tflite.read.source:read"),
     read_options=("signature",),
+    engines=(
+        ReferenceEngine("LiteRT", "ai_edge_litert", "litert", deferred("graphlift.validation.engines.litert:LiteRt")),
+    ),
+    import_table="graphlift.formats.tflite.tables:tflite",
 )

@@ -1,5 +1,5 @@
 """The table from TensorFlow Lite. Its rows are in `graphlift_mappings`."""
 
-from graphlift.mapping.table import ImportTable
+from graphlift.formats.tflite.import_table import TfliteTable
 
-tflite = ImportTable("from_tflite")
+tflite = TfliteTable("from_tflite")
