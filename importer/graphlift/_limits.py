@@ -16,6 +16,7 @@ _MEANINGS = {
     "folded_bytes": "bytes in a folded constant",
     "memory": "bytes of tensors alive in one run",
     "iterations": "loop iterations",
+    "unpacked_bytes": "bytes unpacked from an archive",
 }
 
 
@@ -45,6 +46,7 @@ class Limits:
     folded_bytes: int = 1 << 30
     memory: int = min(64 << 30, _RAM * 3 // 4)
     iterations: int = 1_000_000
+    unpacked_bytes: int = 16 << 30
 
     def check(self, name: str, amount: int) -> None:
         """Refuse an `amount` that is past the limit called `name`."""
@@ -67,3 +69,12 @@ def _from_environment() -> Limits:
 
 
 limits = _from_environment()
+
+
+def out_of_memory(error: MemoryError) -> LimitError:
+    """NumPy's message gives the tensor's shape. The limits that would have caught it first are named too."""
+    return LimitError(
+        f"out of memory{f' ({error})' if str(error) else ''}: the system gave less than the limits allow, which is "
+        f"{limits.tensor_bytes:,} bytes for a tensor (GRAPHLIFT_MAX_TENSOR_BYTES) and {limits.memory:,} for a run "
+        "(GRAPHLIFT_MAX_MEMORY)"
+    )

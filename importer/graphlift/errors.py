@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+shown_paths: dict[str, str] = {}  # a scratch folder -> the archive that was unpacked there
+
 
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey. Line breaks stay."""
@@ -33,8 +35,14 @@ def in_file(file: object) -> Iterator[None]:
     try:
         yield
     except GraphliftError as error:
-        error.file = error.file or (None if file is None else str(file))
+        error.file = error.file or (None if file is None else shown(file))
         raise
+
+
+def shown(path: object) -> str:
+    """A path as the user knows it."""
+    text = str(path)
+    return next((known + text[len(own) :] for own, known in list(shown_paths.items()) if text.startswith(own)), text)
 
 
 class GraphliftError(Exception):
@@ -82,6 +90,8 @@ class UnsupportedError(GraphliftError):
 
 class NotStaticError(UnsupportedError):
     """A rank, size or value is needed before the graph runs. `run` answers by importing again for its feeds."""
+
+    needed: object = None  # the graph's value, where all of it is needed and not only its shape
 
 
 class MismatchError(GraphliftError, AssertionError):

@@ -1,5 +1,8 @@
 """Models that remember something from one call to the next, against TensorFlow, which does."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -83,3 +86,16 @@ def test_it_is_written_as_inputs_and_outputs(model, tmp_path):
 def test_a_model_without_state_is_its_own_explicit_form():
     graph = graphlift.build(lambda x: x + 1, x=("float32", [2]))
     assert graph.state == {} and graph.with_state() is graph
+
+
+def test_the_commands(model, command):
+    Path("calls").mkdir()
+    for number, x in enumerate(CALLS):
+        np.save(f"calls/{number}.npy", x)
+    outcome = command(f"run {model[0]} --data calls --json --state")
+    np.testing.assert_allclose([results["y"] for results in json.loads(outcome.out).values()], model[1], rtol=1e-6)
+    assert outcome.err == ""
+    assert "the model has state" in command(f"run {model[0]} --data calls").err
+    assert json.loads(command(f"inspect {model[0]} --json --no-targets").out)["state"]["rises"]["dtype"] == "int32"
+    assert command(f"convert {model[0]} m.onnx --state --rename rises=count --no-verify").code == 0
+    assert np.load("m.state.npz")["count"] == 0

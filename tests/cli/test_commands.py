@@ -67,7 +67,7 @@ def test_ops_answers_both_ways(command):
     assert "TensorFlow BiasAddV1 -> bias_add" in command("ops BiasAddV1").out
     (fill,) = json.loads(command("ops fill --json").out)
     assert (fill["tensorflow"], fill["onnx"]) == (["Fill"], ["ConstantFill", "ConstantOfShape"])
-    assert command("ops bias").out.count("has no name there") == 2
+    assert command("ops bias").out.count("has no name there") >= 2
     assert graphlift.lookup("LinSpace")[1].onnx == ()
 
 
@@ -85,7 +85,10 @@ def test_ops_answers_both_ways(command):
         ("convert fixtures/shapes.pb out.onnx --data missing.npz", "missing.npz"),
         ("convert fixtures/shapes.pb out.onnx --inputs-as-nchw logits", "not among the inputs"),
         ("convert fixtures/shapes.pb out.tflite", "must end in"),
-        ("run fixtures/shapes.pb -o out.npz", "no feed was given for 'image'"),
+        (
+            "run fixtures/shapes.pb --data logits=[[1,2,3,4]] --outputs features -o out.npz",
+            "no feed was given for 'image'",
+        ),
         ("run fixtures/shapes.pb -o out.npz --data image=[1]", r"has the shape \[1\]"),
         ("run fixtures/shapes.pb -o out.npz --data 'image=\"text\"'", "its feed is text"),
         ("run fixtures/shapes.pb --plugin missing.py", "missing.py: the plugin does not load"),

@@ -18,7 +18,11 @@ from tests.safety.specimens import X
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
         (b"\n<!DOCTYPE html>\n<html><body>Sign in</body></html>", "web page"),
         (b"\x80\x04\x95\x00", "pickle"),
-        (b"\x1f\x8b\x08\x00", "gzip"),
+        (b"\x1f\x8b\x08\x00", "archive"),
+        (b"7z\xbc\xaf\x27\x1c", "7z archive"),
+        (b"Rar!\x1a\x07\x00", "RAR archive"),
+        (b"\x28\xb5\x2f\xfd", "Zstandard"),
+        *(('node { name: "x" }'.encode(encoding), "UTF-16") for encoding in ("utf-16", "utf-16-le", "utf-16-be")),
     ],
 )
 def test_what_was_downloaded_in_the_models_place_is_named(name, content, cause, command, tmp_path):

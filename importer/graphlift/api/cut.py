@@ -16,6 +16,7 @@ from graphlift.ir import Array, Dim, Graph, Scope, Type, Value
 from graphlift.ir.graph import MAX_RANK
 from graphlift.ir.tracing import building, current_scope
 from graphlift.ir.types import compatible, merge_shapes, show
+from graphlift.mapping.advice import advice_for
 from graphlift.passes.rewriting import translate
 
 if TYPE_CHECKING:
@@ -104,8 +105,8 @@ class Cut:
     def advised(self, error: NotStaticError) -> NotStaticError:
         """`error`, with the inputs whose shapes could settle it."""
         vague = [f"{name} is {type}" for name, type in self.inputs.items() if not type.is_static]
-        advice = f"; give shapes with --shape or shapes= ({', '.join(vague)})" if vague else ""
-        advised = NotStaticError(error.cause + advice)
+        advice = f"give shapes with --shape or shapes= ({', '.join(vague)})" if vague else ""
+        advised = NotStaticError(error.cause + advice_for(error, advice))
         advised.node = error.node
         return advised
 

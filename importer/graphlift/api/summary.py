@@ -8,16 +8,26 @@ from typing import Any
 
 from graphlift.api.costs import costs_by_op
 from graphlift.api.cut import Cut, Shapes
-from graphlift.errors import GraphliftError, InputError, LimitError, OpError, UnsupportedError, in_file, without_file
+from graphlift.api.node_listing import listed_nodes
+from graphlift.api.targets import is_quick_to_write, obstacles
+from graphlift.errors import GraphliftError, InputError, LimitError, OpError, UnsupportedError, without_file
 from graphlift.formats.source import Source
 from graphlift.ir import Graph, Type, dtypes
 
 
 def summarize(
-    source: Source, inputs: Sequence[str] | None, outputs: Sequence[str] | None, shapes: Shapes, with_tensors: bool
+    source: Source,
+    inputs: Sequence[str] | None,
+    outputs: Sequence[str] | None,
+    shapes: Shapes,
+    with_tensors: bool,
+    with_targets: bool | None = None,
 ) -> dict[str, Any]:
-    """What can be read is reported even where the model cannot be imported; `problem` then says why."""
-    with in_file(source.path):
+    """What can be read is reported even where the model cannot be imported; `problem` then says why.
+
+    Where `with_targets` is None, the formats are tried if that is quick.
+    """
+    with source.in_use():
         description = source.describe()
         summary = {"format": source.format, **asdict(description), "inputs": {}, "outputs": {}, "problem": None}
         summary["ops"] = dict(sorted(description.ops.items(), key=lambda item: (-item[1], item[0])))
@@ -34,7 +44,12 @@ def summarize(
             return summary | {"problem": without_file(error)}
         summary["outputs"] = _typed({name: value.type for name, value in graph.outputs.items()})
         summary["costs"] = {op: asdict(cost) for op, cost in costs_by_op(_for_one_sample(cut)).items()}
-        return summary | ({"tensors": _tensors(graph)} if with_tensors else {})
+        summary["state"] = _typed({name: Type(first.dtype, first.shape) for name, first in cut.state.items()})
+        if with_targets or (with_targets is None and is_quick_to_write(cut, description.weight_bytes)):
+            summary["targets"] = obstacles(cut)
+        if with_tensors:
+            summary["tensors"] = {name: node | _described(type) for name, (type, node) in listed_nodes(cut).items()}
+        return summary
 
 
 def _described(type: Type | None) -> dict[str, Any]:
@@ -53,20 +68,3 @@ def _for_one_sample(cut: Cut) -> Graph:
         return cut.specialized(shapes, {}).graph if shapes else cut.graph
     except OpError:
         return cut.graph
-
-
-def _tensors(graph: Graph) -> dict[str, Any]:
-    tensors = {}
-    for name, value in graph.names.items():
-        node = value.node
-        op = (
-            "constant"
-            if value.is_constant
-            else "input"
-            if not node
-            else node.origin.op
-            if node.origin
-            else node.op.name
-        )
-        tensors[name] = {"op": op, **_described(value.type)}
-    return tensors

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import graphlift
+from graphlift._limits import out_of_memory
 from graphlift.cli import convert, inspect, ops, run, validate
 from graphlift.cli.terminal import say
 from graphlift.errors import GraphliftError
@@ -41,7 +42,9 @@ def _root(
 
 def main() -> None:
     # Leaving by an exception lets unfinished files be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -49,6 +52,6 @@ def main() -> None:
     except (GraphliftError, OSError) as error:
         say(f"error: {error}")
         sys.exit(2)
-    except MemoryError:
-        say("error: out of memory")
+    except MemoryError as error:
+        say(f"error: {out_of_memory(error)}")
         sys.exit(2)

@@ -16,6 +16,7 @@ from graphlift.formats.record import formats
 
 if TYPE_CHECKING:
     from graphlift.api.graph import Graph
+    from graphlift.data.feeds.samples import DataSet
     from graphlift.formats.source import Source
     from graphlift.ir import Dims
 
@@ -39,7 +40,12 @@ Tags = Annotated[Texts, Option("--tags", "--tag", metavar="A,B", help="The tags 
 Plugin = Annotated[list[Path] | None, Option("--plugin", metavar="FILE.py", help="A Python file that maps more ops.")]
 Data = Annotated[
     Texts,
-    Option("--data", metavar="FEEDS", help="An .npz or .json file, NAME=FILE.npy, NAME=0.5, or a folder of samples."),
+    Option(
+        "--data", metavar="FEEDS", help="Arrays, an image, WAV or CSV; NAME=FILE; NAME=0.5; or a folder of samples."
+    ),
+]
+Pixels = Annotated[
+    str | None, Option(metavar="SCALING", help="How images are scaled: 0..255, 0..1, -1..1, imagenet or caffe.")
 ]
 BatchSize = Annotated[int | None, Option(min=1, metavar="ROWS", help="Split the feeds along their first axis.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the batches on Dask; `local` starts a cluster.")]
@@ -88,6 +94,12 @@ def select(
             raise InputError(f"a shape was given for the output {min(misplaced)!r}, but only an input takes one")
         shapes = read_shapes(source, cut_at or None, wanted or None, given, shape or ())
     return Selection(source, cut_at or None, wanted or None, shapes)
+
+
+def data_set(data: Texts, pixels: str | None) -> DataSet | None:
+    from graphlift.data.feeds.samples import DataSet
+
+    return DataSet(data or {}, pixels) if data or pixels else None
 
 
 def run_plugins(paths: list[Path] | None) -> None:

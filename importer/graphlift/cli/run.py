@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -15,15 +15,21 @@ from graphlift.cli.options import (
     Json,
     Model,
     Outputs,
+    Pixels,
     Plugin,
     Scheduler,
     Shape,
     Signature,
     Tags,
+    data_set,
     select,
 )
 from graphlift.cli.terminal import held_back, progress_bar, say, table
 from graphlift.errors import one_line, printable
+
+if TYPE_CHECKING:
+    from graphlift.api.graph import Graph
+    from graphlift.data.feeds.samples import DataSet
 
 _SLOWEST = 15
 _SHOWN = 1000  # elements, beyond which NumPy prints only an array's edges
@@ -33,6 +39,7 @@ _EDGE = 3
 def run(
     model: Model,
     data: Data = None,
+    pixels: Pixels = None,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="PATH", help="An .npz, .npy or .json file, or a folder.")
     ] = None,
@@ -51,14 +58,14 @@ def run(
     """Run a model on NumPy."""
     from graphlift.api.state import state_notice
     from graphlift.data.batching.streaming import Streaming, running, surrounded
-    from graphlift.data.feeds.samples import DataSet
     from graphlift.data.results.columns import by_sample
     from graphlift.data.results.writing import json_text, save_results
 
     chosen = select(model, inputs, outputs, shape, signature, tags, plugin)
-    samples = DataSet(data or {})
-    named = [name for name in samples.first.feeds if isinstance(name, str)]
+    samples = data_set(data, pixels)
+    named = [name for name in samples.first.feeds if isinstance(name, str)] if samples else []
     graph = replace(chosen, inputs=chosen.inputs or named or None).load()
+    samples = samples or _made_up(graph)
     if not state and (notice := state_notice(graph, "carries it from sample to sample")):
         say(f"warning: {notice}")
     first_feeds: list[Mapping[Any, Any]] = []
@@ -81,6 +88,17 @@ def run(
         from graphlift.api import costs
 
         say(_profile_tables(costs.profile(graph, first_feeds[0])))
+
+
+def _made_up(graph: "Graph") -> "DataSet":
+    from graphlift.data.feeds.made_up import seeded_samples
+    from graphlift.data.feeds.samples import DataSet
+
+    if not graph.inputs:
+        return DataSet({})
+    feeds = seeded_samples(graph)[0].feeds
+    say(f"warning: no --data was given, so these results are for made-up values of {', '.join(map(repr, feeds))}")
+    return DataSet(feeds)
 
 
 def _lines(samples: Iterable[tuple[str | None, Mapping[str, Any]]]) -> Iterator[str]:

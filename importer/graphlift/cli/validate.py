@@ -14,6 +14,7 @@ from graphlift.cli.options import (
     Json,
     Model,
     Outputs,
+    Pixels,
     Plugin,
     Rtol,
     Scheduler,
@@ -21,6 +22,7 @@ from graphlift.cli.options import (
     Signature,
     Tags,
     Texts,
+    data_set,
     select,
 )
 from graphlift.cli.terminal import progress_bar, say, show, show_json
@@ -33,6 +35,7 @@ def validate(
     model: Model,
     converted: Annotated[Path | None, Argument(help="A conversion of MODEL, by any tool.")] = None,
     data: Data = None,
+    pixels: Pixels = None,
     expected: Annotated[Texts, Option(metavar="RESULTS", help="Recorded results, in place of MODEL's engine.")] = None,
     pair: Annotated[Texts, Option(metavar="OLD=NEW", help="A tensor's name in MODEL and in CONVERTED.")] = None,
     rtol: Rtol = None,
@@ -60,7 +63,7 @@ def validate(
         chosen = select(model, inputs, outputs, shape, signature, tags, plugin)
         report = graphlift.validate(
             chosen.source,
-            data,
+            data_set(data, pixels),
             converted=converted,
             expected=expected,
             inputs=chosen.inputs,

@@ -22,6 +22,11 @@ _NOT_MODELS = {
     rb"\x93NUMPY": "this is a NumPy array, not a model",
     rb"\x80[\x02-\x05][\x95\x8ac}(\]]": "this is a pickle, which is never opened: export the model to ONNX",
     rb"\x1f\x8b": "this is a gzip archive: unpack it first",
+    rb"7z\xbc\xaf\x27\x1c": "this is a 7z archive: unpack it first",
+    rb"Rar!\x1a\x07": "this is a RAR archive: unpack it first",
+    rb"\x28\xb5\x2f\xfd": "this is compressed with Zstandard: unpack it first",
+    rb"\x04\x22\x4d\x18": "this is compressed with LZ4: unpack it first",
+    rb"\xff\xfe|\xfe\xff|([\t-~]\x00){8}|(\x00[\t-~]){8}": "this is UTF-16 text: save it as UTF-8",
     rb"GGUF": "this is a GGUF file, which holds weights but no graph",
     rb"(?s)....ORTM": "this is an ONNX Runtime .ort file: use the .onnx file that it was made from",
 }
@@ -51,7 +56,7 @@ def _format_of(glimpse: Glimpse) -> Format:
     if fits[best] == Fit.NO:
         is_missing = glimpse.path and not glimpse.path.exists()
         raise ModelError("no such file or directory" if is_missing else "this is in no format that graphlift reads")
-    if fits[best] < Fit.CERTAIN:
+    if fits[best] < Fit.MARKED:
         refuse_if_no_model(glimpse.head)
     return best
 

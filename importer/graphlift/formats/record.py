@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,7 +30,8 @@ class Fit(IntEnum):
     NO = 0
     POSSIBLE = 1  # its files have no mark, so it takes what no other format claims
     LIKELY = 2
-    CERTAIN = 3
+    MARKED = 3  # the file has its mark, which the files of a surer format may have too
+    CERTAIN = 4
 
 
 class Export(NamedTuple):
@@ -70,6 +72,7 @@ class Format:
     title: str
     recognize: Callable[[Glimpse], Fit]
     read: Callable[..., Source]  # (a Path, bytes or a message, **options)
+    file_names: tuple[str, ...] = ()  # patterns such as "*.onnx", to find a model among other files
     read_options: tuple[str, ...] = ()  # the keywords of `load` that it takes
     writers: tuple[Writer, ...] = ()
     engines: tuple[ReferenceEngine, ...] = ()  # the first that suits a model runs it; without any, graphlift does
@@ -93,3 +96,7 @@ def formats() -> dict[str, Format]:
 
 def writers() -> list[Writer]:
     return [writer for format in formats().values() for writer in format.writers]
+
+
+def is_model_name(path: Path) -> bool:
+    return any(fnmatch(path.name.lower(), pattern) for format in formats().values() for pattern in format.file_names)

@@ -89,7 +89,9 @@ class Value:
     def require(self, what: str = "an input") -> Array:
         """The value itself, for code that cannot do without it."""
         if self.static is None:
-            raise NotStaticError(f"{what} must be a constant")
+            error = NotStaticError(f"{what} must be a constant")
+            error.needed = self
+            raise error
         return self.static
 
     def entries(self) -> Dims | None:

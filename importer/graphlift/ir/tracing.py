@@ -9,8 +9,8 @@ from contextvars import ContextVar, Token
 from types import TracebackType
 from typing import Any
 
-from graphlift._limits import limits
-from graphlift.errors import GraphliftError, LimitError, OpError
+from graphlift._limits import limits, out_of_memory
+from graphlift.errors import GraphliftError, OpError
 from graphlift.ir.dtypes import as_array
 from graphlift.ir.graph import Graph, Node, Origin, Value
 from graphlift.ir.types import Type
@@ -139,7 +139,7 @@ def blamed(error: Exception, node: str, kind: type[GraphliftError]) -> Graphlift
     """`error` as one of graphlift's own that names `node`, unless it names an inner one already."""
     if not isinstance(error, GraphliftError):
         cause = error
-        error = LimitError(f"out of memory: {cause}") if isinstance(cause, MemoryError) else kind(str(cause))
+        error = out_of_memory(cause) if isinstance(cause, MemoryError) else kind(str(cause))
         error.__cause__ = cause
     error.node = error.node or node
     return error

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from graphlift.errors import NotStaticError, UnsupportedError
+from graphlift.errors import UnsupportedError
 from graphlift.ir import Graph, Node, Type, Value, dtypes, trace
 from graphlift.ir.tracing import as_value
 from graphlift.ir.types import merge_shapes
+from graphlift.mapping.advice import advice_for
 from graphlift.mapping.table import Function, Row, Table
 from graphlift.ops.core.definition import OPS, Op, Traits, Values
 from graphlift.ops.core.evaluation import expand
@@ -106,7 +107,7 @@ class ExportTable(Table):
                     pieces = fold(pieces, for_file=True)
                     _check_results(node, list(pieces.outputs.values()))
                 except UnsupportedError as error:
-                    advice = "; --shape or shapes= may make it so" if isinstance(error, NotStaticError) else ""
+                    advice = advice_for(error, "--shape or shapes= may make it so")
                     refusals.add(root or node, error.cause + advice)
                     return FOREIGN(*inputs, op="", attrs={}, types=types, since=0)
                 results = dict(zip(pieces.outputs.values(), types, strict=True))

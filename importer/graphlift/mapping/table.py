@@ -7,6 +7,7 @@ import json
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from inspect import CO_VARARGS
 from itertools import filterfalse
@@ -32,6 +33,18 @@ class SourceNode(NamedTuple):
     op: str
     outputs: int  # how many the node has
     version: int = 0  # the opset of its domain, or the GraphDef's producer
+
+
+class Applied(NamedTuple):
+    """A source node, as its row saw it."""
+
+    node: SourceNode
+    inputs: Sequence[Any]
+    attrs: Mapping[str, Any]
+    results: Any
+
+
+applied_rows: ContextVar[list[Applied] | None] = ContextVar("applied_rows", default=None)  # for `inspect --nodes`
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +93,10 @@ class Row:
                 )
             if missing := set(keywords) - known.keys() - (self.function.__kwdefaults__ or {}).keys():
                 raise OpError(f"the attribute {min(missing)} is missing")
-        return self.function(*inputs, **{name: known[name] for name in keywords if name in known})
+        results = self.function(*inputs, **{name: known[name] for name in keywords if name in known})
+        if (log := applied_rows.get()) is not None:
+            log.append(Applied(node, inputs, attrs, results))
+        return results
 
 
 def _full_name(domain: str, name: str) -> str:

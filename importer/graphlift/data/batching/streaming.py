@@ -13,7 +13,8 @@ from graphlift.api.feeds import as_feed
 from graphlift.api.graph import Graph, source_of
 from graphlift.api.state import carrying
 from graphlift.data.batching.batches import Batch, Splitter
-from graphlift.data.feeds.samples import NO_FILE, DataSet, Sample, by_name
+from graphlift.data.feeds.samples import NO_FILE, DataSet, Sample, by_name, with_files_read
+from graphlift.data.feeds.user_files import Input, UserFile
 from graphlift.errors import GraphliftError, InputError, in_file
 
 Result = TypeVar("Result")
@@ -105,7 +106,12 @@ def running(graph: Graph, data: DataSet, how: Streaming) -> Iterator[Iterator[tu
 
 def own_feeds(graph: Graph, sample: Sample) -> dict[Any, Any]:
     """A sample's feeds under the graph's own names, not yet checked or read."""
-    feeds, canonical = by_name(sample.feeds, list(graph.inputs), "inputs"), source_of(graph).canonical
+    source, feeds = source_of(graph), sample.feeds
+    canonical = source.canonical
+    if any(isinstance(feed, UserFile) for feed in feeds.values()):
+        inputs = {canonical(n): Input(n, x.type, source.quantization(canonical(n))) for n, x in graph.inputs.items()}
+        feeds = with_files_read(feeds, inputs, canonical)
+    feeds = by_name(feeds, list(graph.inputs), "inputs")
     _, spelling = graph._cut_for(tuple(feeds), None)
     given = {canonical(name): feeds[spelled] for name, spelled in spelling.items()}
     if missing := [name for name in graph.inputs if canonical(name) not in given]:
@@ -126,7 +132,7 @@ def blaming(sample: Sample) -> Iterator[None]:
         yield
     except GraphliftError as error:
         if sample.name is not None or getattr(sample, "rows", None):
-            error.file = ": ".join(filter(None, [sample.label, error.file]))
+            error.file = ": ".join(dict.fromkeys(filter(None, [sample.label, error.file])))
         raise
 
 

@@ -5,25 +5,25 @@ from __future__ import annotations
 import json
 import os
 import re
-import zipfile
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from graphlift._limits import limits
+from graphlift.data.feeds import array_files, images, sounds, tables
+from graphlift.data.feeds.array_files import Arrays as Arrays
+from graphlift.data.feeds.user_files import Input, UserFile
 from graphlift.errors import InputError, in_file
-
-# Arrays by name. Where a file gives no name, the key is the position among the model's inputs or outputs.
-Arrays: TypeAlias = dict[str | int, Any]
+from graphlift.formats.record import is_model_name
 
 NO_FILE = "the feeds"  # the label of a sample that was given as it is
 
-_SUFFIXES = (".npz", ".npy", ".json")
-_FAULTS = (OSError, ValueError, EOFError, RecursionError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+# A folder's samples are its files of the first kind that it has, so that a table of labels may lie beside images.
+_KINDS = (array_files.SUFFIXES, images.SUFFIXES, sounds.SUFFIXES, tables.SUFFIXES)
+_SUFFIXES = tuple(suffix for kind in _KINDS for suffix in kind)
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,16 @@ class Sample:
 class DataSet:
     """The samples in a dict of feeds, a list of those, a folder, or any number of files and `name=value` pairs.
 
-    A folder's are read one at a time.
+    A folder's are read one at a time. `pixels` says how images are scaled.
     """
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, pixels: str | None = None) -> None:
+        if isinstance(data, DataSet):
+            vars(self).update(vars(data))
+            return
+        if pixels not in (None, *images.SCALINGS):
+            raise InputError(f"--pixels takes {', '.join(images.SCALINGS)}, not {pixels!r}")
+        self._pixels = pixels
         parts: list[Any] = [data] if isinstance(data, str | os.PathLike | Mapping | np.ndarray) else list(data)
         self._given: list[Sample] = []
         self._paths: dict[Path, str | None] = {}
@@ -52,7 +58,7 @@ class DataSet:
             folders = [part for part in parts if isinstance(part, str | os.PathLike) and os.path.isdir(part)]
             if len(folders) > 1:
                 raise InputError("give one folder of samples at a time")
-            self._shared = read_arrays([part for part in parts if not (folders and part is folders[0])])
+            self._shared = _read_parts([part for part in parts if not (folders and part is folders[0])], pixels)
             if folders:
                 self._paths = _named_paths(Path(folders[0]))
             else:
@@ -60,6 +66,8 @@ class DataSet:
                 self._given = [Sample(", ".join(files) or NO_FILE, self._shared)]
         self.first = self._given[0] if self._given else self._read(next(iter(self._paths)))
         self.is_named = self.first.name is not None
+        if pixels and not any(isinstance(feed, images.ImageFile) for feed in self.first.feeds.values()):
+            raise InputError("--pixels scales image files, and --data names none")
 
     def __len__(self) -> int:
         return len(self._given or self._paths)
@@ -69,7 +77,7 @@ class DataSet:
         yield from self._given[1:] or map(self._read, list(self._paths)[1:])
 
     def _read(self, path: Path) -> Sample:
-        feeds, expected = _read_folder(path) if path.is_dir() else (_read_file(path), {})
+        feeds, expected = _read_folder(path) if path.is_dir() else (_read_file(path, self._pixels), {})
         with in_file(path):
             return Sample(str(path), _merged(feeds, self._shared), expected, self._paths[path])
 
@@ -91,14 +99,32 @@ def sample_paths(folder: Path) -> list[Path]:
     """The files and folders that are one sample each, with numbers in their names in numerical order."""
     if _is_sample(folder):
         return [folder]
-    entries = (path for path in folder.iterdir() if not path.name.startswith("."))
-    found = [path for path in entries if (_is_sample(path) if path.is_dir() else path.suffix.lower() in _SUFFIXES)]
-    if not found:
+    entries = sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=_natural_order)
+    for suffixes in _KINDS:
+        if found := [
+            path for path in entries if (_is_sample(path) if path.is_dir() else path.suffix.lower() in suffixes)
+        ]:
+            break
+    else:
         raise InputError(f"{folder} holds no samples: no {', '.join(_SUFFIXES)} files, and no test_data_set_N folders")
-    return sorted(found, key=_natural_order)
+    taken = set(found)
+    if others := [path.name + "/" * path.is_dir() for path in entries if path not in taken and not is_model_name(path)]:
+        listed = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
+        warnings.warn(
+            f"{folder}: the samples are the {len(found)} like {found[0].name}; not read: {listed}", stacklevel=2
+        )
+    return found
 
 
 def read_arrays(parts: Any) -> Arrays:
+    """Recorded results, in the forms of feeds that hold arrays."""
+    arrays = _read_parts(parts, None)
+    if files := [file for file in arrays.values() if isinstance(file, UserFile)]:
+        raise InputError(f"{files[0].path}: results are read from {', '.join(array_files.SUFFIXES)} files")
+    return arrays
+
+
+def _read_parts(parts: Any, pixels: str | None) -> Arrays:
     """One set of arrays from a dict, or from files and `name=file.npy` or `name=[1, 2]` pairs."""
     if isinstance(parts, Mapping):
         return dict(parts)
@@ -107,8 +133,25 @@ def read_arrays(parts: Any) -> Arrays:
         if not isinstance(part, str | os.PathLike):
             raise InputError(f"arrays come as a dict by name or as a path, not as {type(part).__name__}")
         name, equals, value = os.fspath(part).partition("=")
-        is_pair = equals and not os.path.exists(part)
-        arrays = _merged(arrays, {name.strip(): _read_value(value.strip())} if is_pair else _read_file(Path(part)))
+        if equals and not os.path.exists(part):
+            arrays = _merged(arrays, {name.strip(): _read_value(value.strip(), pixels)})
+        else:
+            arrays = _merged(arrays, _read_file(Path(part), pixels))
+    return arrays
+
+
+def with_files_read(feeds: Arrays, inputs: Mapping[str, Input], canonical: Callable[[str], str]) -> Arrays:
+    """`feeds` with each image, sound and table as its input takes it. `inputs` go by their canonical names."""
+    arrays = dict(feeds)
+    for key, file in feeds.items():
+        if isinstance(file, UserFile):
+            with in_file(file.path):
+                if isinstance(key, int):
+                    fed = {canonical(name) for name in feeds if isinstance(name, str)}
+                    del arrays[key]
+                    arrays.update(file.as_feeds([input for name, input in inputs.items() if name not in fed]).items())
+                elif canonical(key) in inputs:
+                    arrays[key] = file.as_feed(inputs[canonical(key)])
     return arrays
 
 
@@ -149,9 +192,9 @@ def _read_folder(folder: Path) -> tuple[Arrays, Arrays]:
     return dict(enumerate(map(read_tensor, feeds))), dict(enumerate(map(read_tensor, expected)))
 
 
-def _read_value(text: str) -> Any:
+def _read_value(text: str, pixels: str | None) -> Any:
     if Path(text).suffix.lower() in _SUFFIXES:
-        arrays = list(_read_file(Path(text)).values())
+        arrays = list(_read_file(Path(text), pixels).values())
         if len(arrays) != 1:
             raise InputError(f"{text} holds {len(arrays)} arrays, so it cannot be given one name")
         return arrays[0]
@@ -161,43 +204,15 @@ def _read_value(text: str) -> Any:
         raise InputError(f'{text!r:.60} is neither a .npy file nor JSON, such as 0.5, [1, 2] or "text"') from None
 
 
-def _read_file(path: Path) -> Arrays:
+def _read_file(path: Path, pixels: str | None = None) -> Arrays:
+    suffix = path.suffix.lower()
     with in_file(path):
-        if path.suffix.lower() not in _SUFFIXES:
-            kind = f"arrays are read from {', '.join(_SUFFIXES)} files, or a folder of them"
-            raise InputError(kind if path.exists() else "no such file or folder")
-        try:
-            return _read_json(path) if path.suffix.lower() == ".json" else _read_numpy(path)
-        except InputError:
-            raise
-        except _FAULTS as error:
-            raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _read_json(path: Path) -> Arrays:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(entries := dict(pairs)) < len(pairs):
-            raise ValueError("an object has one key twice")
-        return entries
-
-    try:
-        content = json.loads(path.read_bytes(), object_pairs_hook=unique)
-    except json.JSONDecodeError as error:
-        if not error.doc.strip():
-            raise InputError("the file is empty") from None
-        near = error.doc[max(0, error.pos - 12) : error.pos + 20].strip()
-        place = f"line {error.lineno}, column {error.colno}, near {near!r}"
-        raise InputError(f"not valid JSON at {place}: {error.msg.lower()}") from None
-    return dict(content) if isinstance(content, dict) else {0: content}
-
-
-def _read_numpy(path: Path) -> Arrays:
-    with path.open("rb") as file:
-        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
-            raise ValueError("it is not a NumPy file")
-    content = np.load(path, mmap_mode="r", allow_pickle=False)
-    if isinstance(content, np.ndarray):
-        return {0: content}
-    with content:
-        limits.check("memory", sum(member.file_size for member in content.zip.infolist()))
-        return {int(key[4:]) if re.fullmatch("arr_[0-9]+", key) else key: content[key] for key in content}
+        if suffix in array_files.SUFFIXES:
+            return array_files.read_array_file(path)
+        if not path.is_file():
+            raise InputError("no such file or folder")
+        if suffix in images.SUFFIXES:
+            return {0: images.ImageFile(path, pixels)}
+        if suffix not in _SUFFIXES:
+            raise InputError(f"feeds are read from {', '.join(_SUFFIXES)} files, or a folder of them")
+        return {0: sounds.SoundFile(path) if suffix in sounds.SUFFIXES else tables.TableFile(path)}

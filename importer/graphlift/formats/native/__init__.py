@@ -18,5 +18,6 @@ FORMAT = Format(
     "native",
     _recognize,
     deferred("graphlift.formats.native.reader:read"),
+    file_names=("*.safetensors",),
     writers=(Writer("a native file", ".safetensors", deferred("graphlift.formats.native.writer:write")),),
 )

@@ -25,6 +25,7 @@ FORMAT = Format(
     "ONNX",
     _recognize,
     deferred("graphlift.formats.onnx.read.reader:read"),
+    file_names=("*.onnx",),
     writers=(
         Writer(
             "ONNX",

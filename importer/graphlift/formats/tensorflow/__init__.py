@@ -37,6 +37,7 @@ FORMAT = Format(
     "TensorFlow",
     _recognize,
     deferred("graphlift.formats.tensorflow.read.reader:read"),
+    file_names=("saved_model.pb", "saved_model.pbtxt", "*.pb", "*.pbtxt", "*.meta"),
     read_options=("signature", "tags"),
     writers=(
         Writer("a frozen GraphDef", ".pb", deferred(f"{_WRITER}:write_graph_def"), check_path=_check_file),

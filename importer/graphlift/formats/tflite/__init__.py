@@ -13,6 +13,7 @@ FORMAT = Format(
     "TensorFlow Lite",
     _recognize,
     deferred("graphlift.formats.tflite.read.source:read"),
+    file_names=("*.tflite",),
     read_options=("signature",),
     engines=(
         ReferenceEngine("LiteRT", "ai_edge_litert", "litert", deferred("graphlift.validation.engines.litert:LiteRt")),
