@@ -33,13 +33,13 @@ def with_layouts(graph: Graph, layouts: Mapping[str, tuple[int, ...]]) -> Graph:
         if len((value := (graph.inputs | graph.outputs)[name]).shape or (None,) * 4) != 4:
             raise InputError(f"{name!r} is {value.type}, and only a tensor of rank 4 has a layout to change")
     built = build(transposed, {name: arranged(name, value.type) for name, value in graph.inputs.items()})
-    return _edited(cut_of(graph), cut_of(built).graph)
+    return edited(cut_of(graph), cut_of(built).graph)
 
 
 @building()
 def with_open_batch(graph: Graph) -> Graph:
     with (cut := cut_of(graph)).source.in_use():
-        return _edited(cut, passes.open_batch(cut.graph))
+        return edited(cut, passes.open_batch(cut.graph))
 
 
 def with_names(graph: Graph, names: Mapping[str, str]) -> Graph:
@@ -53,11 +53,11 @@ def with_names(graph: Graph, names: Mapping[str, str]) -> Graph:
     with (cut := cut_of(graph)).source.in_use():
         whole = cut.graph
         inputs, outputs = ({names.get(n, n): x for n, x in side.items()} for side in (whole.inputs, whole.outputs))
-        renamed = _edited(cut, ir.Graph(inputs, outputs, whole.effects, whole.names))
+        renamed = edited(cut, ir.Graph(inputs, outputs, whole.effects, whole.names))
     return Graph(replace(cut_of(renamed), outputs={names.get(n, n): type for n, type in cut.outputs.items()}))
 
 
-def _edited(cut: Cut, graph: ir.Graph) -> Graph:
+def edited(cut: Cut, graph: ir.Graph) -> Graph:
     source = GraphSource(graph, cut.source.decodes_strings)
     source.mapped_files, source.edited_from = cut.source.mapped_files, cut.source.edited_from or cut.source
     return Graph(Cut.of(source))
