@@ -53,6 +53,25 @@ def run_onnxruntime(model, feeds, outputs):
     return session.run(outputs, {name: _as_text(x) for name, x in feeds.items() if name in used})
 
 
+def run_litert(serialized, feeds, outputs, delegate=True):
+    """By the names in the signature. Its Python interface passes no empty array, so those go by their shapes."""
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    kernels = OpResolverType.AUTO if delegate else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    lite = Interpreter(model_content=serialized, num_threads=1, experimental_op_resolver_type=kernels)
+    signature = lite._get_full_signature_list()["serving_default"]
+    for name, x in feeds.items():
+        lite.resize_tensor_input(signature["inputs"][name], np.shape(x), strict=True)
+    lite.allocate_tensors()
+    for name, x in feeds.items():
+        if x.size:
+            lite.set_tensor(signature["inputs"][name], np.asarray(x))
+    lite.invoke()
+    details = {tensor["index"]: tensor for tensor in lite.get_output_details()}
+    results = [details[signature["outputs"][name]] for name in outputs]
+    return [np.empty(t["shape"], t["dtype"]) if 0 in t["shape"] else lite.get_tensor(t["index"]) for t in results]
+
+
 def _as_text(x):
     if not isinstance(x, np.ndarray) or x.dtype.kind not in "OSU":
         return x

@@ -2,5 +2,5 @@
 
 from graphlift.formats.onnx.tables import onnx as onnx, to_onnx as to_onnx
 from graphlift.formats.tensorflow.tables import tensorflow as tensorflow, to_tensorflow as to_tensorflow
-from graphlift.formats.tflite.tables import tflite as tflite
+from graphlift.formats.tflite.tables import tflite as tflite, to_tflite as to_tflite
 from graphlift.mapping.table import SourceNode as SourceNode

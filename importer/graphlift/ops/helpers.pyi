@@ -74,6 +74,7 @@ from graphlift.ops.image.boxes import select_greedily as select_greedily
 from graphlift.ops.image.filters import round_half_up as round_half_up
 from graphlift.ops.image.resizing import ONNX_COORDINATES as ONNX_COORDINATES, picks_alike as picks_alike
 from graphlift.ops.image.sampling import dims_like as dims_like
+from graphlift.ops.image.stepped_resizing import as_images as as_images, stepped_flags as stepped_flags
 from graphlift.ops.linalg.contractions import (
     REST as REST,
     labelled_axes as labelled_axes,
@@ -107,6 +108,12 @@ from graphlift.ops.nn.convolution import (
     relaid as relaid,
     transposed_length as transposed_length,
     window_of as window_of,
+)
+from graphlift.ops.nn.image_form import (
+    by_groups as by_groups,
+    in_plain_form as in_plain_form,
+    padding_name as padding_name,
+    with_a_row_axis as with_a_row_axis,
 )
 from graphlift.ops.nn.morphology import dilate_gradients as dilate_gradients
 from graphlift.ops.nn.normalization import (

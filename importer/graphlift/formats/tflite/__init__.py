@@ -1,7 +1,9 @@
 """TensorFlow Lite files."""
 
 from graphlift._lazy import deferred
-from graphlift.formats.record import Fit, Format, Glimpse, ReferenceEngine
+from graphlift.formats.record import Fit, Format, Glimpse, ReferenceEngine, Writer
+
+_WRITER = "graphlift.formats.tflite.write.writer"
 
 
 def _recognize(glimpse: Glimpse) -> Fit:
@@ -19,4 +21,6 @@ FORMAT = Format(
         ReferenceEngine("LiteRT", "ai_edge_litert", "litert", deferred("graphlift.validation.engines.litert:LiteRt")),
     ),
     import_table="graphlift.formats.tflite.tables:tflite",
+    writers=(Writer("a TensorFlow Lite file", ".tflite", deferred(f"{_WRITER}:write"), options=("float16",)),),
+    export_table="graphlift.formats.tflite.tables:to_tflite",
 )

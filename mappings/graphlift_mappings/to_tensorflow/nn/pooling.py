@@ -8,8 +8,8 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_tensorflow
-from graphlift.ops.helpers import Op, Window, lowest, tap_counts
-from graphlift_mappings.to_tensorflow.nn.convolution import for_every_axis, padding_name, with_a_row_axis
+from graphlift.ops.helpers import Op, Window, lowest, padding_name, tap_counts, with_a_row_axis
+from graphlift_mappings.to_tensorflow.nn.convolution import for_every_axis
 
 
 def _in_plain_form(op: Op[Value], x: Value, window: Window, attrs: dict[str, Any]) -> Any:

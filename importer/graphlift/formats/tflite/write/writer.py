@@ -1,0 +1,69 @@
+"""Writing a model as built-in ops, with one signature."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from graphlift._version import __version__
+from graphlift.errors import NotStaticError, UnsupportedError
+from graphlift.formats.exporting import runnable, tidied, without_assertions
+from graphlift.formats.record import Export
+from graphlift.formats.tflite import flatbuffer, schema
+from graphlift.formats.tflite.tables import to_tflite
+from graphlift.formats.tflite.write.emitting import Model
+from graphlift.formats.tflite.write.fusing import fused
+from graphlift.formats.tflite.write.integers import with_integer_kernels
+from graphlift.formats.tflite.write.kernels import LiteKernels
+from graphlift.formats.tflite.write.loops import with_runnable_loops
+from graphlift.formats.tflite.write.weights import with_codes_laid_out, with_half_weights
+from graphlift.ir import Graph
+from graphlift.passes import as_pairs
+from graphlift.passes.complex_pairs import split_complex
+from graphlift.passes.paired_products import with_products_paired
+from graphlift.passes.stacked_lists import lists_as_tensors
+
+_LARGEST_FILE = 2**31 - 1
+
+
+def write(export: Export, path: Path, float16: bool = False) -> dict[str, str]:
+    """With `float16`, weights are stored in half precision. The arithmetic stays in float32."""
+    _check_boundary(export.graph)
+    graph = _lowered(export.graph)
+    model = Model()
+    model.add(with_half_weights(graph) if float16 else graph, "main")
+    signature = {
+        side: [{"name": name, "tensor_index": index} for name, index in zip(names, model.subgraphs[0][side])]
+        for side, names in (("inputs", graph.inputs), ("outputs", graph.outputs))
+    }
+    if (size := sum(len(buffer.get("data", ())) for buffer in model.buffers)) > _LARGEST_FILE:
+        raise UnsupportedError(f"its weights take {size:,} bytes, past the 2 GB that a flatbuffer can hold")
+    tables = {
+        "version": schema.VERSION,
+        "description": f"graphlift {__version__}",
+        "operator_codes": model.operator_codes(),
+        "subgraphs": model.subgraphs,
+        "buffers": model.buffers,
+        "signature_defs": [{"signature_key": "serving_default", **signature}],
+    }
+    with path.open("wb") as file:
+        file.writelines(flatbuffer.encode(tables))
+    return {name: name for name in (*graph.inputs, *graph.outputs)}
+
+
+def _check_boundary(graph: Graph) -> None:
+    for name, value in (graph.inputs | graph.outputs).items():
+        if value.type.nest:
+            raise UnsupportedError(f"{name!r} is {value.type}, and TensorFlow Lite takes and returns only tensors")
+    for name, value in graph.inputs.items():
+        if value.shape is None:
+            raise NotStaticError(
+                f"TensorFlow Lite needs the rank of the input {name!r}: give it with --shape or shapes="
+            )
+
+
+def _lowered(graph: Graph) -> Graph:
+    graph = split_complex(without_assertions(graph, to_tflite.target))
+    has_products = any(node.op.traits.products for node in graph.walk())
+    graph = tidied(with_products_paired(as_pairs(graph, keep_ties=not has_products)), channels_last=True)
+    graph = runnable(to_tflite.lower(lists_as_tensors(graph)), LiteKernels())
+    return with_runnable_loops(with_integer_kernels(fused(with_codes_laid_out(graph))))
