@@ -137,7 +137,8 @@ def _by_rule(
         if op.body:
             expand(node, inputs)  # it could not be inlined, and this raises what must be known first
         raise UnsupportedError(f"{op.name} has no gradient")
-    g = [given[i] if i in given else zero_of(value) if _is_smooth(value) else None for i, value in enumerate(outputs)]
+    zeros = {i: zero_of(value) for i, value in enumerate(outputs) if i not in given and _is_smooth(value)}
+    g = [given.get(i, zeros.get(i)) for i in range(len(outputs))]
     results = op.differentiate(*((g, outputs) if node.is_tuple else (g[0], outputs[0])), *inputs, **node.attrs)
     check(results is not None, f"the gradient function of {op.name} returns nothing")
     results = results if isinstance(results, list | tuple) else [results]

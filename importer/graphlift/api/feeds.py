@@ -71,7 +71,8 @@ def _as_numbers(data: Any, array: Array, kind: str) -> Array:
             if isinstance(item, str) and kind in "fc" and _SPELLED.fullmatch(item):
                 items[position] = complex(item) if "j" in item else float(item)
             elif not isinstance(item, int | float | complex | np.number):
-                what = "null" if item is None else f"text ({item!r:.40})" if isinstance(item, str) else f"{item!r:.40}"
+                what = f"text ({item!r:.40})" if isinstance(item, str) else f"{item!r:.40}"
+                what = "null" if item is None else what
                 raise TypeError(f"its feed is {what}" + (f" at {list(position)}" if position else ""))
         array = np.array(items.tolist())
     if array.dtype.kind == "f" and kind in "iu":

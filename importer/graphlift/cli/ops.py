@@ -31,7 +31,8 @@ def ops(
 
 def _source(entry: SourceEntry) -> str:
     ops = ", ".join(entry.ops)
-    meaning = ops if entry.is_direct else f"a composition, with {ops}" if ops else "no op of its own"
+    indirect = f"a composition, with {ops}" if ops else "no op of its own"
+    meaning = ops if entry.is_direct else indirect
     return f"{entry.framework} {entry.name} -> {meaning}"
 
 

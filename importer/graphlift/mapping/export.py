@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from graphlift import passes
 from graphlift.errors import UnsupportedError
 from graphlift.ir import Graph, Node, Type, Value, dtypes, trace
 from graphlift.ir.tracing import as_value
@@ -14,7 +15,7 @@ from graphlift.mapping.advice import advice_for
 from graphlift.mapping.table import Function, Row, Table
 from graphlift.ops.core.definition import OPS, Op, Traits, Values
 from graphlift.ops.core.evaluation import expand
-from graphlift.passes import fold, replay, rewrite
+from graphlift.passes import replay, rewrite
 
 asked_version: ContextVar[int | None] = ContextVar("version", default=None)
 exporting: ContextVar[ExportTable] = ContextVar("table")  # the table that a graph is being lowered through
@@ -104,7 +105,7 @@ class ExportTable(Table):
                     if depth > 24:
                         raise UnsupportedError(f"the rows for {node.op.name} lead back to it")
                     (pieces,), outer = trace(lambda: self._apply(node))
-                    pieces = fold(pieces, for_file=True)
+                    pieces = passes.fold(pieces, for_file=True)
                     _check_results(node, list(pieces.outputs.values()))
                 except UnsupportedError as error:
                     advice = advice_for(error, "--shape or shapes= may make it so")

@@ -59,7 +59,7 @@ from graphlift.ops.classical.trees import (
     MISSING as MISSING,
     levels as levels,
 )
-from graphlift.ops.control.control_flow import COND as COND, WHILE as WHILE, in_loop as in_loop
+from graphlift.ops.control.control_flow import COND as COND, WHILE as WHILE, in_loop as in_loop, nested as nested
 from graphlift.ops.control.guards import provided as provided
 from graphlift.ops.control.list_tensors import split_by_slicing as split_by_slicing, with_entry as with_entry
 from graphlift.ops.control.lists import (

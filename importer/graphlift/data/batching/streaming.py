@@ -83,7 +83,10 @@ def stream(
     with running(graph, DataSet(data), Streaming(batch_size, scheduler)) as outcomes:
         for batch, results in outcomes:
             rows = slice(None) if batch.rows is None else slice(batch.rows.start, batch.rows.stop)
-            yield rows if batch.name is None else batch.name if batch.rows is None else (batch.name, rows), results
+            if batch.name is None:
+                yield rows, results
+            else:
+                yield batch.name if batch.rows is None else (batch.name, rows), results
 
 
 @contextmanager

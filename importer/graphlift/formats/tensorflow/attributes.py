@@ -131,11 +131,7 @@ def arity(arg: ArgDef, attrs: Mapping[str, Any]) -> int:
 
 def declared_dtype(arg: ArgDef, attrs: Mapping[str, Any], index: int) -> DType | None:
     """The dtype of an input's or output's tensor at `index`. None where a hand-written node leaves it out."""
-    dtype: DType | None = (
-        attrs[arg.type_list_attr][index]
-        if arg.type_list_attr
-        else attrs.get(arg.type_attr)
-        if arg.type_attr
-        else decode_dtype(arg.type)
-    )
+    if not (arg.type_list_attr or arg.type_attr):
+        return decode_dtype(arg.type)
+    dtype: DType | None = attrs[arg.type_list_attr][index] if arg.type_list_attr else attrs.get(arg.type_attr)
     return dtype

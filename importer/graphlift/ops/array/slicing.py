@@ -152,7 +152,11 @@ def _block_length(dim: Dim, start: Dim, size: Dim) -> Dim:
     first, length = (n if isinstance(n, int) else 0 for n in (start, size))
     fits = first >= 0 and length >= -1 and (not isinstance(dim, int) or first + max(length, 0) <= dim)
     check(fits, f"cannot take {size} elements from position {start} of {dim}")
-    return size if size != -1 else dim if start == 0 else total([dim, -start]) if isinstance(start, int) else None
+    if size != -1:
+        return size
+    if start == 0:
+        return dim
+    return total([dim, -start]) if isinstance(start, int) else None
 
 
 def reverse(x: Value, axes: Any) -> Value:

@@ -24,7 +24,7 @@ def _position_rule(x: Value, axis: Value, *, keepdims: bool, last: bool) -> Type
     return reduced_type(x, axis, keepdims=keepdims).with_dtype(INT64)
 
 
-def _position(name: str, find: Callable[..., Any], worst: float) -> Op[Value]:
+def _position(name: str, find: Callable[..., Any], worst: float, doc: str) -> Op[Value]:
     def kernel(x: Array, axis: Array, *, keepdims: bool = False, last: bool = False) -> Any:
         along = normal_axis(axis.item(), x.ndim)
         if x.dtype.kind == "f" and (is_nan := np.isnan(x)).any():  # NumPy would pick it
@@ -34,13 +34,12 @@ def _position(name: str, find: Callable[..., Any], worst: float) -> Op[Value]:
         return find(x, along, keepdims=keepdims)
 
     op: Op[Value] = Op(name, kernel, Traits(same="x", kinds="b" + REAL, indices="axis", along="axis", apart="x"))
-    op.infer = _position_rule
+    op.infer, op.__doc__ = _position_rule, f"{doc} With `last`, that of the last among equals. NaN never wins."
     return op
 
 
-# The position along `axis`, as int64; with `last`, that of the last among equals. NaN never wins.
-argmax = _position("argmax", np.argmax, -np.inf)
-argmin = _position("argmin", np.argmin, np.inf)
+argmax = _position("argmax", np.argmax, -np.inf, doc="The int64 position of the largest element along `axis`.")
+argmin = _position("argmin", np.argmin, np.inf, doc="The int64 position of the smallest element along `axis`.")
 
 
 def _least(keys: Array, count: int) -> Array:
@@ -58,7 +57,8 @@ def _least(keys: Array, count: int) -> Array:
 @primitive(same="x", kinds=REAL, indices="k", along="axis")
 def top_k(x: Array, k: Array, *, axis: int = -1, largest: bool = True) -> Sequence[Array]:
     """The `k` largest (or smallest) elements along `axis`, in order, and their int64 positions. NaN comes last."""
-    keys = x if not largest else -x if x.dtype.kind == "f" else ~x
+    reverse = np.negative if x.dtype.kind == "f" else np.invert
+    keys = reverse(x) if largest else x
     positions = np.moveaxis(_least(np.moveaxis(keys, axis, -1), k.item()), -1, axis)
     return np.take_along_axis(x, positions, axis), positions
 

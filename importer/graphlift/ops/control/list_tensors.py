@@ -62,7 +62,8 @@ def _(x: Value, element_shape: Value | None, *, axis: int) -> Type:
 @list_unstack.gradient
 def _(g: Value, y: Value, x: Value, element_shape: Value | None, *, axis: int) -> Gradients:
     dims = shape(x)
-    rest = dims[1:] if axis == 0 else dims[:-1] if axis == -1 else vector(dims[:axis], dims[axis + 1 :])
+    after = dims[:0] if axis == -1 else dims[axis + 1 :]
+    rest = vector(dims[:axis], after) if axis else after
     return list_stack(g, rest, axis=axis), None
 
 

@@ -44,8 +44,10 @@ def decode_image(
         pixels = frames if animated or (animated is None and image.format in ("GIF", "WEBP")) else frames[0]
     if dtype == FLOAT32:
         return pixels / np.float32(np.iinfo(pixels.dtype).max)
+    if pixels.dtype == dtype:
+        return pixels
     widening = np.uint16(0x101 if image.format == "PNG" else 0x100)
-    return pixels if pixels.dtype == dtype else pixels >> 8 if dtype == _UINT8 else pixels * widening
+    return pixels >> 8 if dtype == _UINT8 else pixels * widening
 
 
 def _check_file(contents: Value) -> None:

@@ -102,7 +102,8 @@ def jpeg_pixels(image: Any, channels: int, accurate: bool) -> Array:
     smooths = not accurate and channels == 3 and (steps > 1).any()
     if smooths and image.mode == "CMYK":
         raise UnsupportedError("a subsampled CMYK JPEG file is decoded only with dct_method INTEGER_ACCURATE")
-    image.draft("YCbCr" if smooths else "L" if channels == 1 else None, None)
+    plain_mode = "L" if channels == 1 else None
+    image.draft("YCbCr" if smooths else plain_mode, None)
     if not accurate:
         image.decoderconfig = _FAST
     if image.mode == "CMYK":

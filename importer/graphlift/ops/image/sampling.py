@@ -58,7 +58,9 @@ def _terms(images: _Images, batch: Value, *axes: Taps) -> Iterator[Value]:
 
 
 def _times(a: Value | None, b: Value | None) -> Value | None:
-    return b if a is None else a if b is None else a * b
+    if a is None:
+        return b
+    return a if b is None else a * b
 
 
 def _pixels(images: _Images, batch: Value, *places: Value) -> Value:

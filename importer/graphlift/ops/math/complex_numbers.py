@@ -25,9 +25,13 @@ def _joined(x: Array, y: Array) -> Array:
     return result
 
 
-make_complex = binary("make_complex", _joined, FLOAT, lambda g, z, x, y: (real(g), -imag(g)), _made_of)
-real: Op[Value] = unary("real", np.real, "c", lambda g, y, x: make_complex(g, 0), dtypes.real_part)
-imag: Op[Value] = unary("imag", np.imag, "c", lambda g, y, x: make_complex(0, -g), dtypes.real_part)
+make_complex = binary("make_complex", _joined, FLOAT, lambda g, z, x, y: (real(g), -imag(g)), _made_of, doc="`x + iy`.")
+real: Op[Value] = unary(
+    "real", np.real, "c", lambda g, y, x: make_complex(g, 0), dtypes.real_part, doc="The real part."
+)
+imag: Op[Value] = unary(
+    "imag", np.imag, "c", lambda g, y, x: make_complex(0, -g), dtypes.real_part, doc="The imaginary part."
+)
 
 
 @composite(same="x", kinds=INEXACT, pointwise=True, steps="x")

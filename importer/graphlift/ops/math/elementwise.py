@@ -34,12 +34,13 @@ def elementwise(
     kinds: str,
     gradient: Derivative = None,
     result: ResultType = np.dtype,
+    doc: str = "",
     **traits: Any,
 ) -> Op[Value]:
     """An op whose inputs, the kernel's parameters, share a dtype and broadcast together."""
     inputs = kernel.__code__.co_varnames[: kernel.__code__.co_argcount]
     op: Op[Value] = Op(name, kernel, Traits(same=" ".join(inputs), kinds=kinds, pointwise=True, **traits))
-    op.infer, op.differentiate = pointwise_rule(result), gradient
+    op.infer, op.differentiate, op.__doc__ = pointwise_rule(result), gradient, doc
     return op
 
 
@@ -122,54 +123,88 @@ def _to_winner(x_wins: Value, g: Value) -> Gradients:
     return where(x_wins, g, 0), where(x_wins, 0, g)
 
 
-add = binary("add", np.add, NUMBER + "s", lambda g, z, x, y: (g, g), commutes=True)
-subtract = binary("subtract", np.subtract, NUMBER, lambda g, z, x, y: (g, -g))
-multiply = binary("multiply", np.multiply, NUMBER, lambda g, z, x, y: (g * y, g * x), commutes=True)
-# Integers divide towards zero, as in C.
-divide = binary("divide", _by_nonzero(_divide), NUMBER, lambda g, z, x, y: (g / y, -g * z / y))
-floor_divide = binary("floor_divide", _by_nonzero(_floor_divide), REAL, zero_gradient, steps="x y")
-floor_mod = binary("floor_mod", _by_nonzero(np.mod), REAL, lambda g, z, x, y: (g, -g * (x // y)), steps="x y")
-truncate_mod = binary(
-    "truncate_mod", _by_nonzero(np.fmod), REAL, lambda g, z, x, y: (g, -g * rint((x - z) / y)), steps="x y"
+add = binary("add", np.add, NUMBER + "s", lambda g, z, x, y: (g, g), commutes=True, doc="`x + y`, which joins strings.")
+subtract = binary("subtract", np.subtract, NUMBER, lambda g, z, x, y: (g, -g), doc="`x - y`.")
+multiply = binary("multiply", np.multiply, NUMBER, lambda g, z, x, y: (g * y, g * x), commutes=True, doc="`x * y`.")
+divide = binary(
+    "divide",
+    _by_nonzero(_divide),
+    NUMBER,
+    lambda g, z, x, y: (g / y, -g * z / y),
+    doc="`x / y`. Integers divide towards zero, as in C.",
 )
-power = binary("power", _power, NUMBER, _power_gradient)
-maximum = binary("maximum", np.maximum, REAL, lambda g, z, x, y: _to_winner(x >= y, g), commutes=True)
-minimum = binary("minimum", np.minimum, REAL, lambda g, z, x, y: _to_winner(x <= y, g), commutes=True)
+floor_divide = binary(
+    "floor_divide", _by_nonzero(_floor_divide), REAL, zero_gradient, steps="x y", doc="`x / y`, rounded down."
+)
+floor_mod = binary(
+    "floor_mod",
+    _by_nonzero(np.mod),
+    REAL,
+    lambda g, z, x, y: (g, -g * (x // y)),
+    steps="x y",
+    doc="The remainder with the sign of `y`.",
+)
+truncate_mod = binary(
+    "truncate_mod",
+    _by_nonzero(np.fmod),
+    REAL,
+    lambda g, z, x, y: (g, -g * rint((x - z) / y)),
+    steps="x y",
+    doc="The remainder with the sign of `x`.",
+)
+power = binary("power", _power, NUMBER, _power_gradient, doc="`x ** y`.")
+maximum = binary(
+    "maximum",
+    np.maximum,
+    REAL,
+    lambda g, z, x, y: _to_winner(x >= y, g),
+    commutes=True,
+    doc="The larger of `x` and `y`, or NaN if either is.",
+)
+minimum = binary(
+    "minimum",
+    np.minimum,
+    REAL,
+    lambda g, z, x, y: _to_winner(x <= y, g),
+    commutes=True,
+    doc="The smaller of `x` and `y`, or NaN if either is.",
+)
 
-negative = unary("negative", np.negative, NUMBER, lambda g, y, x: -g)
-absolute = unary("absolute", np.abs, NUMBER, _absolute_gradient, dtypes.real_part)
-sign = unary("sign", np.sign, NUMBER, _sign_gradient, steps="x")
-conj: Op[Value] = unary("conj", np.conj, "c", lambda g, y, x: conj(g))
-floor = unary("floor", np.floor, FLOAT, zero_gradient, steps="x")
-ceil = unary("ceil", np.ceil, FLOAT, zero_gradient, steps="x")
-rint: Op[Value] = unary("rint", np.rint, FLOAT, zero_gradient, steps="x")
-sqrt = unary("sqrt", np.sqrt, INEXACT, lambda g, y, x: g * 0.5 / y)
-rsqrt = unary("rsqrt", lambda x: 1 / np.sqrt(x), INEXACT, lambda g, y, x: g * -0.5 * y * y * y)
-exp = unary("exp", np.exp, INEXACT, lambda g, y, x: g * y)
-log = unary("log", np.log, INEXACT, lambda g, y, x: g / x)
-expm1 = unary("expm1", np.expm1, INEXACT, lambda g, y, x: g * exp(x))
-log1p = unary("log1p", np.log1p, INEXACT, lambda g, y, x: g / (1 + x))
-sin = unary("sin", np.sin, INEXACT, lambda g, y, x: g * cos(x))
-cos: Op[Value] = unary("cos", np.cos, INEXACT, lambda g, y, x: -g * sin(x))
-tanh = unary("tanh", np.tanh, INEXACT, lambda g, y, x: g * (1 - y * y))
+negative = unary("negative", np.negative, NUMBER, lambda g, y, x: -g, doc="`-x`.")
+absolute = unary("absolute", np.abs, NUMBER, _absolute_gradient, dtypes.real_part, doc="The magnitude of `x`.")
+sign = unary("sign", np.sign, NUMBER, _sign_gradient, steps="x", doc="`x / abs(x)`, and 0 at 0.")
+conj: Op[Value] = unary("conj", np.conj, "c", lambda g, y, x: conj(g), doc="The complex conjugate.")
+floor = unary("floor", np.floor, FLOAT, zero_gradient, steps="x", doc="`x` rounded down.")
+ceil = unary("ceil", np.ceil, FLOAT, zero_gradient, steps="x", doc="`x` rounded up.")
+rint: Op[Value] = unary("rint", np.rint, FLOAT, zero_gradient, steps="x", doc="`x` rounded, with halves to even.")
+sqrt = unary("sqrt", np.sqrt, INEXACT, lambda g, y, x: g * 0.5 / y, doc="The square root.")
+rsqrt = unary("rsqrt", lambda x: 1 / np.sqrt(x), INEXACT, lambda g, y, x: g * -0.5 * y * y * y, doc="`1 / sqrt(x)`.")
+exp = unary("exp", np.exp, INEXACT, lambda g, y, x: g * y, doc="The exponential.")
+log = unary("log", np.log, INEXACT, lambda g, y, x: g / x, doc="The natural logarithm.")
+expm1 = unary("expm1", np.expm1, INEXACT, lambda g, y, x: g * exp(x), doc="`exp(x) - 1`, accurate near 0.")
+log1p = unary("log1p", np.log1p, INEXACT, lambda g, y, x: g / (1 + x), doc="`log(1 + x)`, accurate near 0.")
+sin = unary("sin", np.sin, INEXACT, lambda g, y, x: g * cos(x), doc="The sine of `x` radians.")
+cos: Op[Value] = unary("cos", np.cos, INEXACT, lambda g, y, x: -g * sin(x), doc="The cosine of `x` radians.")
+tanh = unary("tanh", np.tanh, INEXACT, lambda g, y, x: g * (1 - y * y), doc="The hyperbolic tangent.")
 
-equal = comparison("equal", np.equal, ANY, commutes=True)
-less = comparison("less", np.less, REAL)
-less_equal = comparison("less_equal", np.less_equal, REAL)
-is_nan = unary("is_nan", np.isnan, FLOAT, result=lambda _: BOOL)
-is_inf = unary("is_inf", np.isinf, FLOAT, result=lambda _: BOOL)
+equal = comparison("equal", np.equal, ANY, commutes=True, doc="Whether `x` equals `y`.")
+less = comparison("less", np.less, REAL, doc="`x < y`.")
+less_equal = comparison("less_equal", np.less_equal, REAL, doc="`x <= y`.")
+is_nan = unary("is_nan", np.isnan, FLOAT, result=lambda _: BOOL, doc="Whether `x` is NaN.")
+is_inf = unary("is_inf", np.isinf, FLOAT, result=lambda _: BOOL, doc="Whether `x` is infinite.")
 
-# On bool, these are the logical operations.
-bitwise_and = binary("bitwise_and", np.bitwise_and, "biu", commutes=True)
-bitwise_or = binary("bitwise_or", np.bitwise_or, "biu", commutes=True)
-bitwise_xor = binary("bitwise_xor", np.bitwise_xor, "biu", commutes=True)
-invert = unary("invert", np.invert, "biu")
-# A count that is negative, or the width or more, shifts every bit out.
-shift_left = binary("shift_left", np.left_shift, INTEGER)
-shift_right = binary("shift_right", np.right_shift, INTEGER)
+bitwise_and = binary("bitwise_and", np.bitwise_and, "biu", commutes=True, doc="`x & y`: on bool, the logical and.")
+bitwise_or = binary("bitwise_or", np.bitwise_or, "biu", commutes=True, doc="`x | y`: on bool, the logical or.")
+bitwise_xor = binary("bitwise_xor", np.bitwise_xor, "biu", commutes=True, doc="`x ^ y`: on bool, whether they differ.")
+invert = unary("invert", np.invert, "biu", doc="`~x`: on bool, the logical not.")
+shift_left = binary(
+    "shift_left", np.left_shift, INTEGER, doc="`x << y`. A count that is negative, or the width or more, gives 0."
+)
+shift_right = binary(
+    "shift_right", np.right_shift, INTEGER, doc="`x >> y`. A negative or too large count shifts every bit out."
+)
 
-# The identity, through which no gradient flows.
-stop_gradient = unary("stop_gradient", lambda x: x, ANY, zero_gradient)
+stop_gradient = unary("stop_gradient", lambda x: x, ANY, zero_gradient, doc="`x`, through which no gradient flows.")
 
 
 @primitive(same="x y", pointwise=True, raw=True)

@@ -23,12 +23,15 @@ def reduced_type(x: Value, axes: Value | None, *, keepdims: bool, **_: Any) -> T
     gone = range(x.rank) if axes is None else static_axes(axes, x.rank)
     if gone is None:
         count = axes.type.size if axes is not None else None
-        rank = x.rank if keepdims else None if count is None or count > x.rank else x.rank - count
+        left = None if count is None or count > x.rank else x.rank - count
+        rank = x.rank if keepdims else left
         return x.type.with_shape(None if rank is None else [None] * rank)
     return x.type.with_shape(1 if i in gone else dim for i, dim in enumerate(x.shape) if keepdims or i not in gone)
 
 
-def reduction(name: str, function: Callable[..., Any], kinds: str, gradient: Callable[..., Value]) -> Op[Value]:
+def reduction(
+    name: str, function: Callable[..., Any], kinds: str, gradient: Callable[..., Value], doc: str
+) -> Op[Value]:
     """`function` is like `np.sum`. `gradient(g, y, x, axes)` gets `g` and `y` with the reduced axes kept."""
 
     def kernel(x: Array, axes: Array | None = None, *, keepdims: bool = False) -> Any:
@@ -42,7 +45,7 @@ def reduction(name: str, function: Callable[..., Any], kinds: str, gradient: Cal
         return gradient(g, y, x, axes), None
 
     op: Op[Value] = Op(name, kernel, Traits(same="x", kinds=kinds, indices="axes", along="axes", apart="x"))
-    op.infer, op.differentiate = reduced_type, differentiate
+    op.infer, op.differentiate, op.__doc__ = reduced_type, differentiate, doc
     return op
 
 
@@ -87,12 +90,31 @@ def _product_gradient(g: Value, y: Value, x: Value, axes: Value | None) -> Value
     return g * other_zeros * reduce_prod(factors, axes, keepdims=True) / factors
 
 
-reduce_sum = reduction("reduce_sum", accurate_sum, NUMBER, lambda g, y, x, axes: broadcast(g, shape(x)))
-reduce_mean = reduction("reduce_mean", _mean, NUMBER, _mean_gradient)
-reduce_prod = reduction("reduce_prod", np.prod, NUMBER, _product_gradient)
-# On bool, these are `any` and `all`.
-reduce_max = reduction("reduce_max", _extreme(np.maximum, 0), "b" + REAL, _shared_by_ties)
-reduce_min = reduction("reduce_min", _extreme(np.minimum, 1), "b" + REAL, _shared_by_ties)
+reduce_sum = reduction(
+    "reduce_sum",
+    accurate_sum,
+    NUMBER,
+    lambda g, y, x, axes: broadcast(g, shape(x)),
+    doc="The sum over `axes`; by default, over all.",
+)
+reduce_mean = reduction(
+    "reduce_mean", _mean, NUMBER, _mean_gradient, doc="The mean over `axes`. Integers round towards zero."
+)
+reduce_prod = reduction("reduce_prod", np.prod, NUMBER, _product_gradient, doc="The product over `axes`.")
+reduce_max = reduction(
+    "reduce_max",
+    _extreme(np.maximum, 0),
+    "b" + REAL,
+    _shared_by_ties,
+    doc="The largest element along `axes`. On bool, whether any holds.",
+)
+reduce_min = reduction(
+    "reduce_min",
+    _extreme(np.minimum, 1),
+    "b" + REAL,
+    _shared_by_ties,
+    doc="The smallest element along `axes`. On bool, whether all hold.",
+)
 
 
 @composite(same="x", kinds=FLOAT, indices="axes", along="axes")
@@ -125,7 +147,9 @@ for _op in (reduce_log_sum_exp, reduce_norm, reduce_mean_or_zero):
 
 def has_terms(x: Value, axes: Value | None) -> bool:
     """Whether each result of a reduction is known to come from at least one element."""
-    gone = None if x.shape is None else range(x.rank) if axes is None else static_axes(axes, x.rank)
+    if x.shape is None:
+        return False
+    gone = range(x.rank) if axes is None else static_axes(axes, x.rank)
     return gone is not None and all(isinstance(x.dims[axis], int) and x.dims[axis] for axis in gone)
 
 

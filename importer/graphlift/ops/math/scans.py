@@ -27,7 +27,7 @@ def _rule(x: Value, axis: Value, **_: Any) -> Type:
     return x.type
 
 
-def _scan(name: str, ufunc: np.ufunc, kinds: str, gradient: Callable[..., Value]) -> Op[Value]:
+def _scan(name: str, ufunc: np.ufunc, kinds: str, gradient: Callable[..., Value], doc: str) -> Op[Value]:
     def kernel(x: Array, axis: Array, *, exclusive: bool = False, reverse: bool = False) -> Array:
         result = np.empty_like(x)
         terms, totals = (np.moveaxis(a, axis.item(), 0)[:: -1 if reverse else 1] for a in (x, result))
@@ -41,7 +41,7 @@ def _scan(name: str, ufunc: np.ufunc, kinds: str, gradient: Callable[..., Value]
         return gradient(*operands, **attrs), None
 
     op: Op[Value] = Op(name, kernel, Traits(same="x", kinds=kinds, indices="axis", along="axis"))
-    op.infer, op.differentiate = _rule, differentiate
+    op.infer, op.differentiate, op.__doc__ = _rule, differentiate, doc
     return op
 
 
@@ -70,6 +70,8 @@ def _log_sum_exp_gradient(g: Value, y: Value, x: Value, axis: Value, *, exclusiv
     return spread(maximum(g, 0)) - spread(maximum(-g, 0))
 
 
-cumsum = _scan("cumsum", np.add, NUMBER, _sum_gradient)
-cumprod = _scan("cumprod", np.multiply, NUMBER, _product_gradient)
-cum_log_sum_exp = _scan("cum_log_sum_exp", np.logaddexp, FLOAT, _log_sum_exp_gradient)
+cumsum = _scan("cumsum", np.add, NUMBER, _sum_gradient, doc="The running sum along `axis`.")
+cumprod = _scan("cumprod", np.multiply, NUMBER, _product_gradient, doc="The running product along `axis`.")
+cum_log_sum_exp = _scan(
+    "cum_log_sum_exp", np.logaddexp, FLOAT, _log_sum_exp_gradient, doc="`log(cumsum(exp(x)))`, without overflow."
+)

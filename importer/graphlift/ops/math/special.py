@@ -131,22 +131,68 @@ def _i1e_gradient(g: Value, y: Value, x: Value) -> Value:
     return g * where(at_zero, 0.5, bessel_i0e(x) - y * (sign(x) + 1 / where(at_zero, 1, x)))
 
 
-erf = unary("erf", erf_kernel, FLOAT, lambda g, y, x: g * _ERF_SLOPE * exp(-x * x))
-erfc = unary("erfc", _erfc, FLOAT, lambda g, y, x: g * -_ERF_SLOPE * exp(-x * x))
-erfinv = unary("erfinv", _scipy("erfinv"), FLOAT, lambda g, y, x: g / _ERF_SLOPE * exp(y * y))
-ndtri = unary("ndtri", _scipy("ndtri"), FLOAT, lambda g, y, x: g * math.sqrt(2 * math.pi) * exp(y * y / 2))
-lgamma = unary(
-    "lgamma", lambda x: _scipy("gammaln")(np.where(np.isinf(x), np.inf, x)), FLOAT, lambda g, y, x: g * digamma(x)
+erf = unary("erf", erf_kernel, FLOAT, lambda g, y, x: g * _ERF_SLOPE * exp(-x * x), doc="The error function.")
+erfc = unary(
+    "erfc", _erfc, FLOAT, lambda g, y, x: g * -_ERF_SLOPE * exp(-x * x), doc="`1 - erf(x)`, accurate in the tail."
 )
-digamma: Op[Value] = unary("digamma", _digamma, FLOAT, lambda g, y, x: g * polygamma(1, x))
-polygamma: Op[Value] = elementwise("polygamma", _polygamma, FLOAT, lambda g, y, n, x: (None, g * polygamma(n + 1, x)))
-zeta: Op[Value] = elementwise("zeta", _zeta, FLOAT, lambda g, y, x, q: (NotImplemented, -g * x * zeta(x + 1, q)))
-# The regularised incomplete gamma functions, lower and upper, and the regularised incomplete beta function.
-igamma = elementwise("igamma", _igamma, FLOAT, lambda g, y, a, x: (NotImplemented, g * _gamma_density(a, x)))
-igammac = elementwise("igammac", _igammac, FLOAT, lambda g, y, a, x: (NotImplemented, -g * _gamma_density(a, x)))
-betainc = elementwise("betainc", _betainc, FLOAT, _betainc_gradient)
+erfinv = unary(
+    "erfinv", _scipy("erfinv"), FLOAT, lambda g, y, x: g / _ERF_SLOPE * exp(y * y), doc="The inverse of `erf`."
+)
+ndtri = unary(
+    "ndtri",
+    _scipy("ndtri"),
+    FLOAT,
+    lambda g, y, x: g * math.sqrt(2 * math.pi) * exp(y * y / 2),
+    doc="The quantile function of the standard normal distribution.",
+)
+lgamma = unary(
+    "lgamma",
+    lambda x: _scipy("gammaln")(np.where(np.isinf(x), np.inf, x)),
+    FLOAT,
+    lambda g, y, x: g * digamma(x),
+    doc="The logarithm of the gamma function's magnitude.",
+)
+digamma: Op[Value] = unary(
+    "digamma", _digamma, FLOAT, lambda g, y, x: g * polygamma(1, x), doc="The derivative of `lgamma`."
+)
+polygamma: Op[Value] = elementwise(
+    "polygamma",
+    _polygamma,
+    FLOAT,
+    lambda g, y, n, x: (None, g * polygamma(n + 1, x)),
+    doc="The `n`th derivative of `digamma`.",
+)
+zeta: Op[Value] = elementwise(
+    "zeta", _zeta, FLOAT, lambda g, y, x, q: (NotImplemented, -g * x * zeta(x + 1, q)), doc="Hurwitz's zeta function."
+)
+igamma = elementwise(
+    "igamma",
+    _igamma,
+    FLOAT,
+    lambda g, y, a, x: (NotImplemented, g * _gamma_density(a, x)),
+    doc="The regularised lower incomplete gamma function.",
+)
+igammac = elementwise(
+    "igammac",
+    _igammac,
+    FLOAT,
+    lambda g, y, a, x: (NotImplemented, -g * _gamma_density(a, x)),
+    doc="The regularised upper incomplete gamma function.",
+)
+betainc = elementwise("betainc", _betainc, FLOAT, _betainc_gradient, doc="The regularised incomplete beta function.")
 
 
-# The modified Bessel functions of orders 0 and 1, times exp(-|x|).
-bessel_i0e: Op[Value] = unary("bessel_i0e", _scipy("i0e"), FLOAT, lambda g, y, x: g * (bessel_i1e(x) - sign(x) * y))
-bessel_i1e: Op[Value] = unary("bessel_i1e", _scipy("i1e"), FLOAT, _i1e_gradient)
+bessel_i0e: Op[Value] = unary(
+    "bessel_i0e",
+    _scipy("i0e"),
+    FLOAT,
+    lambda g, y, x: g * (bessel_i1e(x) - sign(x) * y),
+    doc="The modified Bessel function of order 0, times `exp(-abs(x))`.",
+)
+bessel_i1e: Op[Value] = unary(
+    "bessel_i1e",
+    _scipy("i1e"),
+    FLOAT,
+    _i1e_gradient,
+    doc="The modified Bessel function of order 1, times `exp(-abs(x))`.",
+)

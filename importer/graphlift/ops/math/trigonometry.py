@@ -15,13 +15,15 @@ def _atan2_gradient(g: Value, angle: Value, rise: Value, run: Value) -> Gradient
     return scaled * run, -scaled * rise
 
 
-tan = unary("tan", np.tan, INEXACT, lambda g, y, x: g * (1 + y * y))
-asin = unary("asin", np.arcsin, INEXACT, lambda g, y, x: g * rsqrt(1 - x * x))
-acos = unary("acos", np.arccos, INEXACT, lambda g, y, x: -g * rsqrt(1 - x * x))
-atan = unary("atan", np.arctan, INEXACT, lambda g, y, x: g / (1 + x * x))
-atan2 = binary("atan2", np.arctan2, FLOAT, _atan2_gradient)
-sinh = unary("sinh", np.sinh, INEXACT, lambda g, y, x: g * cosh(x))
-cosh: Op[Value] = unary("cosh", np.cosh, INEXACT, lambda g, y, x: g * sinh(x))
-asinh = unary("asinh", np.arcsinh, INEXACT, lambda g, y, x: g / cosh(y))
-acosh = unary("acosh", np.arccosh, INEXACT, lambda g, y, x: g / sinh(y))
-atanh = unary("atanh", np.arctanh, INEXACT, lambda g, y, x: g / (1 - x * x))
+tan = unary("tan", np.tan, INEXACT, lambda g, y, x: g * (1 + y * y), doc="The tangent of `x` radians.")
+asin = unary("asin", np.arcsin, INEXACT, lambda g, y, x: g * rsqrt(1 - x * x), doc="The inverse sine.")
+acos = unary("acos", np.arccos, INEXACT, lambda g, y, x: -g * rsqrt(1 - x * x), doc="The inverse cosine.")
+atan = unary("atan", np.arctan, INEXACT, lambda g, y, x: g / (1 + x * x), doc="The inverse tangent.")
+atan2 = binary(
+    "atan2", np.arctan2, FLOAT, _atan2_gradient, doc="The angle of the point whose height is `x` and whose run is `y`."
+)
+sinh = unary("sinh", np.sinh, INEXACT, lambda g, y, x: g * cosh(x), doc="The hyperbolic sine.")
+cosh: Op[Value] = unary("cosh", np.cosh, INEXACT, lambda g, y, x: g * sinh(x), doc="The hyperbolic cosine.")
+asinh = unary("asinh", np.arcsinh, INEXACT, lambda g, y, x: g / cosh(y), doc="The inverse hyperbolic sine.")
+acosh = unary("acosh", np.arccosh, INEXACT, lambda g, y, x: g / sinh(y), doc="The inverse hyperbolic cosine.")
+atanh = unary("atanh", np.arctanh, INEXACT, lambda g, y, x: g / (1 - x * x), doc="The inverse hyperbolic tangent.")

@@ -38,8 +38,8 @@ def _sigmoid(x: Array) -> Array:
     return sigmoid_into(Type(x.dtype, x.shape))(x, np.empty(x.shape, x.dtype))
 
 
-relu = unary("relu", _relu, REAL, lambda g, y, x: where(x > 0, g, 0))
-sigmoid = unary("sigmoid", _sigmoid, INEXACT, lambda g, y, x: g * y * (1 - y))
+relu = unary("relu", _relu, REAL, lambda g, y, x: where(x > 0, g, 0), doc="`maximum(x, 0)`.")
+sigmoid = unary("sigmoid", _sigmoid, INEXACT, lambda g, y, x: g * y * (1 - y), doc="`1 / (1 + exp(-x))`.")
 
 
 @composite(same="x", kinds=REAL, pointwise=True)

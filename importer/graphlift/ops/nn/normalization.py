@@ -55,7 +55,8 @@ def scaled_and_shifted(x: Value, scale: Value | None, bias: Value | None = None)
 
 def _channelwise(x: Value, *vectors: Value, channels_last: bool, groups: int = 1, **_: Any) -> Type:
     check(x.shape != (), "the data must have channels")
-    channels = None if x.shape is None else x.shape[-1] if channels_last else (*x.shape, 1)[1]
+    dims = x.shape or (None, None)
+    channels = dims[-1] if channels_last else (*dims, 1)[1]
     for numbers in vectors:
         merge_shapes(numbers.shape, (channels,), "the shapes of a parameter and of the channels")
     check(groups > 0 and not (isinstance(channels, int) and channels % groups), f"{x.type} is not {groups} groups")

@@ -103,7 +103,9 @@ def _frames(x: Value, length: Value | int, step: Value | int) -> Value:
 
 
 def frame_length(x: Value, window: Value | None, length: Value | None) -> Value:
-    return scalar(length).astype(INT64) if length is not None else shape(x)[1] if window is None else shape(window)[0]
+    if length is not None:
+        return scalar(length).astype(INT64)
+    return shape(x)[1] if window is None else shape(window)[0]
 
 
 @composite(same="x window", kinds=FLOAT, indices="step length")
@@ -119,7 +121,8 @@ def stft(
 @stft.kernel
 def _(x: Array, step: Array, window: Array | None, length: Array | None, *, onesided: bool) -> Array:
     """In float64: in float32 a silent band may cancel to exactly 0, and vocoders divide by it to get a phase."""
-    size = length.item() if length is not None else x.shape[1] if window is None else len(window)
+    default = x.shape[1] if window is None else len(window)
+    size = default if length is None else length.item()
     starts = np.arange(0, max(x.shape[1] - size + 1, 0), step.item())
     frames = x.astype(FLOAT64)[:, starts[:, None] + np.arange(size)]
     assert dft.compute

@@ -19,7 +19,8 @@ _CROP_MODES = {"bilinear": "linear", "nearest": "nearest"}
 def _resize(images: Value, size: Value, align_corners: bool, half_pixel_centers: bool, **attrs: Any) -> Value:
     dims_like(images, (None,) * 4, "images")
     check(not (align_corners and half_pixel_centers), "align_corners and half_pixel_centers exclude each other")
-    coordinates = "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
+    unaligned = "half_pixel" if half_pixel_centers else "asymmetric"
+    coordinates = "align_corners" if align_corners else unaligned
     return ops.resize(with_rank(images, 4), size, axes=(1, 2), coordinates=f"stepped_{coordinates}", **attrs)
 
 

@@ -36,6 +36,3 @@ def cross(a: Value, b: Value) -> Value:
     merge_shapes(dims and dims[-1:], (3,), "the last dimension and 3")
     (a1, a2), (b1, b2) = ([ops.gather(x, order, axis=-1) for order in ([1, 2, 0], [2, 0, 1])] for x in (a, b))
     return a1 * b2 - a2 * b1
-
-
-tensorflow.op("Einsum", to=ops.einsum)(lambda inputs, *, equation: ops.einsum(*inputs, equation=equation))

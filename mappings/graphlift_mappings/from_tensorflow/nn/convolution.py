@@ -17,7 +17,6 @@ from graphlift.ops.helpers import (
     Window,
     check,
     conv_input_grad,
-    dilate_gradients,
     filters_to_layout,
     length_of,
     provided,
@@ -191,30 +190,15 @@ def depthwise_filter_gradient(x: Value, sizes: Value, g: Value, **attrs: Any) ->
     return _filter_gradient(x, g, dims, dims[-2], attrs)
 
 
-def _nhwc(strides: Ints, padding: str, rates: Ints) -> dict[str, Any]:
+def nhwc_motion(strides: Ints, padding: str, rates: Ints) -> dict[str, Any]:
     attrs = motion(strides, padding, dilations=rates)
     del attrs["channels_last"]
     return attrs
 
 
-@tensorflow.op("Dilation2D", to=ops.dilate)
-def dilation(x: Value, w: Value, *, strides: Ints, rates: Ints, padding: str) -> Value:
-    return ops.dilate(x, w, **_nhwc(strides, padding, rates))
-
-
-@tensorflow.op("Dilation2DBackpropInput")
-def dilation_input_gradient(x: Value, w: Value, g: Value, *, strides: Ints, rates: Ints, padding: str) -> Value:
-    return dilate_gradients(g, x, w, **_nhwc(strides, padding, rates))[0]
-
-
-@tensorflow.op("Dilation2DBackpropFilter")
-def dilation_filter_gradient(x: Value, w: Value, g: Value, *, strides: Ints, rates: Ints, padding: str) -> Value:
-    return dilate_gradients(g, x, w, **_nhwc(strides, padding, rates))[1]
-
-
 @tensorflow.op("ExtractImagePatches", "ExtractVolumePatches", to=ops.extract_patches)
 def extract_patches(x: Value, *, ksizes: Ints, strides: Ints, padding: str, rates: Ints = ()) -> Value:
     size, numbers = spatial("ksizes", ksizes, True), x.astype(dtypes.INT32) if x.dtype == dtypes.BOOL else x
-    patches = ops.extract_patches(numbers, size=size, **_nhwc(strides, padding, rates))
+    patches = ops.extract_patches(numbers, size=size, **nhwc_motion(strides, padding, rates))
     dims = vector(ops.shape(patches)[: len(size) + 1], math.prod(size) * length_of(x, -1))
     return ops.reshape(patches, dims).astype(x.dtype)

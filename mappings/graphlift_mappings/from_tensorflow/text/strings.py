@@ -28,7 +28,7 @@ def as_string(x: Value, *, precision: int, scientific: bool, shortest: bool, wid
         raise UnsupportedError(f"formatting {x.type} in this way is not supported")
     if kind in "bs":
         return x if kind == "s" else ops.where(x, "true", "false")
-    notation = "e" if scientific else "g" if shortest else "f"
+    notation = {(True, False): "e", (False, True): "g", (False, False): "f"}[scientific, shortest]
     digits = 6 if precision < 0 else precision
     return ops.format_number(x, notation=notation, precision=digits, width=max(width, 0), flag=fill)
 

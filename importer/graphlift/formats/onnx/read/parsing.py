@@ -33,7 +33,8 @@ def _from_text(data: memoryview) -> bytes:
 
     try:
         text = str(data, "utf-8-sig").replace("\r\n", "\n")
-        form = "json" if text.lstrip().startswith("{") else "textproto" if _TEXT_PROTO.match(text) else "onnxtxt"
+        form = "textproto" if _TEXT_PROTO.match(text) else "onnxtxt"
+        form = "json" if text.lstrip().startswith("{") else form
         with warnings.catch_warnings(action="ignore"):  # that onnxtxt is experimental
             return bytes(onnx.load_model_from_string(text, form).SerializeToString())
     except (

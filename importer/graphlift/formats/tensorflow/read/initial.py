@@ -6,10 +6,10 @@ import threading
 from collections import ChainMap
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from graphlift.errors import ModelError
 from graphlift.formats.files import beside, map_file
-from graphlift.formats.tensorflow.read.checkpoint import Checkpoint
 from graphlift.formats.tensorflow.read.containers import Container
 from graphlift.formats.tensorflow.read.function import Function, functions_of
 from graphlift.formats.tensorflow.read.importing import Importer
@@ -25,7 +25,10 @@ from graphlift.formats.tensorflow.read.scheduling import schedule_of, walk, writ
 from graphlift.formats.tensorflow.resources import Handle, Resource, State, resource_name
 from graphlift.ir import Graph, Scope, Value, dtypes
 from graphlift.ir.tracing import by_position
-from graphlift.ops.control.control_flow import nested
+from graphlift.ops import helpers
+
+if TYPE_CHECKING:
+    from graphlift.formats.tensorflow.read.checkpoint import Checkpoint
 
 _IMMUTABLE_TABLES = ("HashTable", "HashTableV2")
 
@@ -41,7 +44,7 @@ class InitialState:
     def initial_state(self, resource: Resource) -> State:
         with self._lock:
             if resource.name not in self._states:
-                with nested():
+                with helpers.nested():
                     fresh = replace(resource, store=self, known_state=resource.blank)
                     self._states[resource.name] = self._initialise(fresh)
             return self._states[resource.name]
@@ -85,7 +88,11 @@ class InitialState:
     @cached_property
     def _checkpoint(self) -> Checkpoint | None:
         file, prefix = self._container.file, self._container.checkpoint_prefix
-        return Checkpoint(file, prefix) if file and prefix and beside(file, f"{prefix}.index").exists() else None
+        if not (file and prefix and beside(file, f"{prefix}.index").exists()):
+            return None
+        from graphlift.formats.tensorflow.read.checkpoint import Checkpoint
+
+        return Checkpoint(file, prefix)
 
     @cached_property
     def _assets(self) -> dict[str, str]:
@@ -120,7 +127,9 @@ class InitialState:
         known: dict[str, str] = {}
 
         def targets(node: GraphNode) -> list[GraphNode]:
-            tensors = node.inputs[:1] if writes(node.op) else node.inputs if _writes_within(node) else []
+            if not (writes(node.op) or _writes_within(node)):
+                return []
+            tensors = node.inputs[:1] if writes(node.op) else node.inputs
             sources = (producer(self._nodes, forwarded_from(self._nodes, name, known)) for name in tensors)
             return [source for source in sources if source and (source.op in VARIABLES or "HashTable" in source.op)]
 

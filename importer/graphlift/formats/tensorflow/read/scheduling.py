@@ -8,7 +8,6 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from graphlift.formats.tensorflow.op_defs import RESOURCE, op_def
-from graphlift.formats.tensorflow.read.frames import structured
 from graphlift.formats.tensorflow.read.function import Function, functions_of
 from graphlift.formats.tensorflow.read.nodes import (
     ENTERS,
@@ -49,6 +48,8 @@ def schedule_of(function: Function) -> Schedule:
         writers = [node for node in ordered if node.inputs and writes(node.op)]
         assigned = {forwarded_from(nodes, node.inputs[0], known, cut) for node in writers}
         if any(node.op in _FRAME_OPS for node in ordered):
+            from graphlift.formats.tensorflow.read.frames import structured
+
             ordered, results = structured(ordered, cut, results)
         _schedules[function] = Schedule(_without_idle(ordered, results, cut), results, assigned)
     return _schedules[function]
