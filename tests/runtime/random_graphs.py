@@ -5,8 +5,31 @@ import numpy as np
 import graphlift
 from graphlift import ops
 from graphlift.ops.core.evaluation import interpreter, run_state
+from graphlift.runtime import executor
 
 SIDE = 8
+
+
+def compile_everything(monkeypatch):
+    """Has the kernels take tensors of any size, from the first run, in small parts. Lists the ops that they ran."""
+    from graphlift.runtime.fast import program, regions, threads
+
+    taken, run = [], program.Program._run
+
+    def recording(self, layout, arrays):
+        results = run(self, layout, arrays)
+        taken.extend(node.op.name for node in self._region.nodes if results is not None)
+        return results
+
+    monkeypatch.setattr(program.Program, "_run", recording)
+    for module, settings in {
+        executor: {"_PLAIN_RUNS": 0, "_HEAVY": 0},
+        regions: {"_LEAST_WORK": 1},
+        threads: {"_PART": 64, "_SHARE": 256},
+    }.items():
+        for name, setting in settings.items():
+            monkeypatch.setattr(module, name, setting)
+    return taken
 
 
 def numbers(rng, *shape):

@@ -1,45 +1,28 @@
 import math
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import graphlift
 from graphlift import ops
-from graphlift.runtime import executor, fast
-from graphlift.runtime.fast import chains, products, selection, threads
+from graphlift.errors import GraphliftError, LimitError, RunError
+from graphlift.runtime import executor
+from graphlift.runtime.fast import panels, program
 from tests import oracles
+from tests.ops.test_long_sums import SUMS, TERMS
 from tests.passes.graphs import graph_of
-from tests.runtime.random_graphs import check_against_the_interpreter, interpreted, numbers
+from tests.runtime.random_graphs import check_against_the_interpreter, compile_everything, interpreted, numbers
 from tests.test_catalogue import CASES, WORKING, expected_of, load, model_of
 
 
 @pytest.fixture
 def compiled(monkeypatch):
-    """Has the kernels take tensors of any size, from the first run, in small parts. Lists the ops that they took."""
-    taken, tuned = [], fast.tuned
-
-    def recording(graph, tasks):
-        result = tuned(graph, tasks)
-        taken.extend(task.node.op.name for task in result if not any(task is old for old in tasks))
-        return result
-
-    monkeypatch.setattr(fast, "tuned", recording)
-    for module, settings in {
-        executor: {"_PLAIN_RUNS": 0, "_HEAVY": 0},
-        selection: {"_SMALLEST": 1, "_FEWEST_LANES": 1},
-        chains: {"_SHORTEST_RUN": 1},
-        threads: {"_PART": 64, "_SHARED": 1},
-    }.items():
-        for name, setting in settings.items():
-            monkeypatch.setattr(module, name, setting)
-    return taken
+    return compile_everything(monkeypatch)
 
 
 @pytest.mark.parametrize(
@@ -50,8 +33,13 @@ def compiled(monkeypatch):
         ("convolution", {"conv", "add"}),
         ("elementwise", {"add", "subtract", "multiply", "divide", "exp", "tanh", "sqrt", "absolute"}),
         ("functions", set()),
-        ("normalization", {"layer_norm", "rms_norm"}),
-        ("pooling", {"max_pool"}),
+        ("normalization", {"layer_norm"}),
+        ("pooling", {"max_pool", "sum_pool"}),
+        ("quantization", {"cast", "rint"}),
+        ("recurrent", set()),
+        ("reductions", {"reduce_sum", "reduce_mean", "reduce_max", "reduce_min"}),
+        ("shapes", {"concat"}),
+        ("slicing", {"pad"}),
         ("tensorflow_control_flow", {"add"}),
     ],
 )
@@ -138,7 +126,7 @@ def test_plans_share_packed_weights(compiled):
     run = executor.Executor(graph_of(lambda x: ops.gemm(x, weights, transpose_b=True), (None, 9)))
     for batch in (1, 2):
         assert run(np.ones((batch, 9), "f4"))[0].tolist() == [[9] * 5] * batch
-    assert compiled == ["matmul"] * 2 and [key[0] for key in products._packed].count(weights.ctypes.data) == 1
+    assert compiled == ["matmul"] * 2 and [key[0] for key in panels._kept].count(weights.ctypes.data) == 1
 
 
 @pytest.mark.parametrize("op", [ops.softmax, ops.layer_norm, ops.rms_norm])
@@ -149,6 +137,118 @@ def test_rows(op, width, compiled):
     x[1, 1], x[2, 1], x[3, 1], x[4], x[5, 1:] = np.nan, np.inf, -np.inf, -np.inf, -1e9
     np.testing.assert_allclose(*run(op, x), rtol=1e-4, atol=1e-5)
     assert compiled == [op.name]
+
+
+@pytest.mark.parametrize("name", ["softmax of a transpose", "reduce_mean", "layer_norm", "matrix by matrix"])
+def test_long_sums_do_not_drift(name, compiled):
+    terms = np.random.default_rng(0).uniform(1.1, 1.11, (TERMS, 3)).astype("f4")
+    exact = graphlift.build(SUMS[name], x=("float64", terms.shape))(terms)
+    np.testing.assert_allclose(graphlift.build(SUMS[name], x=terms)(terms), exact, rtol=2e-5)
+
+
+def test_a_blur_of_whole_numbers_stays_exact(compiled):
+    image = np.arange(256, dtype="f4").repeat(24 * 24).reshape(256, 24, 24).transpose(1, 2, 0)[None].copy()
+
+    def blurred(x):
+        return (ops.conv(x, np.ones((3, 3, 256, 64), "f4"), channels_last=True) / 9).astype("int32")
+
+    assert (run(blurred, image)[0] == sum(range(256))).all() and {"conv", "cast"} <= set(compiled)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 2, 1), (13, 70, 33), (7, 2000, 48)])
+def test_integer_products_are_exact(dtype, rows, depth, columns, compiled):
+    rng, (low, high) = np.random.default_rng(0), (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    w, zeros = (rng.choice([low, high, 3], shape).astype(dtype) for shape in ((depth, columns), columns))
+    x, zero = rng.choice([0, 255, 254], (2, rows, depth)).astype("uint8"), np.uint8(1)
+    graph = graphlift.build(lambda x, zero: ops.integer_matmul(x, w, zero, zeros), x=x, zero=zero)
+    np.testing.assert_array_equal(graph(x, zero), (x.astype("i8") - 1) @ (w.astype("i8") - zeros))
+    assert compiled == ["integer_matmul"]
+
+
+@pytest.mark.parametrize(
+    ("op", "gates", "attrs"),
+    [
+        (ops.rnn, 1, {"direction": "reverse", "activations": [("Relu",)], "clip": 2.0}),
+        (ops.gru, 3, {"direction": "bidirectional"}),
+        (ops.gru, 3, {"linear_before_reset": True, "activations": [("HardSigmoid", 0.2, 0.5), ("Tanh",)]}),
+        (ops.lstm, 4, {"direction": "bidirectional", "keep_cells": True, "cell_clip": 0.7}),
+        (ops.lstm, 4, {"input_forget": True, "clip": 1.5}),
+    ],
+)
+def test_recurrent_layers(op, gates, attrs, compiled):
+    rng, sides, size = np.random.default_rng(0), 1 + (attrs.get("direction") == "bidirectional"), 19
+    weights = [numbers(rng, sides, *dims) / 2 for dims in ((gates * size, 5), (gates * size, size), [2 * gates * size])]
+
+    def function(x, lengths, h):
+        return op(x, *weights, lengths, h, *([h * 2, numbers(rng, sides, 3 * size)] if op is ops.lstm else []), **attrs)
+
+    types = {"x": ("float32", [None, None, 5]), "lengths": ("int32", [None]), "h": ("float32", [sides, None, size])}
+    graph = graphlift.build(function, types)
+    for times, batch in [(7, 1), (3, 2), (6, 11)]:
+        feeds = numbers(rng, times, batch, 5), (times - np.arange(batch, dtype="i4")) % (times + 1)
+        feeds += (numbers(rng, sides, batch, size),)
+        for found, expected in zip(graph(*feeds), interpreted(graph, *feeds), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert compiled.count(op.name) == 3
+    with pytest.raises(GraphliftError, match="lengths must be 0 to 6"):
+        graph(feeds[0], feeds[1] + 1, feeds[2])
+
+
+def decoder(ids, past):
+    """One layer of a text model, with its arithmetic on shapes."""
+    rng, length = np.random.default_rng(0), ops.shape(ids)[1]
+    x = ops.gather(numbers(rng, 50, 24), ids) + ops.constant(numbers(rng, 99, 24))[ops.shape(past)[2] :][:length]
+    heads = ops.reshape(ops.layer_norm(x) @ numbers(rng, 24, 48), [ops.shape(x)[0], length, -1, 8])
+    query, key = ops.split(ops.transpose(heads, perm=(0, 2, 1, 3)), [3, 3], axis=1)
+    keys = ops.concat(past, key, axis=2)
+    mixed = ops.softmax(query @ ops.transpose(keys, perm=(0, 1, 3, 2))) @ keys
+    return ops.gelu(ops.reshape(ops.transpose(mixed, perm=(0, 2, 1, 3)), ops.shape(x)) + x), keys
+
+
+def test_one_trace_serves_all_lengths(compiled, monkeypatch):
+    traced, trace, rng = [], program.Trace, np.random.default_rng(0)
+    monkeypatch.setattr(program, "Trace", lambda *arguments: traced.append(1) or trace(*arguments))
+    graph = graphlift.build(decoder, ids=("int64", [None, None]), past=("float32", [None, 3, None, 8]))
+
+    def check(batch, new, old):
+        feeds = rng.integers(-50, 50, (batch, new)), numbers(rng, batch, 3, old, 8)
+        for found, expected in zip(graph(*feeds), interpreted(graph, *feeds), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-4)
+
+    for old in range(20, 60):
+        check(2, 5, old)
+    assert len(traced) == 1 and compiled.count("softmax") == 40
+    for _ in range(60):  # sizes of 0 and 1, and ones that happen to be equal, lead to other choices
+        check(*rng.choice([1, 2, 3, 8, 17], 2), rng.choice([0, 1, 2, 3, 8, 17]))
+    assert compiled.count("softmax") == 100
+    with pytest.raises(RunError, match="index 50 is out of range"):
+        graph(np.full((2, 5), 50), numbers(rng, 2, 3, 20, 8))
+    with pytest.raises(GraphliftError, match="dimensions 0 differ"):
+        graph(np.full((2, 5), 1), numbers(rng, 4, 3, 20, 8))
+
+
+def test_images_of_any_size(compiled):
+    rng = np.random.default_rng(0)
+    dense, depthwise = numbers(rng, 3, 3, 3, 20), numbers(rng, 3, 5, 1, 20)
+    motion = {"padding": "same", "strides": (2, 2), "channels_last": True}
+
+    def function(x):
+        x = ops.conv(ops.relu(ops.conv(x, dense, **motion)), depthwise, groups=20, **motion)
+        return ops.reduce_mean(ops.pad(ops.max_pool(x, size=(2, 2), **motion), [[0, 0], [1, 0], [2, -1], [0, 3]]), [1])
+
+    graph = graphlift.build(function, x=("float32", [None, None, None, 3]))
+    for _ in range(30):
+        x = numbers(rng, rng.integers(1, 3), *rng.integers(1, 70, 2), 3)
+        np.testing.assert_allclose(graph(x), interpreted(graph, x)[0], atol=1e-4)
+    assert compiled.count("max_pool") == 30
+
+
+def test_the_memory_limit_counts_what_stays_inside_a_program(compiled, monkeypatch):
+    graph = graphlift.build(lambda x: ops.reduce_sum(x[:, None] * x), x=("float32", [1000]))
+    monkeypatch.setattr(graphlift.limits, "memory", 1 << 20)
+    with pytest.raises(LimitError, match="bytes of tensors alive"):
+        graph(np.ones(1000, "f4"))
 
 
 def test_one_graph_runs_from_many_threads(compiled):
@@ -162,7 +262,7 @@ def test_one_graph_runs_from_many_threads(compiled):
     expected = [graph(image) for image in images]
     with ThreadPoolExecutor(8) as pool:
         np.testing.assert_array_equal(list(pool.map(graph, [*images] * 10)), expected * 10)
-    assert len(compiled) == 3
+    assert compiled.count("softmax") == 88
 
 
 HEAVY = """
@@ -189,9 +289,9 @@ def in_new_process(script, **variables):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_numba_is_loaded_after_the_first_answer_and_survives_a_fork():
+def test_the_compiler_is_loaded_after_the_first_answer_and_survives_a_fork():
     in_new_process("""
-        assert "numba" not in sys.modules
+        assert "llvmlite" not in sys.modules
         assert agrees() and has_helper()
         if not os.fork():
             os._exit(0 if agrees() and has_helper() else 1)
@@ -205,10 +305,14 @@ def test_it_can_be_turned_off(variables):
 
 
 def test_it_needs_no_folder_to_write_to(tmp_path):
-    # Permissions do not stop root, so a file stands where each folder would be.
-    copy = shutil.copytree(Path(graphlift.__file__).parent, tmp_path / "graphlift", ignore=lambda *_: ["__pycache__"])
-    (blocked := copy / "runtime" / "fast" / "__pycache__").touch()
-    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    script = f"assert graphlift.__file__.startswith({str(copy)!r}) and agrees() and has_helper()"
-    in_new_process(script, PYTHONPATH=str(tmp_path), **folders)
-    assert not list(tmp_path.rglob("*.nbi"))
+    (blocked := tmp_path / "file").touch()  # permissions do not stop root, so a file stands where the folder would be
+    in_new_process("assert agrees() and has_helper()", NUMBA_CACHE_DIR=str(blocked))
+
+
+def test_compiled_code_is_kept_and_made_again_if_it_is_damaged(tmp_path):
+    in_new_process("assert agrees()", NUMBA_CACHE_DIR=str(tmp_path))
+    kept = {path: path.read_bytes() for path in tmp_path.glob("graphlift/*")}
+    for path, content in kept.items():
+        path.write_bytes(content[:-100])
+    in_new_process("assert agrees()", NUMBA_CACHE_DIR=str(tmp_path))
+    assert kept and all(path.read_bytes() == content for path, content in kept.items())

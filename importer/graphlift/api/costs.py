@@ -86,7 +86,7 @@ def _flops(node: Node) -> int:
 
 
 def profile(graph: Graph, feeds: Mapping[str, Any]) -> dict[Origin, float]:
-    """The seconds that each source node takes in a second run, slowest first. Fused nodes count as one."""
+    """The seconds that each source node takes once the graph is warm, slowest first. Fused nodes count as one."""
     seconds: dict[Origin, float] = {}
 
     def timed(node: Node, function: Runnable) -> Runnable:
@@ -101,7 +101,7 @@ def profile(graph: Graph, feeds: Mapping[str, Any]) -> dict[Origin, float]:
     with in_file(graph._cut.source.path):
         cut, arrays = graph._prepare(feeds)
         executor = Executor(cut.graph, timed)
-        executor(*arrays)
+        executor.warm_up(*arrays)
         seconds.clear()
         executor(*arrays)
     return dict(sorted(seconds.items(), key=lambda item: -item[1]))

@@ -1,30 +1,33 @@
-"""Runs a graph, with one plan for each set of input shapes."""
+"""Runs a graph, on the plan that suits the shapes of its inputs and how often it has run."""
 
 from __future__ import annotations
 
 import importlib.util
-import itertools
 import os
+import threading
 import warnings
 from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from graphlift._limits import limits
 from graphlift.errors import GraphliftError, RunError
-from graphlift.ir import Graph, Shape
-from graphlift.ir.dtypes import FLOAT32
+from graphlift.ir import Graph, Node, Shape
 from graphlift.ir.tracing import blamed, building
 from graphlift.ops.core.evaluation import check_sizes, run_state
 from graphlift.runtime.memory import Ledger, ledger
 from graphlift.runtime.plan import Plan, Wrap
 from graphlift.runtime.preparing import for_any_shapes, for_shapes
 
-_PLAIN_RUNS = 2  # before numba is loaded, which takes longer than most first answers
-_HEAVY = 1 << 19  # elements that one run computes, for numba to be worth loading
+Shapes: TypeAlias = tuple[Shape, ...]
+
+_PLAIN_RUNS = 2  # before the compiler is loaded, which takes longer than most first answers
+_HEAVY = 1 << 19  # elements that one run reads and writes, for the compiler to be worth loading
+_EXACT_PLANS = 8  # sets of shapes that get a plan of their own. All others share one
+_SETTLED = 8  # runs in a row on the same shapes, after which those get a compiled plan of their own
 
 
 class Executor:
@@ -32,19 +35,22 @@ class Executor:
 
     def __init__(self, graph: Graph, wrap: Wrap | None = None) -> None:
         self._graph, self._wrap = graph, wrap
-        self._planner_for = lru_cache(maxsize=8)(self._planner)
+        self._lock = threading.Lock()
+        self._exact: dict[Shapes, Plan] = {}
+        self._open: dict[Shapes, Plan] = {}  # one for each set of ranks
+        self._runs = self._streak = 0
+        self._last: Shapes | None = None
+        self._most_work = 0
+        self._fast: ModuleType | None = None
 
     @cached_property
     def _prepared(self) -> Graph:
         return for_any_shapes(self._graph)
 
-    @building()
-    def _planner(self, shapes: tuple[Shape, ...]) -> _Planner:
-        return _Planner(for_shapes(self._prepared, shapes), self._wrap)
-
     def __call__(self, *inputs: Any) -> Sequence[Any]:
         typed = zip(self._graph.inputs.values(), inputs, strict=True)
-        plan = self._planner_for(tuple(None if value.type.nest else array.shape for value, array in typed)).next_plan()
+        with self._lock:
+            plan = self._plan_for(tuple(None if value.type.nest else array.shape for value, array in typed))
         try:
             limits.check("memory", plan.peak)
         except GraphliftError as error:
@@ -57,34 +63,59 @@ class Executor:
             run_state.reset(state)
             ledger.reset(account)
 
+    def warm_up(self, *inputs: Any) -> None:
+        """Runs until the next call on these inputs is as quick as any later one."""
+        self(*inputs)
+        for _ in range(_SETTLED if self._most_work >= _HEAVY and _fast() else 0):
+            self(*inputs)
 
-class _Planner:
-    """For one set of input shapes: a plan on NumPy and, once they prove to recur, one on compiled kernels."""
+    def _plan_for(self, shapes: Shapes) -> Plan:
+        self._runs += 1
+        self._streak, self._last = self._streak + 1 if shapes == self._last else 1, shapes
+        if not self._fast and self._most_work >= _HEAVY and self._runs > _PLAIN_RUNS and (fast := _fast()):
+            self._fast, self._exact, self._open = fast, {}, {}
+        if plan := self._exact.get(shapes):
+            return plan
+        is_exact = len(self._exact) < _EXACT_PLANS and (not self._fast or self._streak >= _SETTLED)
+        plans, key = (self._exact, shapes) if is_exact else (self._open, self._opened(shapes))
+        if key not in plans:
+            plans[key] = self._open.get(key) or self._new_plan(key)
+        return plans[key]
 
-    def __init__(self, graph: Graph, wrap: Wrap | None) -> None:
+    def _opened(self, shapes: Shapes) -> Shapes:
+        """`shapes`, with None for each length that the graph leaves open."""
+        opened: list[Shape] = []
+        for value, shape in zip(self._graph.inputs.values(), shapes):
+            declared = value.shape or (None,) * len(shape or ())
+            opened.append(shape and tuple(dim if isinstance(dim, int) else None for dim in declared))
+        return tuple(opened)
+
+    @building()
+    def _new_plan(self, shapes: Shapes) -> Plan:
+        if self._fast:
+            plan: Plan = self._fast.plan(self._prepared, shapes, self._wrap)
+            return plan
+        graph = for_shapes(self._prepared, shapes)
         check_sizes([value.type for value in graph.outputs.values()])
-        self._graph, self._wrap, self._plan = graph, wrap, Plan(graph, wrap)
-        self._runs = itertools.count()
-
-    def next_plan(self) -> Plan:
-        if next(self._runs) == _PLAIN_RUNS and _work(self._graph) >= _HEAVY:
-            with building():
-                if fast := _fast():  # other threads go on with the old plan meanwhile
-                    self._plan = Plan(fast.lowered(self._graph), self._wrap, fast.tuned)
-        return self._plan
+        self._most_work = max(self._most_work, sum(map(_work, graph.walk())))
+        return Plan(graph, self._wrap)
 
 
-def _work(graph: Graph) -> int:
-    return sum(value.type.size or 0 for node in graph.walk() for value in node.outputs if value.dtype == FLOAT32)
+def _work(node: Node) -> int:
+    if node.op.traits.moves:
+        return 0
+    elements = sum(value.type.size or 0 for value in (*node.operands[1:], *node.outputs))
+    steps = (node.operands[0].shape or [1])[0] if "direction" in node.attrs else 1  # of a recurrent layer
+    return elements * steps if isinstance(steps, int) else elements
 
 
 @cache
 def _fast() -> ModuleType | None:
-    if os.environ.get("GRAPHLIFT_FAST") == "0" or not importlib.util.find_spec("numba"):
+    is_off = os.environ.get("GRAPHLIFT_FAST") == "0" or os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("0", "")
+    if is_off or not importlib.util.find_spec("numba"):
         return None
     try:
-        is_off = importlib.import_module("numba").config.DISABLE_JIT
-        return None if is_off else importlib.import_module("graphlift.runtime.fast")
-    except ImportError as error:
-        warnings.warn(f"numba does not load, so graphs run on NumPy alone: {error}", stacklevel=1)
+        return importlib.import_module("graphlift.runtime.fast")
+    except (ImportError, OSError) as error:
+        warnings.warn(f"numba's compiler does not load, so graphs run on NumPy alone: {error}", stacklevel=1)
         return None

@@ -19,8 +19,8 @@ from graphlift.runtime.tasks import Function, Task, task_for
 
 # Stands between a node and its function, to time or watch it.
 Wrap: TypeAlias = Callable[[Node, Runnable], Runnable]
-# Replaces a graph's tasks by others that compute the same.
-Tune: TypeAlias = Callable[[Graph, list[Task]], list[Task]]
+# A graph's nodes in the order that they are to run, with tasks in place of some.
+Schedule: TypeAlias = Callable[[Graph], Sequence[Node | Task]]
 
 
 class Step(NamedTuple):
@@ -37,22 +37,22 @@ class Plan:
     Each call takes a frame of its own: the constants, and a set of buffers that an earlier call has left.
     """
 
-    def __init__(self, graph: Graph, wrap: Wrap | None = None, tune: Tune | None = None) -> None:
+    def __init__(self, graph: Graph, wrap: Wrap | None = None, schedule: Schedule | None = None) -> None:
         inner: dict[Node, int] = {}
 
         def subplan(owner: Node, subgraph: Graph) -> Plan:
-            plan = Plan(subgraph, wrap, tune)
+            plan = Plan(subgraph, wrap, schedule)
             inner[owner] = max(inner.get(owner, 0), plan.peak)
             return plan
 
-        tasks = []
-        for node in graph.nodes:
-            try:
+        parts, tasks = schedule(graph) if schedule else graph.nodes, []
+        try:
+            for node in graph.nodes:
                 check_sizes([value.type for value in (*node.operands, *node.outputs)])
-                tasks.append(task_for(node, partial(subplan, node)))
-            except GraphliftError as error:
-                raise blamed(error, str(node), RunError) from None
-        tasks = tune(graph, tasks) if tune else tasks
+            for part in parts:
+                tasks.append(part if isinstance(part, Task) else task_for(node := part, partial(subplan, part)))
+        except GraphliftError as error:
+            raise blamed(error, str(node), RunError) from None
         outputs = list(graph.outputs.values())
         frees = _last_uses(tasks, outputs)
         self.peak, self.fullest = memory.peak(tasks, frees, inner)
@@ -77,7 +77,7 @@ class Plan:
         function = memory.metered(task, freed).function
         yield Step(
             node,
-            _wrapped(node, function, wrap) if wrap else function,
+            _wrapped(node, function, wrap) if wrap and task.kind != "program" else function,
             self._reader([*task.inputs, *task.outputs] if task.takes_out else task.inputs),
             slice(first, first + len(task.outputs)) if node.is_tuple else first,
             [self._slots[value] for value in freed if value not in borrowed],

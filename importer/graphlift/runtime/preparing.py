@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ _COPIED = 1 << 30  # bytes. A model with more weights than this runs on them whe
 
 def for_any_shapes(graph: Graph) -> Graph:
     """All the work on weights, so that every plan shares its results."""
-    graph = fold(Graph(graph.inputs, graph.outputs, graph.effects))  # without the names, which passes would keep up
+    graph = Graph(graph.inputs, graph.outputs, graph.effects)  # without the names, which passes would keep up
+    graph = fold(inline(graph, lambda node: node.op.name == "bit_exact"))  # its second input is never run
     if not may_copy_weights(graph):
         return graph
     graph = fuse(graph)
@@ -30,16 +31,13 @@ def may_copy_weights(graph: Graph) -> bool:
     return sum(value.require().nbytes for value in weights) <= _COPIED
 
 
-def for_shapes(graph: Graph, shapes: Sequence[Shape]) -> Graph:
-    """`graph` for inputs of these shapes, with the arithmetic on shapes done."""
+def for_shapes(graph: Graph, shapes: Sequence[Shape], is_kept: Callable[[Node], bool] = lambda _: False) -> Graph:
+    """`graph` for inputs of these shapes, with the arithmetic on shapes done, and with a kernel for each node."""
     inputs = zip(graph.inputs.items(), shapes)
     types = {name: value.type.with_shape(shape) for (name, value), shape in inputs if shape is not None}
-    return hoist(_inlined(recognize(fold(graph, types))))
-
-
-def _inlined(graph: Graph) -> Graph:
-    inlined = inline(graph, lambda node: node.op.compute is None)
-    return graph if inlined is graph else fold(inlined)
+    graph = recognize(fold(graph, types))
+    inlined = inline(graph, lambda node: node.op.compute is None and not is_kept(node))
+    return hoist(graph if inlined is graph else fold(inlined))
 
 
 def _with_tidy_weights(graph: Graph) -> Graph:

@@ -16,6 +16,7 @@ from graphlift.ops.array.slicing import slice_index
 from graphlift.ops.core.definition import Op
 from graphlift.ops.core.evaluation import Runnable, driven
 from graphlift.ops.math.special import erf_kernel
+from graphlift.ops.math.summation import is_long_product
 from graphlift.ops.nn.activations import sigmoid_into
 from graphlift.ops.nn.convolution_kernels import convolution
 
@@ -29,14 +30,15 @@ class Task(NamedTuple):
     - fills: writes into one more argument, a C-contiguous array, and returns that;
     - overwrites: fills, and that array may be one of the inputs that have its type;
     - views: returns views of its first input;
-    - returns: may return anything, its inputs included.
+    - returns: may return anything, its inputs included;
+    - program: runs many nodes on compiled kernels, and returns new arrays.
     """
 
     node: Node
     function: Function
     inputs: Sequence[Value | None]
     outputs: Sequence[Value]
-    kind: Literal["fills", "overwrites", "views", "returns"]
+    kind: Literal["fills", "overwrites", "views", "returns", "program"]
 
     @property
     def takes_out(self) -> bool:
@@ -93,10 +95,12 @@ def _matmul(node: Node) -> Task | None:
     a, b = node.operands
     if a.rank < 2 or b.rank < 2 or not (a.type.size and b.type.size):
         return None
-    depth, width = b.dims[-2:]
+    depth, width = b.length(-2), b.length(-1)
+    if is_long_product(b.dtype, depth):
+        return None
 
     def as_one_product(a: Array, b: Array, out: Array) -> Array:
-        np.matmul(a.reshape(-1, depth), b, out.reshape(-1, width))  # type: ignore[arg-type]
+        np.matmul(a.reshape(-1, depth), b, out.reshape(-1, width))
         return out
 
     return Task(node, as_one_product if a.rank > 2 and b.rank == 2 else np.matmul, node.inputs, node.outputs, "fills")

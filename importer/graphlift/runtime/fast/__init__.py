@@ -1,8 +1,39 @@
-"""The `fast` extra: float32 kernels, compiled by numba. Importing it loads numba.
+"""The `fast` extra: kernels that LLVM compiles, run one after another with no Python between them.
 
-numba's cache watches only the file that a kernel is in. After editing what it calls, delete `__pycache__` here.
+`lowering` and `regions` choose what is compiled. A `program` runs a region, by the steps that `tracing` finds for it.
+`selection` gives the steps for each op, whose kernels are written in `language`.
 """
 
-from graphlift.runtime.fast.selection import lowered, tuned
+from __future__ import annotations
 
-__all__ = ["lowered", "tuned"]
+from collections.abc import Sequence
+
+from graphlift.ir import Array, Graph, Node, Shape
+from graphlift.runtime.fast.lowering import lowered
+from graphlift.runtime.fast.program import Program
+from graphlift.runtime.fast.regions import Region, divided
+from graphlift.runtime.fast.selection import is_taken
+from graphlift.runtime.plan import Plan, Wrap
+from graphlift.runtime.preparing import may_copy_weights
+from graphlift.runtime.tasks import Task
+
+
+def plan(graph: Graph, shapes: Sequence[Shape], wrap: Wrap | None) -> Plan:
+    """A plan for all inputs that fit these shapes, in which None stands for any length."""
+    arenas: list[Array] = []
+    may_pack = may_copy_weights(graph)
+
+    def is_compiled(node: Node) -> bool:
+        has_weights = node.op.traits.products and any(x.is_constant for x in node.operands[:2])
+        return is_taken(node) and (may_pack or not has_weights)
+
+    def as_task(region: Region) -> Task:
+        last = region.nodes[-1]
+        whole = Node(last.op, (), {}, (), last.origin)  # for messages to name
+        whole.is_tuple = True
+        return Task(whole, Program(region, arenas, wrap), region.inputs, region.outputs, "program")
+
+    def schedule(graph: Graph) -> list[Node | Task]:
+        return [as_task(part) if isinstance(part, Region) else part for part in divided(graph, is_compiled)]
+
+    return Plan(lowered(graph, shapes), wrap, schedule)

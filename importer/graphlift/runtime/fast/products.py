@@ -1,140 +1,171 @@
-"""Convolutions and matrix products.
+"""Matrix products, and convolutions as products with a view of the windows.
 
 BLAS repacks the weights on every call and needs the windows copied out, and its idle threads spin on the cores that the
-other kernels need. Here the weights are packed once, and windows are read where they lie.
+other kernels need. Here the weights are packed once, and a tile of the result stays in registers while it is summed.
 """
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
-from weakref import WeakValueDictionary
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-import numba
-import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic
+from graphlift.runtime.fast.formulas import Ending, Formula, Line, Result
+from graphlift.runtime.fast.functions import multiply_add, multiply_add_pairs
+from graphlift.runtime.fast.language import FLOAT, INT, Term, Variable, as_term, at_most, loop, when
+from graphlift.runtime.fast.panels import HEIGHTS, Panels
+from graphlift.runtime.fast.pointers import Pointer, offset_of, spans, unravel, vectors
+from graphlift.runtime.fast.pointwise import in_rows, pointwise
+from graphlift.runtime.fast.processor import LANES
+from graphlift.runtime.fast.sizes import Length, computed, example_of, parts
+from graphlift.runtime.fast.steps import Step, kernel
+from graphlift.runtime.fast.tensors import Tensor, merged
 
-from graphlift.ir import Array, Value
-from graphlift.runtime.buffers import aligned
-from graphlift.runtime.fast.threads import claim, kernel, readable, writable
-from graphlift.runtime.fast.vectors import FLOATS, LANES, address_of, emit_multiply_add, emit_store, repeated
-
-# A tile of the result is as large as the processor's registers hold. numba caches code by these same features.
-_FEATURES = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
-_ROWS, _VECTORS = (7, 2) if "+avx512f" in _FEATURES else (6, 1)
-_COLUMNS = _VECTORS * LANES
-_TILES = 16  # that are computed from one panel of the weights while it is in the cache
+_MOST_ROWS = 264  # in a block, all of which meet one panel before the next
+_CACHE = 1 << 15  # elements of the weights that stay in the cache from one block to the next
 
 
-def _panels(matrices: Array) -> Array:
-    """[matrix, depth, columns] as [matrix, panel, depth, column]: what a tile reads, in the order that it does."""
-    count, depth, columns = matrices.shape
-    dims = count, math.ceil(columns / _COLUMNS), depth, _COLUMNS
-    panels = aligned(4 * math.prod(dims)).view(np.float32).reshape(dims)
-    panels[:, -1] = 0
-    for panel, start in enumerate(range(0, columns, _COLUMNS)):
-        panels[:, panel, :, : columns - start] = matrices[..., start : start + _COLUMNS]
-    return panels
+class Grid(NamedTuple):
+    """Places in a tensor, numbered in order."""
+
+    dims: Any
+    strides: Any
+
+    @classmethod
+    def of(cls, dims: Sequence[Length], strides: Sequence[Length]) -> Grid:
+        fewer, (steps,) = merged(dims, strides)
+        return cls(fewer, steps)
+
+    def offset(self, index: Term) -> Any:
+        return offset_of(unravel(index, self.dims), self.strides)
 
 
-class _Packed:
-    def __init__(self, weights: Array) -> None:
-        self._weights = weights  # so that their address is not used again
-        self.panels = _panels(weights.reshape(1, -1, weights.shape[-1]))
+class Depth(NamedTuple):
+    """The terms of one sum: a run of `length` neighbours at each of the `runs`."""
+
+    runs: Grid
+    length: Any
 
 
-_packed = WeakValueDictionary[Any, _Packed]()  # shared by the plans that hold them
+def product(steps: list[Step], result: Result, x: Tensor, panels: Panels, depth_axes: int = 1) -> None:
+    """The last `depth_axes` of `x` are summed over. Its other axes broadcast to the rows of the result."""
+    x = in_rows(steps, x)
+    leading, ending, weights = result.out.dims[:-1], result.by_rows(), panels.tensor
+    x = x.broadcast([*leading, *x.dims[-depth_axes:]])
+    places = Grid.of(leading, x.strides[:-depth_axes])
+    dims, strides = Grid.of(x.dims[-depth_axes:], x.strides[-depth_axes:])
+    depth = Depth(Grid(dims[:-1], strides[:-1]), dims[-1]) if strides[-1] == 1 else Depth(Grid(dims, strides), 1)
+    # A matrix is a stretch of rows that share their weights, and that the ending can step through.
+    if len(weights.dims) > 3:
+        height = leading[-1]
+        matrices = Grid.of(leading[:-1], weights.broadcast([*leading[:-1], *weights.dims[-3:]]).strides[:-3])
+    else:
+        height, matrices = ending.rows[-1], Grid((), ())
+    tile_height, (count, terms, width) = HEIGHTS[panels.vectors], weights.dims[-3:]
+    most = 48 if example_of(count * terms * width) <= _CACHE else _MOST_ROWS
+    block = parts(parts(height, parts(height, most)), tile_height) * tile_height
+    items = math.prod(leading) // height * parts(height, block) * count
+    cost = computed(min, block + 2, height + 2) * (terms + 8) * width // 4
+    arguments = x, places, depth, weights, matrices, weights.strides[-3], height, block, ending
+    steps.append(_product(items, cost, *arguments, across=panels.vectors, kind=panels.kind))
 
 
-def multiplier(
-    w: Value, batch: int, pixels: int, taps: Array, is_shared: bool = True
-) -> Callable[[Array, Array, Array], Array]:
-    """`function(x, w, out)`, where `taps` is as for `depthwise`.
-
-    Shared weights are a constant [*taps, channels, columns]. Otherwise each image has a matrix, packed in each run.
-    """
-    packed, channels, columns = None, w.length(-2), w.length(-1)
-    if is_shared:
-        key = (weights := w.require()).ctypes.data, weights.shape, weights.strides
-        packed = _packed[key] = _packed.get(key) or _Packed(weights)
-    tiles = math.ceil(len(taps) / _ROWS)
-    blocks = math.ceil(tiles / _TILES)
-    table = np.full((tiles * _ROWS, taps.shape[1]), -1, np.int32)
-    table[: len(taps)] = taps
-    zeros = np.zeros(channels, np.float32)
-    count = batch * blocks * math.ceil(columns / _COLUMNS)
-    cost = tiles // blocks * _ROWS * taps.shape[1] * channels * _COLUMNS // 32 + 1
-
-    def run(x: Array, w: Array, out: Array) -> Array:
-        images, results = x.ravel().reshape(batch, pixels, channels), out.reshape(batch, -1, columns)
-        panels = packed.panels if packed else _panels(w.reshape(batch, channels, columns))
-        _multiply(count, cost, images, table, panels, zeros, blocks, results)
-        return out
-
-    return run
-
-
-@kernel(readable(3), readable(2, types.int32), readable(4), readable(1), types.int64, writable(3))
-def _multiply(ticket, x, taps, panels, zeros, blocks, out):
-    tiles, (_, rows, columns) = len(taps) // _ROWS, out.shape
-    start, stop = claim(ticket, 0)
-    while start < stop:
-        for item in range(start, stop):
-            part, panel = divmod(item, panels.shape[1])
-            image, block = divmod(part, blocks)
-            source = address_of(x) + 4 * image * x.shape[1] * x.shape[2], x.shape[2], address_of(zeros)
-            weights = address_of(panels) + image % len(panels) * panels.strides[0] + panel * panels.strides[1]
-            column = panel * _COLUMNS
-            for row in range(block * tiles // blocks * _ROWS, (block + 1) * tiles // blocks * _ROWS, _ROWS):
-                table = address_of(taps) + 4 * row * taps.shape[1], taps.shape[1]
-                target = address_of(out) + 4 * ((image * rows + row) * columns + column)
-                _tile(source, table, weights, (target, columns, rows - row, columns - column))
-        start, stop = claim(ticket, stop - start)
+@kernel
+def _product(
+    start: Term,
+    stop: Term,
+    x: Pointer,
+    places: Grid,
+    depth: Depth,
+    panels: Pointer,
+    matrices: Grid,
+    panel_size: Term,
+    height: Term,
+    block: Term,
+    ending: Ending,
+    *,
+    across: int,
+    kind: str,
+) -> None:
+    """An item is one block of a matrix's rows times one panel, which is `across` vectors wide."""
+    width, tile_height = across * LANES, HEIGHTS[across]
+    offsets, sums = (
+        Pointer.to_scratch(_MOST_ROWS + tile_height, "int64"),
+        Pointer.to_scratch(tile_height * width, x.dtype),
+    )
+    for part, first_panel, last_panel in spans(start, stop, parts(ending.width, width)):
+        matrix, top = part // parts(height, block), part % parts(height, block) * block
+        first_row, rows = matrix * height + top, at_most(height - top, block)
+        for row in loop(parts(rows, tile_height) * tile_height):  # those past the end repeat the last
+            offsets[row] = places.offset(first_row + at_most(row, rows - 1))
+        corner = ending.at(first_row)
+        for panel in loop(first_panel, last_panel):
+            weights, left = panels + (matrices.offset(matrix) + panel * panel_size), panel * width
+            for row in loop(0, rows, tile_height):
+                count = at_most(rows - row, tile_height)
+                for fitted in tile_heights(count, tile_height):
+                    sources = [x + offsets[row + i] for i in range(fitted)]
+                    tile(sources, depth, weights, across, kind, sums, width, ahead=panel_size)
+                for column, lanes in vectors(left, at_most(left + width, ending.width), ending.is_ragged):
+                    for i in loop(count):
+                        corner.below(row + i).finish(column, sums.load(i * width + column - left), lanes)
 
 
-@intrinsic
-def _tile(_, source, table, weights, target):
-    """One tile. The Python loops here unroll, which keeps every sum in a register."""
+def tile_heights(count: Term, most: int) -> Iterator[int]:
+    """Writes a branch for each of a few heights, of which the least that covers `count` rows is taken."""
+    heights = [height for height in (1, 2, 4) if height < most] + [most]
+    for lower, height in zip([0, *heights], heights):
+        with when((count > lower) & (count <= height)):
+            yield height
 
-    def generate(context, builder, signature, arguments):
-        source, table, weights, target = arguments
-        (image, channels, zeros), (table, taps) = (cgutils.unpack_tuple(builder, x) for x in (source, table))
-        out, stride, rows, columns = cgutils.unpack_tuple(builder, target)
-        integer = ir.IntType(64)
 
-        def element(address, row, width, column):
-            row, width, column = (integer(x) if isinstance(x, int) else x for x in (row, width, column))
-            return builder.add(address, builder.mul(builder.add(builder.mul(row, width), column), integer(4)))
+_ARITHMETIC: dict[str, tuple[str, Callable[..., Term]]] = {
+    "floats": (FLOAT, multiply_add),
+    "pairs": (INT, multiply_add_pairs),
+}
 
-        def read(type, address, index=None):
-            pointer = builder.inttoptr(address, type.as_pointer())
-            return builder.load(pointer if index is None else builder.gep(pointer, [index]), align=1)
 
-        sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(_VECTORS)] for _ in range(_ROWS)]
-        with cgutils.for_range(builder, taps) as tap:
-            pixels = [
-                builder.sext(read(ir.IntType(32), element(table, i, taps, tap.index)), integer) for i in range(_ROWS)
-            ]
-            starts = [
-                builder.select(cgutils.is_neg_int(builder, p), zeros, element(image, p, channels, 0)) for p in pixels
-            ]
-            with cgutils.for_range(builder, channels) as channel:
-                depth = builder.add(builder.mul(tap.index, channels), channel.index)
-                factors = [read(FLOATS, element(weights, depth, _COLUMNS, j * LANES)) for j in range(_VECTORS)]
-                for start, row in zip(starts, sums):
-                    number = repeated(builder, read(ir.FloatType(), start, channel.index))
-                    for factor, total in zip(factors, row):
-                        builder.store(emit_multiply_add(builder, number, factor, builder.load(total)), total)
-        for i, row in enumerate(sums):
-            with builder.if_then(builder.icmp_signed("<", integer(i), rows), likely=True):
-                for j, total in enumerate(row):
-                    left = builder.sub(columns, integer(j * LANES))
-                    emit_store(builder, element(out, i, stride, j * LANES), left, builder.load(total))
+def tile(
+    rows: Sequence[Pointer],
+    depth: Depth,
+    panel: Pointer,
+    across: int,
+    kind: str,
+    out: Pointer,
+    stride: Any,
+    ahead: Term | None = None,
+) -> None:
+    """Stores `rows` times `panel` in rows of `out`. It asks the cache for the weights that lie so far `ahead`."""
+    element, add_product = _ARITHMETIC[kind]
+    # An addition has to wait for the last one to the same sum, so a low tile keeps several sums for each result.
+    ways = max(8 // (len(rows) * across), 1)
+    totals = [[[Variable(as_term(0, element, LANES)) for _ in range(across)] for _ in rows] for _ in range(ways)]
 
-    return types.void(source, table, weights, target), generate
+    def add_terms(sources: Sequence[Pointer], weights: Pointer, k: Term, way: int) -> None:
+        for line in range(0, across * LANES, 16) if ahead is not None else ():
+            weights.prefetch(k * across * LANES + line + ahead)
+        factors = [weights.load((k * across + j) * LANES) for j in range(across)]
+        for source, sums in zip(sources, totals[way]):
+            number = as_term(source[k], lanes=LANES)
+            for factor, total in zip(factors, sums):
+                total.value = add_product(number, factor, total.value)
+
+    for run in loop(math.prod(depth.runs.dims)):
+        sources, weights = [row + depth.runs.offset(run) for row in rows], panel + run * depth.length * across * LANES
+        for k in loop(0, whole := depth.length - depth.length % ways, ways):
+            for way in range(ways):
+                add_terms(sources, weights, k + way, way)
+        for k in loop(whole, depth.length) if ways > 1 else ():
+            add_terms(sources, weights, k, 0)
+    for i in range(len(rows)):
+        for j in range(across):
+            first, *others = (way[i][j].value for way in totals)
+            out.store(i * stride + j * LANES, sum(others, first))
+
+
+def centred_pairs(steps: list[Step], codes: Tensor, zero: Tensor) -> Tensor:
+    """`codes - zero` as int16, with each two neighbours along the last axis as one element."""
+    centred = Tensor.new(codes.dims, "int16")
+    pointwise(steps, Result(centred, Formula((Line("subtract", (1, 2), "int16"),)), [codes, zero]))
+    pairs = Tensor.new([*codes.dims[:-1], codes.dims[-1] // 2], "int32")
+    return Tensor(centred.buffer, "int32", pairs.dims, pairs.strides)

@@ -1,183 +1,281 @@
-"""Which nodes the compiled kernels take, and the calls to them."""
+"""Which nodes the compiled kernels take, and the steps for each."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from graphlift import ops
-from graphlift.ir import Array, Graph, Node, Value
+from graphlift.ir import Node, Value, dtypes
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.ops.array.shapes import static_axes
 from graphlift.ops.core.definition import Op
+from graphlift.ops.math.summation import is_long_product
 from graphlift.ops.nn.convolution import window_of
-from graphlift.ops.nn.normalization import scaled_and_shifted
 from graphlift.ops.nn.windows import Window
-from graphlift.passes import fold, inline, rewrite
-from graphlift.runtime.fast import kernels, products
-from graphlift.runtime.fast.chains import chained
-from graphlift.runtime.fast.vectors import LANES
-from graphlift.runtime.preparing import may_copy_weights
-from graphlift.runtime.tasks import Task, is_settled
+from graphlift.ops.quantization.integer_products import integer_matmul
+from graphlift.runtime.fast import formulas, panels, pointwise, products, recurrent, reductions, windows
+from graphlift.runtime.fast.formulas import Result
+from graphlift.runtime.fast.inference import Inference
+from graphlift.runtime.fast.sizes import computed
+from graphlift.runtime.fast.steps import Declined, Step
+from graphlift.runtime.fast.tensors import Tensor
 
-_SMALLEST = 2048  # elements in a result. Below that, calling NumPy is quicker
-_FEWEST_LANES = 8  # channels, or elements in a row
-_LONGEST_ROW = 1 << 18  # sums along a longer one would drift
-_DEEPEST = 1 << 14  # terms that are added one by one, likewise
-_LARGEST_TABLE = 1 << 24  # taps of all windows
-
-_CHAINS = (ops.relu6, ops.clip, ops.hard_sigmoid, ops.hard_swish, ops.gelu, ops.softsign, ops.bias_add, ops.batch_norm)
+_DTYPES = {"float32", "int32", "int16", "int8", "uint8", "bool"}
+_MOST_TAPS = 32  # along an axis of a window that is combined channel by channel, since they are unrolled
+_SHORTEST_ROW = 4  # that is gathered
 
 
-def _is_wanted(node: Node) -> bool:
-    data = [x for position, x in enumerate(node.operands) if node.op.is_data(position)]
-    if len(node.outputs) != 1 or not is_settled(node) or any(x.dtype != FLOAT32 for x in (*data, *node.outputs)):
+Make: TypeAlias = Callable[..., list[Tensor] | Tensor | None]  # returns the outputs, or None if it fills the result
+
+
+class Context(NamedTuple):
+    """What a maker is given besides the node's tensors."""
+
+    node: Node
+    steps: list[Step]
+    sizes: Inference
+    result: Result  # new memory for the first output and, for a maker that `ends`, the ops that follow
+
+
+class Maker(NamedTuple):
+    make: Make
+    takes: Callable[[Node], bool]
+    ends: bool  # it applies the result's formula
+    is_view: bool
+
+
+MAKERS: dict[Op[Any], Maker] = {}
+
+
+def maker(
+    *chosen: Op[Any], takes: Callable[[Node], Any] = bool, ends: bool = False, is_view: bool = False
+) -> Callable[[Make], Make]:
+    """Registers `make(context, *inputs, **attrs)`. It gets a tensor for each input that `is_read`, and else a value."""
+
+    def register(make: Make) -> Make:
+        MAKERS.update(dict.fromkeys(chosen, Maker(make, takes, ends, is_view)))
+        return make
+
+    return register
+
+
+def is_read(node: Node, position: int) -> bool:
+    """Whether kernels read this input. The others only say which elements are meant, and must follow from shapes."""
+    role = node.op.role(position)
+    return role not in node.op.traits.indices.split() or role in ("indices", "lengths")
+
+
+def is_pointwise(node: Node) -> bool:
+    name, dtype = node.op.name, node.operands[-1].dtype if node.operands else None
+    if name in formulas.FOR_FLOATS:
+        return dtype == FLOAT32
+    return name in formulas.FOR_ANY or (name in formulas.FOR_NUMBERS and dtype != dtypes.BOOL)
+
+
+def is_taken(node: Node) -> bool:
+    if node.op not in MAKERS and not is_pointwise(node):
         return False
-    size = node.outputs[0].type.size or 0
-    return size >= _SMALLEST or (size > 0 and any((x.type.size or 0) > 32 * _SMALLEST for x in data))
+    if any(x.shape is None or x.type.nest for x in (*node.operands, *node.outputs)):
+        return False
+    indices = node.op.traits.indices.split()
+    data = [x for position, x in enumerate(node.inputs) if x is not None and node.op.role(position) not in indices]
+    if not all(dtypes.name(x.dtype) in _DTYPES for x in (*data, *node.outputs)):
+        return False
+    return node.op not in MAKERS or bool(MAKERS[node.op].takes(node))
 
 
-def lowered(graph: Graph) -> Graph:
-    """`graph` with as much as can be spelled in the ops that chains are made of."""
-
-    def visit(node: Node, inputs: list[Any]) -> Value | None:
-        spell = _SPELLINGS.get(node.op)
-        return spell(*inputs, **node.attrs) if spell and _is_wanted(node) else None
-
-    return fold(rewrite(inline(graph, lambda node: node.op in _CHAINS and _is_wanted(node)), visit))
+def _on_floats(node: Node) -> bool:
+    return node.outputs[0].dtype == FLOAT32
 
 
-def _power(x: Value, exponent: Value) -> Value | None:
-    count = exponent.static.item() if exponent.static is not None and not exponent.rank else None
-    return x * x if count == 2 else x * x * x if count == 3 else None
+# Views
 
 
-_SPELLINGS: dict[Op[Any], Callable[..., Value | None]] = {
-    ops.relu: lambda x: ops.maximum(x, 0),
-    ops.leaky_relu: lambda x, alpha: ops.maximum(x, x * alpha) if 0 < alpha <= 1 else None,
-    ops.negative: lambda x: x * -1,
-    ops.rsqrt: lambda x: 1 / ops.sqrt(x),
-    ops.power: _power,
-    ops.conv: lambda x, w, bias, **attrs: (
-        scaled_and_shifted(ops.conv(x, w, **attrs), None, bias) if attrs["channels_last"] else None
-    ),
-    ops.layer_norm: lambda x, scale, bias, **attrs: scaled_and_shifted(ops.layer_norm(x, **attrs), scale, bias),
-    ops.rms_norm: lambda x, scale, **attrs: scaled_and_shifted(ops.rms_norm(x, **attrs), scale),
+@maker(ops.reshape, ops.expand_dims, ops.squeeze, ops.ensure_shape, is_view=True)
+def _reshape(context: Context, x: Tensor, *_: Any, **__: Any) -> Tensor:
+    return pointwise.reshaped(context.steps, x, context.result.out.dims)
+
+
+@maker(ops.transpose, is_view=True)
+def _transpose(_: Context, x: Tensor, *, perm: Sequence[int]) -> Tensor:
+    return x.transposed(perm)
+
+
+@maker(ops.broadcast, is_view=True)
+def _broadcast(context: Context, x: Tensor, *_: Any, **__: Any) -> Tensor:
+    return x.broadcast(context.result.out.dims)
+
+
+@maker(ops.strided_slice, takes=lambda node: node.inputs[3] is None or node.inputs[3].is_constant, is_view=True)
+def _slice(context: Context, x: Tensor, *bounds: Value | None) -> Tensor:
+    starts, ends, axes, steps = (None if bound is None else context.sizes.entries(bound).tolist() for bound in bounds)
+    assert starts is not None and ends is not None
+    for axis, start, end, step in zip(axes or range(len(starts)), starts, ends, steps or [1] * len(starts)):
+        length = context.result.out.dims[axis]
+        x = x.sliced(axis, computed(_first_index, start, end, step, x.dims[axis]), length, step if length > 1 else 1)
+    return x
+
+
+def _first_index(start: int, end: int, step: int, length: int) -> int:
+    return slice(start, end, step).indices(length)[0]
+
+
+@maker(ops.split, is_view=True)
+def _split(context: Context, x: Tensor, _: Value, *, axis: int) -> list[Tensor]:
+    lengths = [context.sizes.dims(part)[axis] for part in context.node.outputs]
+    return [x.sliced(axis, sum(lengths[:position]), length) for position, length in enumerate(lengths)]
+
+
+# Copies
+
+
+@maker(ops.concat)
+def _concat(context: Context, *parts: Tensor, axis: int) -> None:
+    start = 0
+    for part in parts:
+        pointwise.copy(context.steps, part, context.result.out.sliced(axis, start, part.dims[axis]))
+        start += part.dims[axis]
+
+
+@maker(ops.pad, takes=lambda node: node.attrs["mode"] == "constant")
+def _pad(context: Context, x: Tensor, widths: Value, value: Tensor | None, **_: Any) -> Tensor:
+    filler = value.viewed((), ()) if value else pointwise.number(0, x.dtype)
+    return pointwise.padded(context.steps, x, context.sizes.entries(widths).tolist(), filler)
+
+
+def _gathers_rows(node: Node) -> bool:
+    x, indices = node.operands
+    is_before_last = node.attrs["axis"] % x.rank < x.rank - 1 and not node.attrs["batch_dims"]
+    is_long = isinstance(x.dims[-1], int) and x.length(-1) >= _SHORTEST_ROW
+    is_in_place = not x.is_constant or x.require().flags.c_contiguous
+    return is_before_last and is_long and is_in_place and dtypes.name(indices.dtype) in ("int32", "int64")
+
+
+@maker(ops.gather, takes=_gathers_rows, ends=True)
+def _gather(context: Context, x: Tensor, indices: Tensor, *, axis: int, wrap: bool, **_: Any) -> None:
+    pointwise.gather(context.steps, context.result, x, indices, axis % len(x.dims), wrap)
+
+
+# Products
+
+
+def _is_weights(w: Value) -> bool:
+    return w.is_constant and bool(w.type.size) and not is_long_product(w.dtype, math.prod(w.require().shape[:-1]))
+
+
+def _multiplies_matrices(node: Node) -> bool:
+    return _on_floats(node) and all(x.rank >= 2 for x in node.operands)
+
+
+@maker(ops.matmul, takes=_multiplies_matrices, ends=True)
+def _matmul(context: Context, x: Tensor, w: Tensor) -> None:
+    if computed(_is_long, w.dims[-2]):
+        raise Declined
+    if len(w.dims) == 2 and _is_weights(weights := context.node.operands[1]):
+        right = panels.packed(weights.require(), panels.as_matrix)
+    else:
+        right = panels.packed_in_each_run(context.steps, w)
+    products.product(context.steps, context.result, x, right)
+
+
+def _is_long(depth: int) -> bool:
+    return is_long_product(FLOAT32, depth)
+
+
+def _multiplies_codes(node: Node) -> bool:
+    x, w, x_zero, w_zero = node.inputs
+    assert x is not None and w is not None
+    return (
+        x.rank >= 2
+        and (w.is_constant and w.rank == 2 and bool(w.type.size) and w.length(0) % 2 == 0)
+        and (x_zero is None or x_zero.shape in ((), (1,)))
+        and (w_zero is None or (w_zero.is_constant and w_zero.rank <= 1))
+    )
+
+
+@maker(integer_matmul, takes=_multiplies_codes, ends=True)
+def _integer_matmul(context: Context, x: Tensor, _: Tensor, x_zero: Tensor | None, __: Tensor | None) -> None:
+    w, w_zero = context.node.operands[1], context.node.inputs[3]
+    zeros = (0,) if w_zero is None else tuple(w_zero.require().ravel().tolist())
+    pairs = products.centred_pairs(context.steps, x, x_zero or pointwise.number(0, x.dtype))
+    products.product(
+        context.steps, context.result, pairs, panels.packed(w.require(), panels.as_pairs, zeros, kind="pairs")
+    )
+
+
+# Windows
+
+
+def _fits_by_channel(node: Node, size: Sequence[Any]) -> bool:
+    is_small = all(isinstance(taps, int) and 0 < taps <= _MOST_TAPS for taps in size) and math.prod(size) <= 1024
+    return _on_floats(node) and node.attrs["channels_last"] and is_small and isinstance(node.operands[0].dims[-1], int)
+
+
+def _convolves(node: Node) -> bool:
+    x, w, bias = node.inputs
+    assert x is not None and w is not None
+    if node.attrs["groups"] > 1:
+        return bias is None and node.attrs["groups"] == x.dims[-1] == w.dims[-1] and _fits_by_channel(node, w.dims[:-2])
+    return bias is None and _on_floats(node) and node.attrs["channels_last"] and _is_weights(w)
+
+
+@maker(ops.conv, takes=_convolves, ends=True)
+def _conv(context: Context, x: Tensor, w: Tensor, _: None, **attrs: Any) -> None:
+    node, steps, result = context.node, context.steps, context.result
+    window = window_of(node.operands[1], **attrs)
+    if attrs["groups"] > 1:
+        windows.by_channel(steps, result, x, window, "product", w)
+    else:
+        filters = panels.packed(node.operands[1].require(), panels.as_matrix)
+        products.product(steps, result, windows.windows_of(steps, x, window), filters, window.rank + 1)
+
+
+@maker(ops.max_pool, ops.sum_pool, takes=lambda node: _fits_by_channel(node, node.attrs["size"]), ends=True)
+def _pool(context: Context, x: Tensor, **geometry: Any) -> None:
+    how = "max" if context.node.op is ops.max_pool else "sum"
+    windows.by_channel(context.steps, context.result, x, Window(**geometry), how)
+
+
+# Reductions
+
+_REDUCTIONS = {
+    ops.reduce_sum: reductions.SUM,
+    ops.reduce_mean: reductions.SUM,
+    ops.reduce_max: reductions.GREATEST,
+    ops.reduce_min: reductions.LEAST,
 }
 
 
-def tuned(graph: Graph, tasks: list[Task]) -> list[Task]:
-    """The tasks of a `lowered` graph, on compiled kernels wherever there is one."""
-    makers = _MAKERS if may_copy_weights(graph) else _MAKERS | {ops.conv: _depthwise, ops.matmul: lambda *_: None}
-
-    def compiled(node: Node) -> Task | None:
-        maker = makers.get(node.op)
-        function = maker(node, *node.operands) if maker and _is_wanted(node) else None
-        return Task(node, function, node.operands, node.outputs, "fills") if function else None
-
-    return chained(graph, [compiled(task.node) or task for task in tasks], _is_wanted)
+def _reduced_axes(node: Node) -> list[int]:
+    rank, axes = node.operands[0].rank, node.inputs[1]
+    return sorted(set(range(rank) if axes is None else static_axes(axes, rank) or ()))
 
 
-def _taps(x: Value, y: Value, window: Window) -> Array | None:
-    """[window, tap]: the pixel of `x` that each tap reads, or -1. The kernels need know no more of the geometry."""
-    space, taps = window.lengths(x), math.prod(window.size)
-    entries = max(math.prod(window.lengths(y)) * taps, math.prod(space))
-    if not (window.channels_last and x.type.size and taps) or entries > _LARGEST_TABLE:
-        return None
-    pixels = np.arange(math.prod(space), dtype=np.int32).reshape(1, *space, 1)
-    return np.ascontiguousarray(window.view(pixels, -1).reshape(-1, taps))
+@maker(*_REDUCTIONS, takes=lambda node: _on_floats(node) and _reduced_axes(node))
+def _reduce(context: Context, x: Tensor, *_: Any, **__: Any) -> None:
+    node, steps, result = context.node, context.steps, context.result
+    reductions.reduce(steps, x, _reduced_axes(node), result.out, _REDUCTIONS[node.op], node.op is ops.reduce_mean)
 
 
-def _contiguous(x: Array, *dims: int) -> Array:
-    """The kernels check no bounds, so every size is spelled out here."""
-    return x.ravel().reshape(dims)
+def _is_along_rows(node: Node) -> bool:
+    x, *parameters = node.operands
+    return _on_floats(node) and not parameters and x.rank > 0 and node.attrs["axis"] % x.rank == x.rank - 1
 
 
-def _windowed(kernel: Callable[..., None], node: Node, window: Window) -> Callable[..., Array] | None:
-    x = node.operands[0]
-    if x.length(-1) < _FEWEST_LANES or (taps := _taps(x, node.outputs[0], window)) is None:
-        return None
-    batch, pixels, channels = x.length(0), math.prod(window.lengths(x)), x.length(-1)
-
-    def run(x: Array, *others: Array) -> Array:
-        *filters, out = others
-        images, results = _contiguous(x, batch, pixels, channels), out.reshape(batch, -1, channels)
-        weights = [_contiguous(w, taps.shape[1], channels) for w in filters]
-        kernel(batch * len(taps), channels * taps.shape[1] // 4 + 1, images, taps, *weights, results)
-        return out
-
-    return run
+@maker(ops.softmax, takes=_is_along_rows)
+def _softmax(context: Context, x: Tensor, **_: Any) -> None:
+    reductions.softmax(context.steps, context.result, x)
 
 
-def _depthwise(node: Node, x: Value, w: Value, bias: Value | None = None) -> Callable[..., Array] | None:
-    is_depthwise = node.attrs["groups"] == x.length(-1) == node.outputs[0].length(-1) and bias is None
-    return _windowed(kernels.depthwise, node, window_of(w, **node.attrs)) if is_depthwise else None
+@maker(ops.layer_norm, ops.rms_norm, takes=_is_along_rows, ends=True)
+def _normalization(context: Context, x: Tensor, *_: None, epsilon: float, **__: Any) -> None:
+    reductions.normalize(context.steps, context.result, x, epsilon, context.node.op is ops.layer_norm)
 
 
-def _conv(node: Node, x: Value, w: Value, bias: Value | None = None) -> Callable[..., Array] | None:
-    if node.attrs["groups"] > 1 or bias is not None:
-        return _depthwise(node, x, w, bias)
-    window = window_of(w, **node.attrs)
-    taps = _taps(x, node.outputs[0], window) if _can_pack(w) else None
-    return None if taps is None else products.multiplier(w, x.length(0), math.prod(window.lengths(x)), taps)
-
-
-def _matmul(node: Node, x: Value, w: Value) -> Callable[..., Array] | None:
-    if x.rank > 2 and x.dims[:-2] == w.dims[:-2]:  # as in attention. BLAS would wake its threads for these
-        batch, rows = math.prod(map(x.length, range(x.rank - 2))), x.length(-2)
-        fits = min(rows, w.length(-1)) >= _FEWEST_LANES and 0 < w.length(-2) <= _DEEPEST
-        return products.multiplier(w, batch, rows, np.arange(rows, dtype=np.int32)[:, None], False) if fits else None
-    if w.rank != 2 or not _can_pack(w) or (rows := (x.type.size or 0) // w.length(0)) > _LARGEST_TABLE:
-        return None
-    return products.multiplier(w, 1, rows, np.arange(rows, dtype=np.int32)[:, None])
-
-
-def _can_pack(w: Value) -> bool:
-    return w.is_constant and w.length(-1) >= _FEWEST_LANES and 0 < math.prod(w.require().shape[:-1]) <= _DEEPEST
-
-
-def _by_row(kernel: Callable[..., None], x: Value, first_axis: int, *settings: Any) -> Callable[..., Array] | None:
-    width = math.prod(map(x.length, range(first_axis % x.rank, x.rank)))
-    rows = (x.type.size or 0) // width
-
-    def run(x: Array, out: Array) -> Array:
-        kernel(rows, 2 * width, _contiguous(x, rows, width), *settings, out.reshape(-1, width))
-        return out
-
-    return run if _FEWEST_LANES <= width <= _LONGEST_ROW else None
-
-
-def _mean(node: Node, x: Value, axes: Value | None = None) -> Callable[..., Array] | None:
-    if axes is None or x.rank < 3 or sorted(static_axes(axes, x.rank) or []) != list(range(1, x.rank - 1)):
-        return None
-    batch, pixels, channels = x.length(0), math.prod(map(x.length, range(1, x.rank - 1))), x.length(-1)
-
-    def run(x: Array, _: Array, out: Array) -> Array:
-        images = _contiguous(x, batch, pixels, channels)
-        kernels.mean(batch * math.ceil(channels / LANES), pixels * LANES, images, out.reshape(batch, channels))
-        return out
-
-    return run if channels >= _FEWEST_LANES and 0 < pixels <= _DEEPEST else None
-
-
-def _softmax(node: Node, x: Value) -> Callable[..., Array] | None:
-    return _by_row(kernels.softmax, x, -1) if node.attrs["axis"] in (-1, x.rank - 1) else None
-
-
-def _normalization(node: Node, x: Value, *parameters: Value) -> Callable[..., Array] | None:
-    settings = node.op is ops.layer_norm, np.float32(node.attrs["epsilon"])
-    return None if parameters else _by_row(kernels.normalize, x, node.attrs["axis"], *settings)
-
-
-_MAKERS: dict[Op[Any], Callable[..., Callable[..., Array] | None]] = {
-    ops.conv: _conv,
-    ops.matmul: _matmul,
-    ops.max_pool: lambda node, x: _windowed(kernels.max_pool, node, Window(**node.attrs)),
-    ops.reduce_mean: _mean,
-    ops.softmax: _softmax,
-    ops.layer_norm: _normalization,
-    ops.rms_norm: _normalization,
-}
+@maker(ops.rnn, ops.gru, ops.lstm, takes=lambda node: _on_floats(node) and recurrent.takes(node))
+def _recurrent(context: Context, *inputs: Any, **_: Any) -> list[Tensor]:
+    outputs = [Tensor.new(context.sizes.dims(value)) for value in context.node.outputs]
+    recurrent.layer(context.steps, context.node, outputs, *inputs)
+    return outputs

@@ -1,14 +1,13 @@
-"""Compiling a kernel, and sharing its work among threads.
+"""Running a list of steps on several threads, with no Python between them.
 
-None of numba's own thread pools that need no further package is safe both from many threads and after a fork. Here the
-caller and some helpers run the same kernel, without the GIL, and claim parts of the work from one ticket. A helper that
-comes late, because something else has its core, finds nothing left and has delayed nobody.
+The caller and some helpers all walk the list, without the GIL. At each step a thread claims parts of its own share of
+the items, then of the others' shares, and waits until all are done. A helper that comes late, because something else
+has its core, finds nothing left and has delayed nobody.
 """
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
 
 from __future__ import annotations
 
-import itertools
+import ctypes
 import os
 import threading
 import time
@@ -17,107 +16,123 @@ from functools import cache
 from queue import SimpleQueue
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, register_jitable
 
-from graphlift.runtime.fast.vectors import address_of
+from graphlift.ir import Array
+from graphlift.runtime.fast import processor
+from graphlift.runtime.fast.language import (
+    INDEX,
+    Term,
+    Variable,
+    at_most,
+    call,
+    function_text,
+    instruction,
+    loop,
+    when,
+    while_true,
+)
+from graphlift.runtime.fast.pointers import Pointer
+from graphlift.runtime.fast.sizes import Length, computed
 
-_NEXT, _DONE, _COUNT, _STEP, _SERIAL, _BOARD, _FIELDS = range(7)  # of a ticket. A helper's has one more
-_PART = 1 << 14  # elements' worth of work that is claimed at a time
-_SHARED = 4  # parts for each thread, below which a helper would cost more than it does
-_SPINS = 50_000  # some tenths of a millisecond
-_THREADS: int = numba.config.NUMBA_NUM_THREADS
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = max(int(os.environ.get("NUMBA_NUM_THREADS") or _CORES), 1)
 
-_serials = itertools.count(1)
-_board = np.zeros(1, np.int64)  # the serial number of the last shared ticket that its caller has started on
-_board_address = _board.ctypes.data
-
-
-def readable(rank: int, dtype: Any = types.float32) -> Any:
-    return types.Array(dtype, rank, "C", readonly=True, aligned=False)
-
-
-def writable(rank: int) -> Any:
-    return types.Array(types.float32, rank, "C")
-
-
-def kernel(*parameters: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Makes `function(ticket, *arguments)` a `function(count, cost, *arguments)`, for items of `cost` elements each.
-
-    It is compiled on first use, or read from numba's cache.
-    """
-
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
-        @cache
-        def compiled() -> Any:
-            signature = types.void(types.int64[::1], *parameters)
-            try:
-                return numba.njit(signature, nogil=True, error_model="numpy", cache=True)(function)
-            except (RuntimeError, OSError):  # no folder for the cache can be written to
-                return numba.njit(signature, nogil=True, error_model="numpy")(function)
-
-        def run(count: int, cost: int, *arguments: Any) -> None:
-            work, step = compiled(), -(-_PART // cost)
-            helpers = min(count // (step * _SHARED), _THREADS) - 1
-            ticket = np.array((0, 0, count, step, next(_serials) if helpers > 0 else 0, _board_address, 0), np.int64)
-            for _ in range(helpers):
-                _helpers().put((work, ticket, arguments))
-            work(ticket[:_FIELDS], *arguments)
-            while ticket[_DONE] < count:
-                time.sleep(0)
-
-        return run
-
-    return decorate
+_PART = 1 << 16  # operations that are claimed at a time
+_SHARE = 1 << 14  # operations, below which one more thread would cost more than it does
+_SPINS = 20_000  # some tenths of a millisecond, after which a waiting thread offers its core to others
+_LINE = 8  # counters lie this far apart, so that each has a line of the cache
+HEADER = 5  # numbers for each step, at the start of the table
 
 
-def _atomic(operation):
-    """Applies `operation` to the int64 at an address, and returns what that was."""
-
-    def generate(context, builder, signature, arguments):
-        pointer = builder.inttoptr(arguments[0], ir.IntType(64).as_pointer())
-        return builder.atomic_rmw(operation, pointer, arguments[1], "seq_cst")
-
-    return intrinsic(lambda _, address, operand: (types.int64(types.int64, types.int64), generate))
+def header(address: int, record: int, items: Length, cost: Length) -> list[Length]:
+    """For the kernel at `address`, whose arguments are in the table from `record` on."""
+    return [address, record, items, computed(_items_in_part, items, cost), computed(_shares, items, cost)]
 
 
-_add, _exchange = _atomic("add"), _atomic("xchg")
+def wanted(table: Array, steps: int) -> int:
+    """The most threads that any of the steps has work for."""
+    return int(table[HEADER - 1 : steps * HEADER : HEADER].max(initial=1))
 
 
-@register_jitable
-def claim(ticket, finished):
-    """Reports `finished` items, and returns the next range, which is empty at the end.
+def _shares(items: int, cost: int) -> int:
+    return max(min(items * cost // _SHARE, items, THREADS), 1)
 
-    A thread that sleeps, on a queue or for the GIL, takes as long to wake as most kernels take to run. So at the end,
-    the caller spins until the helpers have finished, and they until the next kernel has started and the GIL is free.
-    """
-    count, is_helper, done = ticket[_COUNT], len(ticket) > _FIELDS, address_of(ticket) + 8 * _DONE
-    if ticket[_SERIAL] and not (finished or is_helper):
-        _exchange(ticket[_BOARD], ticket[_SERIAL])
-    _add(done, finished)
-    start = _add(address_of(ticket) + 8 * _NEXT, ticket[_STEP])
-    for _ in range(_SPINS if start >= count else 0):
-        if _add(ticket[_BOARD], 0) > ticket[_SERIAL] if is_helper else _add(done, 0) == count:
-            break
-    return start, min(start + ticket[_STEP], count)
+
+def _items_in_part(items: int, cost: int) -> int:
+    return max(min(_PART // max(cost, 1), -(-items // _shares(items, cost))), 1)
+
+
+def walk(table: Term, bases: Term, counters: Term, threads: Term, thread: Term, first: Term, last: Term) -> Term:
+    """Works on the steps from `first` to `last`. Returns `last`, or the step at which it grew tired of waiting."""
+    step, spins = Variable(first), Variable(0)
+    for _ in while_true(lambda: (step.value < last) & (spins.value < _SPINS)):
+        numbers = Pointer(table, "int64") + step.value * HEADER
+        address, record, items, part, shares = (numbers[i] for i in range(HEADER))
+        done = Pointer(counters, "int64") + step.value * (threads + 1) * _LINE
+        with when(thread < shares):
+            finished = Variable(0)
+            for turn in loop(shares):
+                share = (thread + turn) % shares
+                begin, end, claimed = items * share // shares, items * (share + 1) // shares, done + (share + 1) * _LINE
+                start = Variable(begin + claimed.add_atomically(part))
+                for _ in while_true(lambda: start.value < end):  # noqa: B023 (it is called at once)
+                    stop, function = at_most(start.value + part, end), address.converted("inttoptr", "ptr")
+                    instruction(
+                        f"call i64 {function.name}({table + record * 8}, {bases}, {start.value}, {stop})", INDEX
+                    )
+                    finished.value += stop - start.value
+                    start.value = begin + claimed.add_atomically(part)
+            done.add_atomically(finished.value)
+        spins.value = 0
+        for _ in while_true(lambda: (done.read_atomically() < items) & (spins.value < _SPINS)):  # noqa: B023
+            spins.value += 1
+            if processor.TRIPLE.startswith("x86"):
+                call("x86.sse2.pause", None)
+        with when(spins.value < _SPINS):
+            step.value += 1
+    return step.value
+
+
+@cache
+def _compiled_walk() -> Callable[..., int]:
+    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 8)(processor.address_of(function_text(walk, 7)))
+
+
+class Run:
+    """One pass over the steps in `table`. Helpers start on it at once, and its `with` block ends when all are done."""
+
+    def __init__(self, table: Array, steps: int, bases: Array, threads: int, memory: Any) -> None:
+        counters = np.zeros(steps * (threads + 1) * _LINE, np.int64)
+        self._held = table, bases, counters, memory  # for as long as a helper may be at work
+        self._arguments = table.ctypes.data, bases.ctypes.data, counters.ctypes.data, threads
+        self._walk, self._steps = _compiled_walk(), steps
+        for thread in range(1, threads):
+            _helpers().put((self, 0, steps, thread))
+
+    def __enter__(self) -> Run:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.work(0, self._steps)
+
+    def work(self, first: int, last: int, thread: int = 0) -> None:
+        """Returns when the steps from `first` to `last` are done."""
+        while (first := self._walk(*self._arguments, thread, first, last)) < last:
+            time.sleep(0)
 
 
 @cache
 def _helpers() -> SimpleQueue[Any]:
     jobs: SimpleQueue[Any] = SimpleQueue()
-    for _ in range(_THREADS - 1):
+    for _ in range(THREADS - 1):
         threading.Thread(target=_help, args=[jobs], name="graphlift", daemon=True).start()
     return jobs
 
 
 def _help(jobs: SimpleQueue[Any]) -> None:
     while True:
-        work, ticket, arguments = jobs.get()
-        work(ticket, *arguments)
-        del arguments
+        Run.work(*jobs.get())
 
 
 if hasattr(os, "register_at_fork"):
