@@ -1,4 +1,4 @@
-"""Import, run, convert and validate TensorFlow and ONNX graphs."""
+"""Run, convert and validate TensorFlow, Keras, TensorFlow Lite, JAX and ONNX models."""
 
 from __future__ import annotations
 

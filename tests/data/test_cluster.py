@@ -96,7 +96,7 @@ def save_model(factor):
 
 def test_a_rerun_resumes_with_the_batches_that_are_whole_and_still_apply(run):
     messages, _ = run("fail-32")
-    assert messages.startswith("error: rows 32 to 35 of x.npy: ") and not os.path.exists("y.npy")
+    assert messages.startswith("error: items 32 to 35 of x.npy: ") and not os.path.exists("y.npy")
     (damaged,) = Path().glob(".graphlift-batches-*/1-*")
     damaged.write_bytes(damaged.read_bytes()[:-1] + b"\1")
     changed = X.copy()

@@ -88,7 +88,7 @@ def test_a_model_that_mixes_rows_is_never_split(name, size):
 
 def test_mixing_that_no_trial_would_show_is_refused():
     graph = built(lambda x: x / ops.maximum(ops.reduce_max(x), 100.0))
-    with pytest.raises(InputError, match="reduce_max mixes the rows"):
+    with pytest.raises(InputError, match="reduce_max mixes the items"):
         streamed(graph, {"x": X}, 4)
 
 

@@ -132,14 +132,14 @@ def test_a_fixed_batch_size(command):
     assert run("ragged.npy --batch-size 3") == [0, -1, -2, -3, -4, -5, -6]
     model("(float[3] x) => (float[3] y)", "m = ReduceMean(x) y = Sub(x, m)")
     assert run("x.npy --batch-size 3") == [-1, 0, 1, -1, 0, 1]
-    assert "7 rows leave the last batch of 3 short" in run("ragged.npy --batch-size 3")
+    assert "7 items leave the last batch of 3 short" in run("ragged.npy --batch-size 3")
     model("(float[3] x) => (float[1] y)", "y = ReduceMean(x)")
-    assert "does not follow the rows" in run("x.npy --batch-size 3")
+    assert "does not follow the items" in run("x.npy --batch-size 3")
 
 
 def test_rows_that_change_shape_between_batches_are_refused():
     graph = graphlift.build(lambda x: ops.nonzero(x[0])[None], x=("int64", [1, 2]))
-    with pytest.raises(InputError, match=r"rows 1 to 1 .* change shape"):
+    with pytest.raises(InputError, match=r"items 1 to 1 .* change shape"):
         list(graphlift.stream(graph, {"x": [[1, 0], [1, 1]]}, batch_size=1))
 
 
@@ -175,15 +175,15 @@ def test_no_more_than_a_few_batches_are_held(command):
 def test_validate_finds_the_batch_that_differs(command, whole):
     np.save("y.npy", whole)
     line = "validate fixtures/shapes.pb --data x.npy --expected y.npy --batch-size 10"
-    assert (outcome := command(line)).code == 0 and "outputs on 64 rows in 7 batches" in outcome.out
+    assert (outcome := command(line)).code == 0 and "outputs on 64 items in 7 batches" in outcome.out
     whole[[23, 63], 0] += 0.25, 0.5
     np.save("y.npy", whole)
     report = json.loads(command(f"{line} --json").out)
-    assert (report["verdict"], report["sample"]) == ("differ", "rows 20 to 29 of x.npy")
+    assert (report["verdict"], report["sample"]) == ("differ", "items 20 to 29 of x.npy")
     assert report["first_divergence"]["cumulative"]["worst"][0]["position"] == [3, 0]
-    assert "rows 54 to 63 of x.npy; 2 of 7 batches differ" in report["outputs"][0]["note"]
+    assert "items 54 to 63 of x.npy; 2 of 7 batches differ" in report["outputs"][0]["note"]
     np.save("y.npy", whole[:60])
-    assert "has 60 rows, but the feeds have 64" in command(line).err
+    assert "has 60 items, but the feeds have 64" in command(line).err
 
 
 def test_a_terminal_shows_a_progress_bar(command, whole, monkeypatch):

@@ -47,7 +47,7 @@ Data = Annotated[
 Pixels = Annotated[
     str | None, Option(metavar="SCALING", help="How images are scaled: 0..255, 0..1, -1..1, imagenet or caffe.")
 ]
-BatchSize = Annotated[int | None, Option(min=1, metavar="ROWS", help="Split the feeds along their first axis.")]
+BatchSize = Annotated[int | None, Option(min=1, metavar="N", help="Split the feeds along their first axis.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the batches on Dask; `local` starts a cluster.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Rtol = Annotated[

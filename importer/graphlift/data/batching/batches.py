@@ -50,7 +50,7 @@ class Batch(Sample):
         for name, result in results.items():
             if (length := _length(result)) != self.size:
                 raise InputError(
-                    f"the first axis of the output {name!r} does not follow the rows: a batch of {self.size} gives "
+                    f"the first axis of the output {name!r} does not follow the items: a batch of {self.size} gives "
                     f"{length or 'none'}; leave it out with --outputs, or keep each batch as a file in a folder"
                 )
         return {name: result[self.size - len(self.rows) :] for name, result in results.items()}
@@ -72,7 +72,7 @@ class Splitter:
             return iter([Batch(sample.label, sample.feeds, sample.expected, sample.name)])
         for name, result in sample.expected.items():
             if (length := _length(result)) != total:
-                raise InputError(f"the expected {name!r} has {length or 'no'} rows, but the feeds have {total}")
+                raise InputError(f"the expected {name!r} has {length or 'no'} items, but the feeds have {total}")
         parts = (range(total)[start : start + size] for start in range(0, total, size))
         return (replace(_batch(sample, names, rows.stop - size, rows.stop), rows=rows, total=total) for rows in parts)
 
@@ -94,14 +94,14 @@ class Splitter:
     def _asked_size(self, sample: Sample, names: list[str], total: int) -> int:
         size, fixed = min(self._size or total, total), self._fixed_size(names)
         if fixed and fixed != self._size:
-            raise InputError(f"the model takes {fixed} rows at a time, so the batch size must be {fixed}")
+            raise InputError(f"the model takes {fixed} items at a time, so the batch size must be {fixed}")
         # A model with a fixed size defines no result for all the rows, other than that of one batch after another.
         if size == total or (fixed and total % size == 0):
             return size
         if doubt := self._verdict(sample, names, size, total).doubt:
-            refusal = f"the rows cannot be split into batches: {doubt.reason}"
+            refusal = f"the items cannot be split into batches: {doubt.reason}"
             if fixed:
-                refusal += f"; {total} rows leave the last batch of {size} short"
+                refusal += f"; {total} items leave the last batch of {size} short"
             if doubt.is_certain or not self._passes_trial(sample, names, size, total, bool(fixed), refusal):
                 raise InputError(refusal + ("" if doubt.is_certain else "; in a trial, results changed with the batch"))
             warnings.warn(f"{doubt.reason}; they are split as asked, since a trial showed no change", stacklevel=1)
@@ -112,7 +112,7 @@ class Splitter:
         is_shared_out = self._for_cluster and sample.name is None
         if (fixed := self._fixed_size(names)) and total > fixed and self._fits_by_row(sample, names):
             raise InputError(
-                f"the input {names[0]!r} takes {self._graph.inputs[names[0]].type}, but its feed has {total} rows; "
+                f"the input {names[0]!r} takes {self._graph.inputs[names[0]].type}, but its feed has {total} items; "
                 f"--batch-size {fixed} runs them in batches"
             )
         if total < 3 or fixed is not None or not (feed_bytes >= _LARGE or is_shared_out):
@@ -121,7 +121,7 @@ class Splitter:
         size = max(2, min(_TENSOR // row_bytes, math.ceil(total / _TASKS) if is_shared_out else total))
         if size < total and (doubt := self._verdict(sample, names, size, total).doubt):
             if is_shared_out or row_bytes * total >= _NOTABLE:
-                warnings.warn(f"all {total:,} rows are run at once, because {doubt.reason}", stacklevel=1)
+                warnings.warn(f"all {total:,} items are run at once, because {doubt.reason}", stacklevel=1)
             return total
         return size
 
@@ -202,7 +202,7 @@ def _batch(sample: Sample, names: list[str], start: int, stop: int) -> Batch:
     rows = slice(start, stop)
     feeds = sample.feeds | {name: _read_rows(sample.feeds[name], rows) for name in names}
     expected = {name: _read_rows(result, rows) for name, result in sample.expected.items()}
-    label = f"rows {start} to {stop - 1} of {sample.label}"
+    label = f"items {start} to {stop - 1} of {sample.label}"
     return Batch(label, feeds, expected, sample.name, range(start, stop), stop - start)
 
 

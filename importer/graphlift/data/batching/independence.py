@@ -39,7 +39,7 @@ class _Rows(NamedTuple):
 
 class _Rowless(Enum):
     COMMON = "the same in every batch"
-    SIZED = "computed from the number of rows"
+    SIZED = "computed from the number of items"
 
 
 _State: TypeAlias = _Rows | _Rowless | Doubt
@@ -83,7 +83,7 @@ def _examine(graph: Graph, rows: Mapping[str, Type], shared: Mapping[str, Value]
             outputs = follower.follow(plain, arguments)
     except GraphliftError as error:
         cause = without_file(error)
-        return Verdict(Doubt(f"the model does not take every number of rows ({cause})"), follower.row_bytes)
+        return Verdict(Doubt(f"the model does not take every number of items ({cause})"), follower.row_bytes)
     doubts = [doubt for name, twin in zip(graph.outputs, outputs) if (doubt := _doubt_in_output(name, twin, sizes))]
     return Verdict(max(doubts, key=lambda doubt: doubt.is_certain, default=None), follower.row_bytes)
 
@@ -94,11 +94,11 @@ def _doubt_in_output(name: str, twin: _Twin, sizes: tuple[int, int]) -> Doubt | 
         return state
     firsts = [None if x.shape is None or x.type.nest else (*x.shape, 0)[0] for x in (few, all)]
     if isinstance(firsts[1], int) and firsts[1] != sizes[1]:
-        return Doubt(f"the first axis of the output {name!r} does not follow the rows", is_certain=True)
+        return Doubt(f"the first axis of the output {name!r} does not follow the items", is_certain=True)
     is_maps = all.type.nest[1:2] in (("map",), ("string_map",))
     if state == _Rows(0) and (is_maps or firsts == list(sizes)):
         return None
-    return state if isinstance(state, Doubt) else Doubt(f"the output {name!r} may not follow the rows")
+    return state if isinstance(state, Doubt) else Doubt(f"the output {name!r} may not follow the items")
 
 
 @dataclass
@@ -149,7 +149,7 @@ class _Follower:
         if not rows:
             return found if found and is_shaped and node.op.traits.repeats else _Rowless.SIZED
         if not is_shaped:
-            return Doubt(f"{node} uses the number of rows")
+            return Doubt(f"{node} uses the number of items")
         verdicts = {keeps_apart(node, i, state.axis, [x and x.all for x in inputs]) for i, state in rows.items()}
         if verdicts != {True}:
             return _mixed(node, False in verdicts)
@@ -189,7 +189,7 @@ class _Follower:
 
 
 def _mixed(node: Node, is_certain: bool) -> Doubt:
-    return Doubt(f"{node} {'mixes' if is_certain else 'may mix'} the rows", is_certain)
+    return Doubt(f"{node} {'mixes' if is_certain else 'may mix'} the items", is_certain)
 
 
 def _is_same_constant(few: Value, all: Value) -> bool:

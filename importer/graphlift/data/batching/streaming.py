@@ -155,7 +155,7 @@ def _joinable(outcomes: Iterable[tuple[Batch, dict[str, Any]]]) -> Iterator[tupl
             results = batch.own_rows(results)
             for name, result in results.items() if batch.rows else ():
                 if shapes.setdefault(name, shape := getattr(result, "shape", ())[1:]) != shape:
-                    raise InputError(f"the rows of the output {name!r} change shape, from {shapes[name]} to {shape}")
+                    raise InputError(f"the items of the output {name!r} change shape, from {shapes[name]} to {shape}")
         if batch.is_last:
             shapes.clear()
         yield batch, results

@@ -139,7 +139,7 @@ class Report:
         words = {"pass": "agree", "rounding": "differ by rounding", "fail": "at fault", "inherited": "inherit an error"}
         summary = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if status in counts)
         samples = f"{self.samples:,} sample{'s' * (self.samples != 1)}"
-        samples = f"{self.rows:,} rows in {self.samples:,} batches" if self.rows else samples
+        samples = f"{self.rows:,} items in {self.samples:,} batches" if self.rows else samples
         lines.append(f"outputs on {samples}" + (f"; every tensor on {self.sample}: {summary}" if summary else ""))
         lines += [f"unchecked: {count:,} {reason}" for reason, count in self.unchecked.items()]
         return [printable(line) for line in lines + [f"warning: {warning}" for warning in self.warnings]]
