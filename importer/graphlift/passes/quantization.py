@@ -47,7 +47,7 @@ def as_pairs(graph: Graph, keep_ties: bool = True, unsigned: bool = False) -> Gr
         return codes.round_trip(node.op(*inputs, **node.attrs) if is_rounded_first else inputs[0], is_rounded_first)
 
     paired = fold(rewrite(graph, visit), for_file=True)
-    return move_codes(rewrite(paired, _with_unsigned_codes) if unsigned else paired)
+    return move_codes(_with_unsigned_codes(paired) if unsigned else paired)
 
 
 def _simulated_codes(x: Value, low: Value, high: Value, *, bits: int, narrow_range: bool, **_: Any) -> Codes | None:
@@ -73,24 +73,31 @@ def _weights_as_codes(rounded: Value, paired: Value) -> Value:
     return weights
 
 
-def _with_unsigned_codes(node: Node, inputs: list[Any]) -> Any:
-    """A `dequantize` of int8 weights, or of a `quantize`, with its codes and zero points raised by 128."""
-    if node.op is not ops.dequantize or inputs[0].dtype != np.int8 or inputs[2] is None or inputs[2].static is None:
-        return None
+def _with_unsigned_codes(graph: Graph) -> Graph:
+    """int8 codes and zero points raised by 128. Where int8 must come in or go out, a further pair converts it."""
+    twins: dict[Value, Value] = {}
 
     def raised(known: Value) -> Value:
         return Value.of(np.asarray(known.require().view(np.uint8) ^ np.uint8(128)))
 
-    codes, scale, zero = inputs
-    if codes.static is not None:
-        return ops.dequantize(raised(codes), scale, raised(zero), **node.attrs)
-    if not (codes.node and codes.node.op is ops.quantize):
-        return None
-    x, first_scale, first_zero = codes.node.inputs
-    if first_zero is None or first_zero.static is None:
-        return None
-    codes = ops.quantize(x, first_scale, raised(first_zero), **{**codes.node.attrs, "dtype": np.uint8})
-    return ops.dequantize(codes, scale, raised(zero), **node.attrs)
+    def visit(node: Node, inputs: list[Any]) -> Any:
+        if node.op not in (ops.quantize, ops.dequantize) or inputs[2] is None or inputs[2].static is None:
+            return None
+        (x, scale, zero), places = inputs, {name: node.attrs[name] for name in ("axis", "block_size")}
+        if zero.dtype != np.int8:
+            return None
+        if node.op is ops.quantize:
+            twin = ops.quantize(x, scale, raised(zero), **{**node.attrs, "dtype": np.uint8})
+            x = ops.dequantize(twin, scale, raised(zero), dtype=FLOAT32, **places)
+            twins[codes := ops.quantize(x, scale, zero, **node.attrs)] = twin
+            return codes
+        if x.static is not None:
+            twins.setdefault(x, raised(x))
+        elif x not in twins:
+            twins[x] = ops.quantize(node.op(*inputs, **node.attrs), scale, raised(zero), dtype=np.uint8, **places)
+        return ops.dequantize(twins[x], scale, raised(zero), **node.attrs)
+
+    return rewrite(graph, visit)
 
 
 def move_codes(graph: Graph) -> Graph:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphlift.ir import Value
@@ -22,3 +23,10 @@ def borrow(**names: str) -> None:
 
     for name, op in names.items():
         declare(name, op)
+
+
+def plain(op: str, options: Mapping[str, Any], **context: Any) -> Callable[..., Any]:
+    """A built-in op's plain row as a function of its inputs, for an integer or hybrid row to build on."""
+    row = tflite.find(op)
+    assert row, f"there is no row for {op}"
+    return lambda *inputs: row.apply(SourceNode("", op, 1), inputs, {}, {**options, **context})

@@ -22,7 +22,8 @@ class TfliteTable(ImportTable):
     - `result_dtype`, as declared for the first output, or `result_dtypes`, for all;
     - `run`, an `operands.Run`, for subgraphs and variables;
     - `custom_options`, as bytes, for a custom op whose options are no FlexBuffers map;
-    - in an integer row, `result`, the first output's `Quantization`, and `intermediates`, those of the op's own.
+    - in an integer row, `result`, the first output's `Quantization`, and `intermediates`, those of the op's own;
+    - in an integer or hybrid row, `options`: all of them at once, to hand on to the plain row, which has checked them.
 
     An op that updates variable tensors in place returns their new values after its outputs.
     """
@@ -35,7 +36,7 @@ class TfliteTable(ImportTable):
         return self.op(*names, domain=INTEGER, hints=hints)
 
     def hybrid(self, *names: str, hints: Sequence[str] = ()) -> Callable[[Function], Function]:
-        """Declare a kernel that quantises its float input as it runs. The row gets the weights dequantised."""
+        """Declare a kernel that quantises its float input as it runs. The row gets the weights as `Coded`."""
         return self.op(*names, domain=HYBRID, hints=hints)
 
     def on_codes(self, names: str) -> None:

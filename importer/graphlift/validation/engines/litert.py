@@ -78,13 +78,18 @@ class LiteRt(Engine):
         if inner in self._interpreters:
             return _fitted(self._interpreters[inner], feeds)
         model = self._model([*self.graph.outputs, *(inner or ())])
-        *preferred, last = (OpResolverType.AUTO,) if inner is None else _PLAIN_KERNELS
+        *preferred, last = (OpResolverType.AUTO,) if inner is None else self._plain_kernels()
         for kernels in preferred:
             try:
                 return self._start(inner, model, kernels, feeds)
             except (ValueError, RuntimeError):
                 continue
         return self._start(inner, model, last, feeds)
+
+    def _plain_kernels(self) -> Sequence[Any]:
+        """The reference kernel of one op leaves a channel out of its window, unlike TensorFlow and the others."""
+        ops = {operator.op for operator in self._source.model.walk(self._source.subgraph.operators)}
+        return _PLAIN_KERNELS[1:] if "LOCAL_RESPONSE_NORMALIZATION" in ops else _PLAIN_KERNELS
 
     def _start(self, inner: tuple[str, ...] | None, model: bytes, kernels: Any, feeds: Mapping[int, Any]) -> Any:
         interpreter = _fitted(Interpreter(model_content=model, experimental_op_resolver_type=kernels), feeds)

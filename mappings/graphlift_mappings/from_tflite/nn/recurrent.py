@@ -1,20 +1,24 @@
-"""Recurrent layers. Their state is in variable tensors, so each row gives the new state after its outputs."""
+"""Recurrent layers. Their state is in variable tensors, so each row gives the new state after its outputs.
+
+A hybrid row passes `rounding`, for what its kernel does to data before it meets a matrix of weights.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from graphlift import ops
 from graphlift.errors import UnsupportedError
 from graphlift.ir import Value
-from graphlift.mapping import tflite
+from graphlift.mapping import SourceNode, tflite
 from graphlift.ops.helpers import Values, check, recurrent_layer, scan, transposed, vector
 from graphlift_mappings.from_tflite.linalg.products import as_rows
 from graphlift_mappings.from_tflite.nn.activations import activated
 
 Operand = TypeVar("Operand")
-HINTS = ("asymmetric_quantize_inputs",)
+Rounding: TypeAlias = Callable[[Value], Value] | None
+_HINTS = ("asymmetric_quantize_inputs", "diagonal_recurrent_tensors")  # the weights' ranks tell the second
 
 
 class Gate(NamedTuple, Generic[Operand]):
@@ -48,169 +52,143 @@ def in_time_order(x: Value, time_major: bool) -> Value:
     return x if time_major else ops.transpose(x, perm=(1, 0, 2))
 
 
-def _activation(name: str) -> Callable[[Value], Value]:
-    return ops.tanh if name == "TANH" else lambda x: activated(x, name)
+def like(new: Sequence[Value], old: Sequence[Value]) -> list[Value]:
+    """States in the shapes that their variables have."""
+    return [x if x.type == variable.type else ops.reshape(x, ops.shape(variable)) for x, variable in zip(new, old)]
+
+
+class _Layer(NamedTuple):
+    """What all of an op's steps and directions share."""
+
+    activation: str
+    rounding: Rounding
+    cell_clip: float = 0.0
+    projection_clip: float = 0.0
+
+    def activate(self, x: Value) -> Value:
+        return ops.tanh(x) if self.activation == "TANH" else activated(x, self.activation)
+
+    def dense(self, x: Value, w: Value, bias: Value | None = None) -> Value:
+        y = (self.rounding(x) if self.rounding else x) @ transposed(w)
+        return y if bias is None else y + bias
+
+    def lstm(self, x: Value, cell: Cell[Value], state: Sequence[Value], backwards: bool = False) -> Sequence[Value]:
+        """The history of `h`, and the last `h` and `c`, for `x` of [time, batch, features]."""
+        gates = cell.gates
+        start = [as_rows(part, gates["f"].recurrent_kernel.length(axis)) for part, axis in zip(state, (-1, 0))]
+        is_plain = all(g.peephole is None and g.norm is None and g.recurrent_kernel.rank == 2 for g in gates.values())
+        if is_plain and "i" in gates and cell.projection is None and (self.activation, self.rounding) == ("TANH", None):
+            kernel, recurrent, bias = (ops.concat(*(gates[name][part] for name in "iofc")) for part in range(3))
+            weights, clip = (transposed(kernel), transposed(recurrent), bias), max(self.cell_clip, 0.0)
+            history, *last = recurrent_layer(ops.lstm, x, *weights, states=start, backwards=backwards, cell_clip=clip)
+            return history, *like(last, state)
+
+        def step(*values: Value) -> Values:
+            given, (h, c) = dict(zip(gates, values)), values[-2:]
+
+            def summed(name: str, c: Value) -> Value:
+                _, recurrent, bias, peephole, norm = gates[name]
+                total = given[name] + (h * recurrent if recurrent.rank == 1 else self.dense(h, recurrent))
+                total = total if peephole is None else total + c * peephole
+                total = total if norm is None else ops.layer_norm(total, norm, epsilon=1e-8)
+                return total if bias is None else total + bias
+
+            kept = ops.sigmoid(summed("f", c))
+            admitted = ops.sigmoid(summed("i", c)) if "i" in gates else 1 - kept
+            c = _clipped(kept * c + admitted * self.activate(summed("c", c)), self.cell_clip)
+            shown = ops.sigmoid(summed("o", c)) * self.activate(c)
+            if cell.projection is None:
+                return shown, c
+            return _clipped(self.dense(shown, cell.projection, cell.projection_bias), self.projection_clip), c
+
+        (history,), final = scan(step, [self.dense(x, gate.kernel) for gate in gates.values()], start, None, backwards)
+        return history, *like(final, state)
+
+    def rnn(self, x: Value, w: Value, r: Value, bias: Value, h: Value, backwards: bool = False) -> Sequence[Value]:
+        if self.activation in ("TANH", "RELU") and not self.rounding:
+            attrs: dict[str, Any] = {"activations": [(self.activation.capitalize(),)], "backwards": backwards}
+            return recurrent_layer(ops.rnn, x, transposed(w), transposed(r), bias, states=[h], **attrs)
+        given = [self.dense(x, w, bias)]
+        (history,), last = scan(lambda now, h: [self.activate(now + self.dense(h, r))], given, [h], None, backwards)
+        return history, *last
 
 
 def _clipped(x: Value, limit: float) -> Value:
     return ops.clip(x, -limit, limit) if limit > 0 else x
 
 
-def _affine(x: Value, w: Value, bias: Value | None) -> Value:
-    return x @ transposed(w) if bias is None else x @ transposed(w) + bias
-
-
-def _lstm(
-    cell: Cell[Value],
-    x: Value,
-    h: Value,
-    c: Value,
-    activation: str,
-    clips: tuple[float, float],
-    backwards: bool = False,
-) -> Sequence[Value]:
-    """The history of `h`, and the last `h` and `c`, for `x` of [time, batch, features]."""
-    gates, activate = cell.gates, _activation(activation)
-    h, c = (ops.reshape(state, vector(ops.shape(x)[1], -1)) for state in (h, c))
-    is_plain = all(g.peephole is None and g.norm is None and g.recurrent_kernel.rank == 2 for g in gates.values())
-    if is_plain and "i" in gates and cell.projection is None and activation == "TANH":
-        kernel, recurrent, bias = (ops.concat(*parts) for parts in list(zip(*map(gates.get, "iofc")))[:3])
-        weights = transposed(kernel), transposed(recurrent), bias
-        return recurrent_layer(ops.lstm, x, *weights, states=[h, c], backwards=backwards, cell_clip=max(clips[0], 0.0))
-
-    def step(*values: Value) -> Values:
-        given, (h, c) = dict(zip(gates, values)), values[-2:]
-
-        def summed(name: str, c: Value) -> Value:
-            _, recurrent, bias, peephole, norm = gates[name]
-            total = given[name] + (h * recurrent if recurrent.rank == 1 else _affine(h, recurrent, None))
-            total = total if peephole is None else total + c * peephole
-            total = total if norm is None else ops.layer_norm(total, norm, epsilon=1e-8)
-            return total if bias is None else total + bias
-
-        kept = ops.sigmoid(summed("f", c))
-        admitted = ops.sigmoid(summed("i", c)) if "i" in gates else 1 - kept
-        c = _clipped(kept * c + admitted * activate(summed("c", c)), clips[0])
-        h = ops.sigmoid(summed("o", c)) * activate(c)
-        return h if cell.projection is None else _clipped(
-            _affine(h, cell.projection, cell.projection_bias), clips[1]
-        ), c
-
-    (history,), last = scan(step, [_affine(x, g.kernel, None) for g in gates.values()], [h, c], backwards=backwards)
-    return history, *last
-
-
-def like(new: Sequence[Value], old: Sequence[Value]) -> list[Value]:
-    """States in the shapes that their variables have."""
-    return [ops.reshape(x, ops.shape(variable)) for x, variable in zip(new, old)]
-
-
-@tflite.op("UNIDIRECTIONAL_SEQUENCE_LSTM", to=ops.lstm, hints=[*HINTS, "diagonal_recurrent_tensors"])
-def sequence_lstm(
-    x: Value, *others: Any, fused_activation_function: str, cell_clip: float, proj_clip: float, time_major: bool
-) -> Values:
-    check(len(others) >= 19, f"it takes at least 20 inputs, not {len(others) + 1}")
-    cell, (h, c), x = cell_of(others[:17], others[19:]), others[17:19], in_time_order(x, time_major)
-    history, *last = _lstm(cell, x, h, c, fused_activation_function, (cell_clip, proj_clip))
-    return in_time_order(history, time_major), *like(last, (h, c))
-
-
-@tflite.op("LSTM", hints=HINTS)
-def lstm_step(
-    x: Value, *others: Any, fused_activation_function: str, cell_clip: float, proj_clip: float, kernel_type: str
-) -> Values:
-    options: dict[str, Any] = {
-        "fused_activation_function": fused_activation_function,
-        "cell_clip": cell_clip,
-        "proj_clip": proj_clip,
-    }
-    if kernel_type == "BASIC":
-        return _basic_lstm(x, *others)
-    history, *state = sequence_lstm(x[None], *others, time_major=True, **options)
-    return history[0], *state
-
-
-def _basic_lstm(x: Value, h: Value, w: Value, bias: Value, c: Value) -> Values:
-    """It gives `h`, `c` and two tensors that it works in, and also writes the first two over the old ones."""
-    joined = ops.concat(x, h, axis=-1)
-    sums = _affine(joined, w, bias)
-    admitted, candidate, kept, shown = ops.split(sums, [c.length(-1)] * 4, axis=-1)
-    c = ops.sigmoid(admitted) * ops.tanh(candidate) + ops.sigmoid(kept) * c
-    h = ops.sigmoid(shown) * ops.tanh(c)
-    return h, c, joined, sums, h, c
-
-
-def _both_ways(histories: Sequence[Value], time_major: bool, merge_outputs: bool) -> list[Value]:
-    ordered = [in_time_order(history, time_major) for history in histories]
-    return [ops.concat(*ordered, axis=-1)] if merge_outputs else ordered
-
-
 def _second_input(x: Value, auxiliary: Sequence[Value | None]) -> Value:
-    """What the backward layer reads: a second input, where there is one and it has no weights of its own."""
+    """What a backward layer reads: a second input, where there is one and it has no weights of its own."""
     second, *weights = *auxiliary, None
     if any(w is not None and w.type.size != 0 for w in weights):
         raise UnsupportedError("weights for an auxiliary input are not supported")
     return x if second is None else second
 
 
-@tflite.op("BIDIRECTIONAL_SEQUENCE_LSTM", to=ops.lstm, hints=HINTS)
-def bidirectional_lstm(
+def _in_directions(runs: Sequence[Sequence[Value]], time_major: bool, merge_outputs: bool) -> Values:
+    """The outputs and then the states, from each direction's history and states."""
+    histories = [in_time_order(run[0], time_major) for run in runs]
+    outputs = [ops.concat(*histories, axis=-1)] if merge_outputs else histories
+    return *outputs, *(state for run in runs for state in run[1:])
+
+
+@tflite.op("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM", to=ops.lstm, hints=_HINTS)
+def lstm(
     x: Value,
     *others: Any,
+    node: SourceNode,
     fused_activation_function: str,
     cell_clip: float,
     proj_clip: float,
-    time_major: bool,
-    merge_outputs: bool,
+    time_major: bool = True,
+    merge_outputs: bool = False,
+    kernel_type: str = "FULL",
+    rounding: Rounding = None,
 ) -> Values:
-    check(len(others) >= 38, f"it takes at least 39 inputs, not {len(others) + 1}")
-    histories, states = [], []
-    for side, data in enumerate([x, _second_input(x, others[38:])]):
-        cell, (h, c) = cell_of(others[17 * side : 17 * side + 17]), others[34 + 2 * side : 36 + 2 * side]
-        data, clips = in_time_order(data, time_major), (cell_clip, proj_clip)
-        history, *last = _lstm(cell, data, h, c, fused_activation_function, clips, backwards=bool(side))
-        histories.append(history)
-        states += like(last, (h, c))
-    return *_both_ways(histories, time_major, merge_outputs), *states
+    """LSTM is one step."""
+    layer, is_both = _Layer(fused_activation_function, rounding, cell_clip, proj_clip), node.op.startswith("BI")
+    if kernel_type == "BASIC":
+        return _basic_lstm(layer, x, *others)
+    check(len(others) >= (least := 38 if is_both else 19), f"it takes {least + 1} inputs, not {len(others) + 1}")
+    if node.op == "LSTM":
+        history, *state = layer.lstm(x[None], cell_of(others[:17], others[19:]), others[17:19])
+        return history[0], *state
+    if is_both:
+        sides = [(x, cell_of(others[:17]), others[34:36])]
+        sides += [(_second_input(x, others[38:]), cell_of(others[17:34]), others[36:38])]
+    else:
+        sides = [(x, cell_of(others[:17], others[19:]), others[17:19])]
+    runs = [layer.lstm(in_time_order(x, time_major), cell, state, i > 0) for i, (x, cell, state) in enumerate(sides)]
+    return _in_directions(runs, time_major, merge_outputs)
 
 
-def _rnn(x: Value, w: Value, r: Value, bias: Value, h: Value, activation: str, backwards: bool = False) -> Values:
-    if activation in ("TANH", "RELU"):
-        attrs: dict[str, Any] = {"activations": [(activation.capitalize(),)], "backwards": backwards}
-        return tuple(recurrent_layer(ops.rnn, x, transposed(w), transposed(r), bias, states=[h], **attrs))
-    (history,), last = scan(
-        lambda given, h: [activated(given + h @ transposed(r), activation)], [_affine(x, w, bias)], [h], None, backwards
-    )
-    return history, *last
+def _basic_lstm(layer: _Layer, x: Value, h: Value, w: Value, bias: Value, c: Value) -> Values:
+    """It gives `h`, `c` and two tensors that it works in, and also writes the first two over the old ones."""
+    sums = layer.dense(joined := ops.concat(x, h, axis=-1), w, bias)
+    admitted, candidate, kept, shown = ops.split(sums, [c.length(-1)] * 4, axis=-1)
+    c = ops.sigmoid(admitted) * ops.tanh(candidate) + ops.sigmoid(kept) * c
+    h = ops.sigmoid(shown) * ops.tanh(c)
+    return h, c, joined, sums, h, c
 
 
-@tflite.op("RNN", hints=HINTS)
-def rnn_step(x: Value, w: Value, r: Value, bias: Value, h: Value, *, fused_activation_function: str) -> Values:
-    h = _activation(fused_activation_function)(_affine(x, w, bias) + _affine(h, r, None))
-    return h, h
-
-
-@tflite.op("UNIDIRECTIONAL_SEQUENCE_RNN", to=ops.rnn, hints=HINTS)
-def sequence_rnn(
-    x: Value, w: Value, r: Value, bias: Value, h: Value, *, fused_activation_function: str, time_major: bool
+@tflite.op("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", to=ops.rnn, hints=_HINTS)
+def rnn(
+    x: Value,
+    *others: Any,
+    node: SourceNode,
+    fused_activation_function: str,
+    time_major: bool = True,
+    merge_outputs: bool = False,
+    rounding: Rounding = None,
 ) -> Values:
-    history, last = _rnn(in_time_order(x, time_major), w, r, bias, h, fused_activation_function)
-    return in_time_order(history, time_major), last
-
-
-@tflite.op("BIDIRECTIONAL_SEQUENCE_RNN", to=ops.rnn, hints=HINTS)
-def bidirectional_rnn(
-    x: Value, *others: Any, fused_activation_function: str, time_major: bool, merge_outputs: bool
-) -> Values:
-    check(len(others) >= 8, f"it takes at least 9 inputs, not {len(others) + 1}")
-    sides = (x, others[:4], False), (_second_input(x, others[8:]), others[4:8], True)
-    histories, states = zip(
-        *(
-            _rnn(in_time_order(data, time_major), w, r, bias, h, fused_activation_function, backwards)
-            for data, (w, r, bias, h), backwards in sides
-        )
-    )
-    return *_both_ways(histories, time_major, merge_outputs), *states
+    """Each direction has its weights for the input and for the state, a bias, and the state. RNN is one step."""
+    layer = _Layer(fused_activation_function, rounding)
+    if node.op == "RNN":
+        h = layer.rnn(x[None], *others)[1]
+        return h, h
+    sides = [(x, others[:4]), (_second_input(x, others[8:]), others[4:8])][: 1 + node.op.startswith("BI")]
+    runs = [layer.rnn(in_time_order(x, time_major), w, r, b, h, i > 0) for i, (x, (w, r, b, h)) in enumerate(sides)]
+    return _in_directions(runs, time_major, merge_outputs)
 
 
 def remembered(state: Value, features: Value, memory: int) -> Value:
@@ -225,11 +203,20 @@ def by_unit(products: Value, rank: int) -> Value:
     return ops.reduce_sum(ops.reshape(products, [0, -1, rank * products.length(2)], copy_zeros=True), [2])
 
 
-@tflite.op("SVDF", hints=HINTS)
+@tflite.op("SVDF", hints=_HINTS)
 def svdf(
-    x: Value, w: Value, over_time: Value, bias: Value | None, state: Value, *, rank: int, fused_activation_function: str
+    x: Value,
+    w: Value,
+    over_time: Value,
+    bias: Value | None,
+    state: Value,
+    *,
+    rank: int,
+    fused_activation_function: str,
+    rounding: Rounding = None,
 ) -> Values:
     """A filter over the features, and then one over the last few of its results."""
-    history = remembered(state, _affine(as_rows(x, w.length(1)), w, None), over_time.length(1))
+    layer = _Layer(fused_activation_function, rounding)
+    history = remembered(state, layer.dense(as_rows(x, w.length(1)), w), over_time.length(1))
     y = by_unit(history * over_time, rank)
-    return _activation(fused_activation_function)(y if bias is None else y + bias), *like([history], [state])
+    return layer.activate(y if bias is None else y + bias), *like([history], [state])

@@ -108,16 +108,11 @@ class Builder:
         if integer and integer.function is on_codes:
             exact = self._by_row(row, operator, inputs)
             return self._with_pairs(exact, row, operator, inputs) if _keeps_quantization(operator) else exact
-        if _is_hybrid(operator) or not integer:
-            return self._hybrid(row, operator, _dequantized(operator, inputs))
         coded = [Coded(x, t.quantization) if t and t.quantization else x for t, x in zip(operator.inputs, inputs)]
-        return self._with_pairs(self._by_row(integer, operator, coded), row, operator, inputs)
-
-    def _hybrid(self, row: Row, operator: Operator, floats: list[Any]) -> list[Any]:
-        plain = self._by_row(row, operator, floats)
-        if operator.is_custom or (hybrid := tflite.find(operator.op, domain=HYBRID)) is None:
-            return plain
-        return list(map(helpers.bit_exact, self._by_row(hybrid, operator, floats), plain))
+        special = tflite.find(operator.op, domain=HYBRID) if _is_hybrid(operator) else integer
+        if special is None or operator.is_custom:
+            return self._by_row(row, operator, _dequantized(operator, inputs))
+        return self._with_pairs(self._by_row(special, operator, coded), row, operator, inputs)
 
     def _with_pairs(self, exact: list[Value], row: Row, operator: Operator, inputs: list[Any]) -> list[Value]:
         """Each result, with what it means: the op's plain row, between `dequantize` and `quantize`."""
@@ -137,8 +132,10 @@ class Builder:
         elif not operator.is_custom and operator.op in schema.OPTIONS:
             context |= schema.defaults(schema.OPTIONS[operator.op])
         options = {name: tuple(x.tolist()) if isinstance(x, np.ndarray) else x for name, x in options.items()}
+        if "options" in row.keywords:
+            options, context = {}, context | {"options": options}
         returned = row.apply(SourceNode(*operator.origin, len(operator.outputs)), given, options, context)
-        results = [] if returned is None else [returned] if isinstance(returned, Value | Handle) else list(returned)
+        results = [returned] if isinstance(returned, Value | Handle) else list(returned or ())
         if len(results) < len(operator.outputs):
             raise ModelError(f"it has {len(operator.outputs)} outputs, but gives {len(results)}")
         return [x if isinstance(x, Handle) else as_value(x) for x in results]
