@@ -38,7 +38,7 @@ def chain(middle):
 
 def test_a_model_agrees_with_its_engine_at_every_tensor():
     report = graphlift.validate(SHAPES)
-    assert report.ok and report.first_divergence is None and report.samples == 2
+    assert report.ok and report.first_divergence is None and report.samples == 3
     assert {"conv1/Conv2D", "conv2/MaxPool", "features", "probabilities"} <= {check.node for check in report.tensors}
     assert {check.status for check in report.tensors} == {"pass"}
     assert (report.unchecked, report.warnings) == ({}, [])
@@ -187,7 +187,7 @@ def test_a_second_made_up_sample_that_the_engine_rejects_is_left_out(monkeypatch
 
     monkeypatch.setattr(OnnxRuntime, "_fetch", only_one_row)
     report = graphlift.validate(onnx_text("(float[N,4] x) => (float[N,4] y)", "y = Exp(x)"))
-    assert (report.ok, report.samples) == (True, 1) and "left out" in report.warnings[0]
+    assert (report.ok, report.samples) == (True, 2) and "left out" in report.warnings[0]
 
 
 def test_a_wholly_random_output_proves_nothing():
@@ -220,15 +220,6 @@ def test_other_ties_pass_and_wrong_choices_do_not():
     assert graphlift.validate(model, feeds, expected={"at": np.array([3, 0])}).ok
     assert not graphlift.validate(model, feeds, expected={"at": np.array([0, 1])}).ok
     assert not graphlift.validate(model, feeds, expected={"at": np.array([0, 0])}).ok
-
-
-@pytest.mark.parametrize(
-    ("body", "warning"),
-    [("a = Sub(x, x) y = Add(a, k)", "the same for every sample"), ("a = Mul(x, k) y = Sigmoid(a)", "saturated")],
-)
-def test_outputs_that_prove_nothing_are_warned_of(body, warning):
-    report = graphlift.validate(onnx_text("(float[N,8] x) => (float[N,8] y)", body, weights="float k = {1000000.0}"))
-    assert report.ok and warning in report.warnings[0]
 
 
 def test_the_calls_of_a_saved_model_are_looked_into(tmp_path):

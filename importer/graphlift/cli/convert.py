@@ -11,6 +11,7 @@ from graphlift.cli.options import (
     Data,
     Inputs,
     Json,
+    MinSnr,
     Model,
     Outputs,
     Pixels,
@@ -31,6 +32,7 @@ from graphlift.formats.record import writers
 if TYPE_CHECKING:
     from graphlift.validation.reports.report import Conversion
 
+_LISTED = 10
 _TARGETS = ", ".join(f"{writer.suffix or 'a folder'} for {writer.title}" for writer in writers())
 
 
@@ -49,11 +51,13 @@ def convert(
     state: Annotated[
         bool, Option("--state", help="Write the state as inputs and outputs, and its first values as OUT.state.npz.")
     ] = False,
+    float16: Annotated[bool, Option("--float16", help="Halve the precision, wherever the samples allow.")] = False,
     verify: Annotated[bool, Option(help="Run both files and compare them, before OUT is replaced.")] = True,
     data: Data = None,
     pixels: Pixels = None,
     rtol: Rtol = None,
     atol: Atol = None,
+    min_snr: MinSnr = None,
     inputs: Inputs = None,
     outputs: Outputs = None,
     shape: Shape = None,
@@ -70,6 +74,8 @@ def convert(
             select(model, inputs, outputs, shape, signature, tags, plugin).load(),
             out,
             data_set(data, pixels),
+            float16=float16,
+            min_snr=min_snr,
             verify=verify,
             rtol=rtol,
             atol=atol,
@@ -86,9 +92,12 @@ def convert(
         )
     if json:
         written = report.written and str(report.written)
-        show_json({"written": written, "names": report.names, "report": report.to_json() if verify else None})
+        kept = {"in_float32": report.in_float32} if float16 else {}
+        show_json({"written": written, "names": report.names, **kept, "report": report.to_json() if verify else None})
     else:
         _show(report, verify)
+    for warning in () if verify else report.warnings:
+        say(f"warning: {warning}")
     if not report.written:
         say(f"{Path(out)} was not written, because its results differ; --no-verify writes it all the same")
         raise Exit(1)
@@ -98,8 +107,13 @@ def _show(report: "Conversion", is_verified: bool) -> None:
     if not report.written:
         show(str(report))
         return
-    show(f"wrote {report.written}")
+    show(f"wrote {report.written}" + f" and {report.state_file}" * bool(report.state_file))
     lines = [(side, name, type, f"was {old}" if old != name else "") for side, name, type, old in report.interface()]
     show(table("", lines).lstrip("\n"))
+    if kept := list(report.in_float32.items()):
+        more = [(f"and {len(kept) - _LISTED} more", "--json lists them all")] * (len(kept) > _LISTED)
+        show(table("kept in float32:", kept[:_LISTED] + more))
+    if report.half_snr is not None:
+        show(f"with each float16 result rounded, as on a GPU, the signal-to-noise ratio is {report.half_snr:.1f} dB")
     if is_verified:
         show(f"verified: {report}" if report.ok else f"NOT VERIFIED: {report}")

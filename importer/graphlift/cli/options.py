@@ -56,6 +56,9 @@ Rtol = Annotated[
 Atol = Annotated[
     float | None, Option(min=0, metavar="X", help="Absolute tolerance. By default rtol × the largest value / 10.")
 ]
+MinSnr = Annotated[
+    float | None, Option(min=0, metavar="DB", help="The least signal-to-noise ratio of a lossy model. By default 20.")
+]
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,14 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from graphlift.api.cut import Shapes
 from graphlift.api.graph import Graph, cut_of, load, source_of
 from graphlift.api.saving import staged, write, writer_for
+from graphlift.api.state import state_notice
 from graphlift.data.batching.streaming import checked_feeds, own_feeds
 from graphlift.data.feeds.made_up import NoSamplesError
 from graphlift.data.feeds.samples import DataSet
@@ -19,12 +21,13 @@ from graphlift.errors import GraphliftError, InputError, MismatchError, in_file
 from graphlift.formats.files import release_large_files
 from graphlift.formats.opening import open_source
 from graphlift.formats.record import writers
-from graphlift.validation.adapting import ADAPTERS, Adapted, adapted, save_first_state
-from graphlift.validation.comparing.model_pair import Criteria, ModelPair, paired
+from graphlift.validation.adapting import ADAPTERS, Adapted, adapted, save_first_state, state_path
+from graphlift.validation.comparing.model_pair import Criteria, pair_of
 from graphlift.validation.comparing.pairing import TensorPairing
-from graphlift.validation.engines.engine import EngineError, Graphlift, best_engine
+from graphlift.validation.engines.engine import Engine, EngineError, Graphlift, best_engine
+from graphlift.validation.halving import halved
 from graphlift.validation.reports.report import Conversion, Report
-from graphlift.validation.sampling import check_samples
+from graphlift.validation.sampling import Samples
 
 
 def convert(
@@ -37,9 +40,11 @@ def convert(
     shapes: Shapes | None = None,
     signature: str | None = None,
     tags: Sequence[str] | str | None = None,
+    float16: bool = False,
     verify: bool = True,
     rtol: float | None = None,
     atol: float | None = None,
+    min_snr: float | None = None,
     **options: Any,
 ) -> Conversion:
     """Write a model in the format that the suffix of `target` asks for, and compare the new file with its source.
@@ -47,17 +52,24 @@ def convert(
     `source` is a `Graph`, or what `load` takes. `feeds` is as for `validate`. `options` are the command's other flags,
     such as `opset=17` or `inputs_as_nchw=["image"]`. A file whose results differ is not written.
     """
-    criteria, writer = Criteria(rtol, atol), writer_for(target)
+    criteria, writer = Criteria.of(rtol, atol, float16, min_snr), writer_for(target)
     if unknown := options.keys() - ADAPTERS.keys() - {name for each in writers() for name in each.options}:
         raise InputError(f"convert has no option {min(unknown)!r}")
     if isinstance(source, Graph) and any((inputs, outputs, shapes, signature, tags)):
         raise InputError("a Graph is converted as it is: give inputs, outputs, shapes, signature and tags to load")
     graph = source if isinstance(source, Graph) else load(source, inputs, outputs, shapes, signature, tags)
     data = None if feeds is None else DataSet(feeds)
-    report = Report("its source", Path(target).name)
+    samples, report, half = Samples(data), Report("its source", Path(target).name), None
     with in_file(source_of(graph).path):
         model = adapted(_with_ranks_of(data, graph) if data else graph, options)
         for_writer = {name: value for name, value in options.items() if name not in ADAPTERS}
+        if float16 and "float16" in writer.options:  # a format that only stores its weights so
+            for_writer["float16"] = True
+        elif criteria.min_snr is not None:
+            half = halved(
+                model.graph, (_adapted_feeds(model, x) for x in samples.feeds(model.original)), criteria.min_snr
+            )
+            model = replace(model, graph=half.graph)
         try:
             with contextlib.suppress(MismatchError), staged(Path(target), source_of(graph)) as draft:
                 written = write(model.graph, draft, writer, **for_writer)
@@ -65,16 +77,34 @@ def convert(
                 names = _written_names(model, written)
                 if verify:
                     release_large_files()
-                    report = _verify(model, draft, names, data, criteria)
+                    report = _verify(model, draft, names, samples, criteria, options)
                     if report.verdict == "differ":
                         report.raise_for_mismatch()  # which discards the draft
         except GraphliftError as error:
             error.file = os.fspath(target) if error.file and ".graphlift-" in error.file else error.file
             raise
+    if not model.first_state and (notice := state_notice(graph, "writes the state as inputs and outputs")):
+        report.warnings.append(notice)
+    if half and half.snr < (criteria.min_snr or 0):
+        report.warnings.append(f"where every node really rounds to float16, an output keeps only {half.snr:.0f} dB")
     sides = {"input": model.graph.inputs, "output": model.graph.outputs}
     types = {side: {written[name]: str(x.type) for name, x in values.items()} for side, values in sides.items()}
     path = None if report.verdict == "differ" else Path(target)
-    return Conversion(**vars(report), written=path, names=names, _types=types)
+    state_file = state_path(path) if path and model.first_state else None
+    return Conversion(
+        **vars(report),
+        written=path,
+        state_file=state_file,
+        names=names,
+        in_float32=half.kept if half else {},
+        half_snr=half.snr if half else None,
+        _types=types,
+    )
+
+
+def _adapted_feeds(model: Adapted, feeds: Mapping[str, Any]) -> dict[str, Any]:
+    laid_out = {name: x.transpose(model.layouts[name]) if name in model.layouts else x for name, x in feeds.items()}
+    return {model.renamed.get(name, name): feed for name, feed in laid_out.items()} | dict(model.first_state)
 
 
 def _with_ranks_of(data: DataSet, graph: Graph) -> Graph:
@@ -92,25 +122,41 @@ def _written_names(model: Adapted, written: Mapping[str, str]) -> dict[str, str]
     return {before.get(name, name): spelled for name, spelled in written.items()}
 
 
-def _verify(model: Adapted, path: Path, names: Mapping[str, str], data: DataSet | None, criteria: Criteria) -> Report:
+def _verify(
+    model: Adapted,
+    path: Path,
+    names: Mapping[str, str],
+    samples: Samples,
+    criteria: Criteria,
+    options: Mapping[str, Any],
+) -> Report:
     """Each file runs in its own engine where that is installed and able to, and otherwise in graphlift."""
     graph, converted, notes = model.original, open_source(path), list[str]()
-    pairing = TensorPairing(source_of(graph), converted, names)
-    other, inputs, outputs = paired(graph, converted, pairing)
     is_edited = bool(cut_of(graph).bound)  # its engine would not see the replaced weights
-    reference, candidate = Graphlift(graph) if is_edited else best_engine(graph, notes), best_engine(other, notes)
-    candidate.load()
-    if not all(candidate.can_pass(value.dtype) for value in (other.inputs | other.outputs).values()):
-        notes.append(f"{candidate.name} cannot pass these dtypes to or from Python, so graphlift ran the new file")
-        candidate = Graphlift(other)
-    layouts = {new: model.layouts[old] for new, old in (inputs | outputs).items() if old in model.layouts}
-    sides = ModelPair(reference, candidate, inputs, outputs, pairing, criteria, layouts)
+    reference = Graphlift(graph) if is_edited else best_engine(graph, notes)
+    pairing = TensorPairing(source_of(graph), converted, names)
+    sides = pair_of(reference, converted, pairing, partial(_started, notes=notes), criteria)
+    paired = sides.inputs | sides.outputs
+    sides.layouts = {new: model.layouts[old] for new, old in paired.items() if old in model.layouts}
+    check = partial(
+        samples.check, every_tensor=False, state=bool(model.first_state), joined=bool(options.get("open_batch"))
+    )
     try:
-        report = check_samples(sides, data, every_tensor=False)
+        report = check(sides)
     except NoSamplesError as error:
-        report = Report(str(reference), str(candidate), warnings=[error.cause])
+        report = Report(str(reference), str(sides.candidate), warnings=[error.cause])
     except EngineError as error:
         notes.append(f"for the source, graphlift stood in: {error.cause}")
-        report = check_samples(replace(sides, reference=Graphlift(graph)), data, every_tensor=False)
+        report = check(replace(sides, reference=Graphlift(graph)))
     report.warnings += dict.fromkeys(notes)
     return report
+
+
+def _started(graph: Graph, notes: list[str]) -> Engine:
+    """The engine for a file that has just been written, which it must accept."""
+    engine = best_engine(graph, notes)
+    engine.load()
+    if all(engine.can_pass(value.dtype) for value in (graph.inputs | graph.outputs).values()):
+        return engine
+    notes.append(f"{engine.name} cannot pass these dtypes to or from Python, so graphlift ran the new file")
+    return Graphlift(graph)

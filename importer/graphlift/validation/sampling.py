@@ -2,64 +2,115 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import cycle, islice
 from typing import Any
+
+import numpy as np
 
 from graphlift.api.feeds import as_feed
 from graphlift.api.graph import Graph, cut_of, source_of
+from graphlift.api.state import state_notice
 from graphlift.data.batching.batches import Batch
-from graphlift.data.batching.streaming import Streaming, blaming
-from graphlift.data.feeds.made_up import NoSamplesError, seeded_samples
+from graphlift.data.batching.streaming import Streaming, blaming, checked_feeds, own_feeds
+from graphlift.data.feeds.made_up import NoSamplesError, SampleMaker, seeded_samples
 from graphlift.data.feeds.samples import DataSet, Sample, by_name
 from graphlift.errors import in_file
 from graphlift.ir.types import compatible
-from graphlift.validation.comparing.checking import Checker, Outcome, candidate_outputs
+from graphlift.validation.comparing.checking import Checker, Outcome, ToleranceChecker, candidate_outputs
+from graphlift.validation.comparing.lossy import LossChecker
 from graphlift.validation.comparing.model_pair import ModelPair
+from graphlift.validation.comparing.sequences import check_calls, check_joined
 from graphlift.validation.engines.engine import EngineError, Recorded
 from graphlift.validation.reports.report import Report
 
-
-def check_samples(
-    sides: ModelPair,
-    data: DataSet | list[Sample] | None,
-    *,
-    every_tensor: bool,
-    seed: int = 0,
-    how: Streaming | None = None,
-) -> Report:
-    """Compare the two sides on `data` or, without any, on made-up samples.
-
-    Raises EngineError where the reference cannot run, and NoSamplesError where no made-up sample suits the model.
-    """
-    checker, how = Checker(sides, every_tensor), how or Streaming()
-    if data is None:
-        _check_made_up(checker, sides, seed, how)
-    else:
-        _check_all(checker, sides, data, how)
-    return checker.finish()
+_CALLS = 3  # in a row, or joined in one batch
 
 
-def _check_made_up(checker: Checker, sides: ModelPair, seed: int, how: Streaming) -> None:
-    """A made-up sample may be invalid in a way that only the engine notices. It is then left out."""
-    with in_file(source_of(sides.reference.graph).path):
-        samples = seeded_samples(_fitting_both(sides), seed)
-    refusals = []
-    for sample in samples:
+class Samples:
+    """The user's data or, without any, samples that are made up to suit both sides."""
+
+    def __init__(self, data: DataSet | list[Sample] | None, seed: int = 0, how: Streaming | None = None) -> None:
+        self._data, self._seed, self._how = data, seed, how or Streaming()
+
+    def check(self, sides: ModelPair, *, every_tensor: bool, state: bool = False, joined: bool = False) -> Report:
+        """`state` also compares calls in a row, and `joined` gives the candidate several samples as one batch.
+
+        Raises EngineError where the reference cannot run, and NoSamplesError where no made-up sample suits the model.
+        """
+        graph = sides.reference.graph
+        checker = (LossChecker if sides.criteria.is_lossy else ToleranceChecker)(sides, every_tensor)
+        with in_file(source_of(graph).path):
+            maker = SampleMaker(_fitting_both(sides), self._seed) if self._data is None else None
+            has_state = bool(state_notice(graph, ""))
+        if maker:
+            _check_made_up(checker, maker, self._how)
+        else:
+            _check_all(checker, self._data or [], self._how)
+        with in_file(source_of(graph).path):
+            report = checker.finish()
+            report.has_state = has_state
+            if state and has_state and report.verdict != "differ":
+                check_calls(sides, maker.alike(_CALLS) if maker else self._in_turn(graph), report)
+            if joined and report.verdict != "differ":
+                check_joined(sides, maker.alike(_CALLS) if maker else self._alike(graph), report)
+        return report
+
+    def feeds(self, graph: Graph) -> Iterator[dict[str, Any]]:
+        """Those that a lossy comparison starts from."""
+        samples = seeded_samples(graph, self._seed) if self._data is None else self._data
+        return (batch.feeds for batch in self._how.batches(graph, (replace(x, expected={}) for x in samples)))
+
+    def _in_turn(self, graph: Graph) -> Iterator[dict[str, Any]]:
+        """The user's samples, from the start again if there are too few."""
+        data = self._data or []
+        samples = data if len(data) >= _CALLS else islice(cycle(data), _CALLS)
+        return (checked_feeds(graph, own_feeds(graph, sample)) for sample in samples)
+
+    def _alike(self, graph: Graph) -> list[dict[str, Any]]:
+        """A few feeds of the sizes of the user's first. Equal ones would not show results that mix."""
+        first = next(self._in_turn(graph))
+        shapes = {name: feed.shape for name, feed in first.items() if isinstance(feed, np.ndarray)}
         try:
-            _check_all(checker, sides, [sample], how)
+            return [first, *SampleMaker(Graph(cut_of(graph).specialized(shapes, {})), self._seed).alike(_CALLS - 1)]
+        except NoSamplesError:
+            return [first] * _CALLS
+
+
+def _check_made_up(checker: Checker, maker: SampleMaker, how: Streaming) -> None:
+    """A made-up sample may be invalid in a way that only the engine notices. It is then left out."""
+    refusals = []
+    for sample in _made_up(checker, maker):
+        try:
+            _check_all(checker, [sample], how)
         except EngineError as error:
             refusals.append((sample, error))
     if not checker.report.samples:
         sample, refusal = refusals[0]
-        if _suits_neither(sides, sample.feeds):
+        if _suits_neither(checker.sides, sample.feeds):
             raise NoSamplesError(f"the made-up inputs suit neither file; give --data: {refusal.cause}")
         raise refusal
     checker.report.warnings += [f"{sample.label} was left out: {error.cause}" for sample, error in refusals[:1]]
+    if checker.sides.criteria.is_lossy:
+        checker.report.warnings.append("the noise depends on the inputs, and these were made up; give real --data")
 
 
-def _check_all(checker: Checker, sides: ModelPair, samples: DataSet | list[Sample], how: Streaming) -> None:
+def _made_up(checker: Checker, maker: SampleMaker) -> Iterator[Sample]:
+    """The usual samples, and then any others that make an output change or take another branch."""
+    # A lossy model is made for a range of inputs, and is not expected to get whole numbers exactly right.
+    yield from maker.usual(with_whole_numbers=not checker.sides.criteria.is_lossy)
+    further = maker.further()
+    while checker.report.samples and not (checker.report.first_divergence or checker.coverage.is_complete):
+        if (trial := next(further, None)) is None:
+            return
+        if checker.coverage.would_grow(trial.feeds, trial.results):
+            yield maker.sample(trial)
+
+
+def _check_all(checker: Checker, samples: DataSet | list[Sample], how: Streaming) -> None:
+    sides = checker.sides
     graph, is_recorded = sides.reference.graph, isinstance(sides.reference, Recorded)
     named = (replace(sample, expected=_own_expected(graph, sample) if is_recorded else {}) for sample in samples)
     batches = how.batches(_with_pinned_rows(sides), named)

@@ -20,31 +20,31 @@ _PIXEL_SCALE = 100  # an input that is first divided by more than this is taken 
 
 @dataclass
 class InputRoles:
-    rows: int | None = None  # of the smallest table that it indexes
+    table_size: int | None = None  # the length of the smallest table that it indexes
     is_pixels: bool = False
     values: list[Any] = field(default_factory=list)  # that it is compared with or looked up among, or decodes
     sizes: list[int] = field(default_factory=list)  # of the weights that it first meets, or that it is reshaped to
 
 
-def uses_of(graph: Graph) -> dict[str, InputRoles]:
+def roles_of(graph: Graph) -> dict[str, InputRoles]:
     readers: dict[Value, list[Node]] = {}
     for node in graph.walk():
         for value in dict.fromkeys(node.operands):
             readers.setdefault(value, []).append(node)
-    return {name: _uses(value, readers) for name, value in graph.inputs.items()}
+    return {name: _roles(value, readers) for name, value in graph.inputs.items()}
 
 
-def _uses(start: Value, readers: Mapping[Value, Sequence[Node]]) -> InputRoles:
-    uses, seen, pending = InputRoles(), {start}, [start]
+def _roles(start: Value, readers: Mapping[Value, Sequence[Node]]) -> InputRoles:
+    roles, seen, pending = InputRoles(), {start}, [start]
     while pending:
         value = pending.pop()
         for node in readers.get(value, ()):
             for position in (position for position, x in enumerate(node.inputs) if x is value):
-                _note(uses, node, position)
+                _note(roles, node, position)
                 fresh = [x for x in _passed_on(node, position) if x not in seen]
                 seen.update(fresh)
                 pending += fresh
-    return uses
+    return roles
 
 
 def _passed_on(node: Node, position: int) -> Iterator[Value]:
@@ -56,24 +56,24 @@ def _passed_on(node: Node, position: int) -> Iterator[Value]:
         yield from node.outputs
 
 
-def _note(uses: InputRoles, node: Node, position: int) -> None:
+def _note(roles: InputRoles, node: Node, position: int) -> None:
     others = [x for index, x in enumerate(node.inputs) if index != position and x is not None]
     known = [x.static for x in others if x.static is not None and x.static.size]
-    rows: Any = None
+    length: Any = None
     if node.op is ops.gather and position == 1 and others[0].shape:
-        rows = others[0].shape[node.attrs["axis"]]
+        length = others[0].shape[node.attrs["axis"]]
     elif node.op is ops.one_hot and position == 0 and others[0].static is not None:
-        rows = int(others[0].static.min(initial=1 << 30))
+        length = int(others[0].static.min(initial=1 << 30))
     elif node.op in (ops.equal, ops.find_keys) and known:
-        uses.values += known[0].ravel()[:64].tolist()
+        roles.values += known[0].ravel()[:64].tolist()
     elif node.op in (ops.multiply, ops.divide) and known and known[0].size <= 4 and dtypes.kind(known[0].dtype) == "f":
         factor = float(np.abs(known[0]).max())
-        uses.is_pixels |= factor > _PIXEL_SCALE if node.op is ops.divide else 0 < factor < 1 / _PIXEL_SCALE
+        roles.is_pixels |= factor > _PIXEL_SCALE if node.op is ops.divide else 0 < factor < 1 / _PIXEL_SCALE
     elif node.op is ops.reshape and position == 0:
-        uses.sizes.insert(0, math.prod(dim for dim in others[0].entries() or () if isinstance(dim, int) and dim > 0))
+        roles.sizes.insert(0, math.prod(dim for dim in others[0].entries() or () if isinstance(dim, int) and dim > 0))
     elif position == 0 and node.operands[0].dtype == dtypes.STRING:
-        uses.values += files_for(node)
-    if isinstance(rows, int) and rows:
-        uses.rows = min(rows, uses.rows or rows)
+        roles.values += files_for(node)
+    if isinstance(length, int) and length:
+        roles.table_size = min(length, roles.table_size or length)
     weights = [x for x in others if dtypes.kind(x.dtype) == "f"]
-    uses.sizes += [dim for x in weights for dim in x.shape or () if isinstance(dim, int) and 1 < dim <= 4096]
+    roles.sizes += [dim for x in weights for dim in x.shape or () if isinstance(dim, int) and 1 < dim <= 4096]

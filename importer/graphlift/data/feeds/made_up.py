@@ -1,91 +1,169 @@
-"""Seeded feeds that suit a graph. Sizes are tried in turn, until the graph runs on them."""
+"""Seeded samples that suit a graph. Sizes are tried in turn, until the graph runs on them."""
 
 from __future__ import annotations
 
 import itertools
 import math
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlift import ir
+from graphlift import ir, ops
 from graphlift.api.graph import Graph, cut_of
-from graphlift.data.feeds.input_roles import InputRoles, uses_of
+from graphlift.data.feeds.input_roles import InputRoles, roles_of
+from graphlift.data.feeds.made_up_values import DECODER_MASK, RANGES, Recipe, feed_for, shape_for
 from graphlift.data.feeds.samples import Sample
-from graphlift.errors import InputError, LimitError, NotStaticError, OpError, RunError
-from graphlift.ir import Array, Type, coming_from, dtypes
-from graphlift.passes import rewrite
+from graphlift.errors import GraphliftError, InputError, LimitError, OpError, RunError
+from graphlift.ir import coming_from, dtypes
+from graphlift.passes import rewrite, stepping_inputs
 
 _LENGTHS = (16, 32, 64, 128, 224, 512, 8, 4, 3, 2, 1, 1024, 16000)
+_LONGER = (128, 1024, 16000)  # for a model whose results are empty at first
 _RANKS = (2, 4, 3, 1, 0, 5)
 _MOST_ELEMENTS = 1 << 21  # in a tensor whose size was open
 _BLOWN_UP = 1e4  # results this many times larger than other inputs give are outside what a model was made for
 _MOST_TRIES = 150
-_WORDS = (b"the", b"quick brown", b"Fox", b"jumps over", b"42", b"lazy dog")
-
-_SCALAR_NAME = re.compile(r"keep_?prob|drop_?out|learning_(phase|rate)|training", re.IGNORECASE)
-_DECODER_MASK = re.compile(r"^(?!encoder).*mask", re.IGNORECASE)
+_FEW_WEIGHTS = 4096  # in a model that is quick to run on a large batch
+_LARGE_BATCH = 1 << 15  # elements
 
 
 class NoSamplesError(InputError):
     """No made-up inputs suit the model."""
 
 
-class Sizes(NamedTuple):
-    """What open dimensions become: the first is the batch, the last is `width`, and any others are `length`."""
+class Trial(NamedTuple):
+    """Feeds on which the graph runs, and its results."""
 
-    batch: int
-    length: int
-    width: int
-    rank: int  # where that is open too
-    is_mild: bool = False  # whether floats stay between 0 and 1, which suits a logarithm or a root too
-    has_past: bool = False  # whether a mask covers the cached steps of a decoder as well as the new ones
+    recipe: Recipe
+    feeds: dict[str, Any]
+    results: dict[str, Any]
+
+    @property
+    def magnitude(self) -> float:
+        floats = [x for x in self.results.values() if isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.size]
+        return max((float(np.abs(x).max()) if np.isfinite(x).all() else math.inf for x in floats), default=0)
+
+    @property
+    def empty_results(self) -> int:
+        return sum(isinstance(x, np.ndarray) and not x.size for x in self.results.values())
+
+
+class SampleMaker:
+    """Raises NoSamplesError where the graph runs on none of the sizes that it tries."""
+
+    def __init__(self, graph: Graph, seed: int = 0) -> None:
+        self._graph, self._rng = graph, np.random.default_rng(seed)
+        self._imported = attempt if isinstance(attempt := cut_of(graph).attempt, ir.Graph) else None
+        self._roles = roles_of(self._imported) if self._imported else {name: InputRoles() for name in graph.inputs}
+        self._pasts = (False, True) if any(map(DECODER_MASK.search, graph.inputs)) else (False,)
+        self._failure: GraphliftError | None = None  # the first
+        self._numbers = itertools.count(1)
+        self._first = self._tamed(self._lengthened(self._first_that_runs()))
+
+    def usual(self, with_whole_numbers: bool = True) -> list[Sample]:
+        """A plain sample, one of other sizes with flags on, and one of whole numbers, as far as the graph allows."""
+        plain = self._first.recipe
+        varied = plain._replace(is_plain=False)
+        second = self._any_of([_resized(varied, 2, plain.length * 2), varied._replace(batch=2), varied])
+        whole = self._whole_numbers() if with_whole_numbers else None
+        return [self.sample(trial) for trial in (self._first, second, whole) if trial]
+
+    def alike(self, count: int) -> list[dict[str, Any]]:
+        """Feeds of the first sample's sizes and range, each with other numbers."""
+        others = (self._try(self._first.recipe) or self._first for _ in range(count - 1))
+        return [trial.feeds for trial in (self._first, *others)]
+
+    def further(self) -> Iterator[Trial]:
+        """Other ranges and sizes, for a graph that the usual samples show too little of."""
+        first = self._first.recipe
+        recipes = [first._replace(floats=name, integers=name) for name in RANGES]
+        recipes += [first._replace(batch=8), *(_resized(first, first.batch, length) for length in (2, *_LONGER))]
+        if all(value.type.is_static for value in self._graph.inputs.values()):
+            del recipes[len(RANGES) + 1 :]
+        return filter(None, map(self._try, recipes))
+
+    def sample(self, trial: Trial) -> Sample:
+        numbers = f" ({trial.recipe.floats})" if trial.recipe.floats != self._first.recipe.floats else ""
+        return Sample(f"seeded sample {next(self._numbers)}{numbers}", trial.feeds)
+
+    def _first_that_runs(self) -> Trial:
+        tried = set()
+        for recipe in self._with_pasts(_sizes_to_try(self._roles)):
+            shapes = tuple(shape_for(name, value.type, recipe) for name, value in self._graph.inputs.items())
+            if shapes not in tried and self._is_small(recipe):
+                tried.add(shapes)
+                if trial := self._try(recipe):
+                    return trial
+            if len(tried) > _MOST_TRIES:
+                break
+        cause = f" ({self._failure.node or 'at first'}: {self._failure.cause})" if self._failure else ""
+        raise NoSamplesError(f"no made-up inputs were found that the model runs on{cause}; give --data or --shape")
+
+    def _lengthened(self, trial: Trial) -> Trial:
+        """An empty result shows nothing. Often the data was shorter than a frame."""
+        if not trial.empty_results or all(value.type.is_static for value in self._graph.inputs.values()):
+            return trial
+        longer = (self._try(_resized(trial.recipe, trial.recipe.batch, length)) for length in _LONGER)
+        return next((other for other in longer if other and other.empty_results < trial.empty_results), trial)
+
+    def _tamed(self, trial: Trial) -> Trial:
+        if trial.magnitude <= _BLOWN_UP:
+            return trial
+        milder = self._try(trial.recipe._replace(floats="fractions"))
+        return milder if milder and milder.magnitude < trial.magnitude / _BLOWN_UP else trial
+
+    def _whole_numbers(self) -> Trial | None:
+        """Arithmetic on them is exact, so they fall right on the steps that a fault of rounding tips."""
+        if not any(dtypes.kind(value.dtype) == "f" for value in self._graph.inputs.values()):
+            return None
+        nodes = list(self._imported.walk()) if self._imported else []
+        makes_pixels = any(node.op is ops.cast and node.outputs[0].dtype == np.uint8 for node in nodes)
+        is_pixels = makes_pixels or any(roles.is_pixels for roles in self._roles.values())
+        ranges = [*["whole pixels"] * is_pixels, "whole numbers", "whole numbers from 1", "zeros and ones"]
+        first, batches = self._first.recipe, [self._first.recipe.batch]
+        weights = sum(x.type.size or 0 for node in nodes for x in node.operands if x.is_constant)
+        if weights <= _FEW_WEIGHTS and any(map(stepping_inputs, nodes)):  # few results land on a step, so make many
+            elements = sum(np.size(feed) for feed in self._first.feeds.values() if isinstance(feed, np.ndarray))
+            batches.insert(0, first.batch * max(1, min(1024, _LARGE_BATCH // max(elements, 1))))
+        for floats in ranges:
+            trial = self._any_of(first._replace(floats=floats, batch=batch) for batch in batches)
+            if trial and trial.magnitude <= _BLOWN_UP * max(self._first.magnitude, 1):
+                return trial
+        return None
+
+    def _with_pasts(self, recipes: Iterable[Recipe]) -> Iterator[Recipe]:
+        return (recipe._replace(has_past=has_past) for recipe in recipes for has_past in self._pasts)
+
+    def _any_of(self, recipes: Iterable[Recipe]) -> Trial | None:
+        return next(filter(None, map(self._try, self._with_pasts(recipes))), None)
+
+    def _is_small(self, recipe: Recipe) -> bool:
+        types = {name: value.type for name, value in self._graph.inputs.items() if not value.type.is_static}
+        return all(math.prod(shape_for(name, type, recipe)) <= _MOST_ELEMENTS for name, type in types.items())
+
+    def _try(self, recipe: Recipe) -> Trial | None:
+        if not self._is_small(recipe):
+            return None
+        inputs = self._graph.inputs.items()
+        feeds = {name: feed_for(name, value.type, self._roles[name], recipe, self._rng) for name, value in inputs}
+        try:
+            if self._imported:
+                _check_windows(self._imported, feeds)
+            return Trial(recipe, feeds, self._graph.run(feeds))
+        except (OpError, RunError, InputError, LimitError) as error:
+            self._failure = self._failure or error
+            return None
 
 
 def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
     """Two samples, of different sizes where the graph allows that."""
-    imported = cut_of(graph).attempt
-    uses = {name: InputRoles() for name in graph.inputs} if isinstance(imported, NotStaticError) else uses_of(imported)
-    rng, tried, failures = np.random.default_rng(seed), set(), []
+    return SampleMaker(graph, seed).usual(with_whole_numbers=False)
 
-    def attempt(sizes: Sizes, is_first: bool) -> tuple[dict[str, Any], float] | None:
-        """Feeds on which the graph runs, and the magnitude of its results."""
-        feeds = {n: _feed(n, value.type, uses[n], sizes, is_first, rng) for n, value in graph.inputs.items()}
-        try:
-            if not isinstance(imported, NotStaticError):
-                _check_windows(imported, feeds)
-            results = graph.run(feeds).values()
-        except (OpError, RunError, InputError, LimitError) as error:
-            failures.append(error)
-            return None
-        floats = [x for x in results if isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.size]
-        return feeds, max((float(np.abs(x).max()) if np.isfinite(x).all() else math.inf for x in floats), default=0)
 
-    pasts = (False, True) if any(map(_DECODER_MASK.search, graph.inputs)) else (False,)
-    for sizes in (choice._replace(has_past=has_past) for choice in _choices(uses) for has_past in pasts):
-        shapes = tuple(_shape(name, value.type, sizes) for name, value in graph.inputs.items())
-        is_open = [not value.type.is_static for value in graph.inputs.values()]
-        if shapes in tried or any(math.prod(shape) > _MOST_ELEMENTS for shape in itertools.compress(shapes, is_open)):
-            continue
-        tried.add(shapes)
-        if (first := attempt(sizes, True)) or len(tried) > _MOST_TRIES:
-            break
-    if not first:
-        failure = failures[0] if failures else None
-        cause = f" ({failure.node or 'at first'}: {failure.cause})" if failure else ""
-        raise NoSamplesError(f"no made-up inputs were found that the model runs on{cause}; give --data or --shape")
-    if first[1] > _BLOWN_UP:
-        milder = attempt(sizes._replace(is_mild=True), True)
-        if milder and milder[1] < first[1] / _BLOWN_UP:
-            first, sizes = milder, sizes._replace(is_mild=True)
-    wider = sizes.width * 2 if sizes.width == sizes.length else sizes.width
-    others = sizes._replace(batch=2, length=sizes.length * 2, width=wider), sizes._replace(batch=2), sizes
-    with_pasts = (other._replace(has_past=has_past) for other in others for has_past in pasts)
-    second = next(filter(None, (attempt(other, False) for other in with_pasts)), None)
-    return [Sample(f"seeded sample {i + 1}", {**found[0]}) for i, found in enumerate(filter(None, [first, second]))]
+def _resized(recipe: Recipe, batch: int, length: int) -> Recipe:
+    """A width that was taken from the weights stays."""
+    return recipe._replace(batch=batch, length=length, width=length if recipe.width == recipe.length else recipe.width)
 
 
 def _check_windows(graph: ir.Graph, feeds: Mapping[str, Any]) -> None:
@@ -99,66 +177,10 @@ def _check_windows(graph: ir.Graph, feeds: Mapping[str, Any]) -> None:
                 raise OpError(f"{node.operands[0].type} is too small for its window")
 
 
-def _choices(uses: Mapping[str, InputRoles]) -> Iterator[Sizes]:
-    widths = list(dict.fromkeys(size for found in uses.values() for size in found.sizes))[:4]
+def _sizes_to_try(roles: Mapping[str, InputRoles]) -> Iterator[Recipe]:
+    widths = list(dict.fromkeys(size for found in roles.values() for size in found.sizes))[:4]
     for length, rank in itertools.product(_LENGTHS, _RANKS):
-        yield from (Sizes(1, length, width, rank) for width in (length, *widths))
-        if (length, rank) == (_LENGTHS[0], _RANKS[-1]):  # what needs a second row is found before the sizes grow
-            yield Sizes(2, length, length, _RANKS[0])
-    yield from (Sizes(size, size, size, rank) for size in (*widths, 2, 3, 4) for rank in _RANKS)
-
-
-def _shape(name: str, type: Type, sizes: Sizes) -> tuple[int, ...]:
-    dims = type.shape
-    if dims is None:
-        dims = () if type.dtype == dtypes.BOOL or _SCALAR_NAME.search(name) else (None,) * sizes.rank
-    past = sizes.length if sizes.has_past and _DECODER_MASK.search(name) else 0
-    open_sizes = [sizes.batch, *[sizes.length] * (len(dims) - 2), past + sizes.width]
-    named = [sizes.batch if "batch" in str(dim).lower() else size for dim, size in zip(dims, open_sizes)]
-    return tuple(dim if isinstance(dim, int) else size for dim, size in zip(dims, named))
-
-
-def _feed(name: str, type: Type, uses: InputRoles, sizes: Sizes, is_first: bool, rng: np.random.Generator) -> Any:
-    if not type.nest:
-        return _values(name.lower(), type.with_shape(_shape(name, type, sizes)), uses, sizes, is_first, rng)
-    element = type.element if type.nest[0] in ("list", "optional") else replace(type.element, shape=())
-    items = [_feed(name, element, uses, sizes, is_first, rng) for _ in range(2)]
-    keys = range(2) if type.nest[0] == "map" else _WORDS
-    return items[0] if type.nest[0] == "optional" else items if type.nest[0] == "list" else dict(zip(keys, items))
-
-
-def _values(name: str, type: Type, uses: InputRoles, sizes: Sizes, is_first: bool, rng: np.random.Generator) -> Array:
-    """The first sample is the plainest: flags off, nothing masked."""
-    shape: Any = type.shape
-    kind = dtypes.kind(type.dtype)
-    values: Any
-    if kind == "s":
-        values = rng.choice(np.array([x for x in uses.values if isinstance(x, bytes)] or _WORDS, object), shape)
-    elif "keep_prob" in name or "keepprob" in name:
-        values = np.ones(shape)
-    elif _SCALAR_NAME.search(name) and not shape:
-        values = np.zeros(shape)
-    elif "mask" in name and shape:
-        values = np.broadcast_to(np.arange(shape[-1]) < (shape[-1] if is_first else (3 * shape[-1] + 3) // 4), shape)
-    elif kind == "b":
-        values = rng.random(shape) < 0.5 if math.prod(shape) > 1 else np.full(shape, not is_first)
-    elif uses.rows:
-        values = rng.integers(0, min(uses.rows, dtypes.bounds(type.dtype)[1]), shape)
-    elif kind in "iu":
-        values = _integers(name, type, uses, sizes, rng)
-    elif uses.is_pixels and not sizes.is_mild:
-        values = rng.uniform(0, 255, shape)
-    else:
-        values = rng.uniform(0.1, 0.9, shape) if sizes.is_mild else rng.standard_normal(shape)
-        values = values + 1j * rng.standard_normal(shape) if kind == "c" else values
-    return np.asarray(values, object if kind == "s" else None).astype(type.dtype)
-
-
-def _integers(name: str, type: Type, uses: InputRoles, sizes: Sizes, rng: np.random.Generator) -> Any:
-    shape: Any = type.shape
-    if choices := [x for x in uses.values if isinstance(x, int) and x]:
-        return rng.choice(choices, shape)
-    if "len" in name and len(shape) < 2:
-        return np.full(shape, sizes.length)
-    low, high = dtypes.bounds(type.dtype)
-    return rng.integers(low, high, shape, endpoint=True) if type.dtype.itemsize == 1 else rng.integers(1, 4, shape)
+        yield from (Recipe(1, length, width, rank) for width in (length, *widths))
+        if (length, rank) == (_LENGTHS[0], _RANKS[-1]):  # what needs a batch of two is found before the sizes grow
+            yield Recipe(2, length, length, _RANKS[0])
+    yield from (Recipe(size, size, size, rank) for size in (*widths, 2, 3, 4) for rank in _RANKS)

@@ -13,7 +13,7 @@ from graphlift.validation.comparing.comparison import Tolerance, compare
 from graphlift.validation.engines.observing import Segment, observed_run
 
 # Vectors that these give may have either sign.
-_SIGN_FREE = ("svd", "eigh", "qr")
+_SIGN_FREE = ("svd", "eig", "eigh", "qr")
 _REDRAWS = 24
 _CHOOSING = (ops.top_k, ops.argmax, ops.argmin)
 
@@ -35,12 +35,17 @@ def has_choice(nodes: Sequence[Node]) -> bool:
     return any(node.op in _CHOOSING or node.op.name in _SIGN_FREE for node in nodes)
 
 
-def other_answer(segment: Segment, got: Array, want: Array, tolerance: Tolerance) -> str | None:
+def other_answer(
+    segment: Segment, in_source: Sequence[Node], got: Array, want: Array, tolerance: Tolerance
+) -> str | None:
     """Why `want` is as right as `got`; '' where that cannot be told; None where it is not."""
-    if got.shape != want.shape or not has_choice(segment.nodes):
+    if got.shape != want.shape:
         return None
-    if any(node.op.name in _SIGN_FREE for node in segment.nodes) and got.ndim > 1 and _is_vectors(segment):
+    factoring = next((node for node in (*segment.nodes, *in_source) if node.op.name in _SIGN_FREE), None)
+    if factoring and _is_vectors(got, factoring):
         return "only signs differ, which are free" if compare(np.abs(got), np.abs(want), tolerance).passes else ""
+    if not has_choice(segment.nodes):
+        return None
     seen: dict[Value, Any] = dict(zip((graph := segment.as_graph()).inputs.values(), segment.arrays))
     observed_run(graph, segment.arrays, seen.setdefault)
     for node in (node for node in graph.nodes if node.op in _CHOOSING):
@@ -60,10 +65,9 @@ def other_answer(segment: Segment, got: Array, want: Array, tolerance: Tolerance
     return None
 
 
-def _is_vectors(segment: Segment) -> bool:
+def _is_vectors(result: Array, factoring: Node) -> bool:
     """As against singular values and eigenvalues, which have one dimension less than the matrix."""
-    matrix = next(node for node in segment.nodes if node.op.name in _SIGN_FREE).operands[0]
-    return matrix.shape is None or segment.value.shape is None or segment.value.rank >= matrix.rank
+    return result.ndim >= max(2, len(factoring.operands[0].shape or ()))
 
 
 def _are_positions(indices: Array, length: int, axis: int) -> bool:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from graphlift.ir import Value
+from graphlift.ir.graph import ancestors
 from graphlift.ops.control.control_flow import WHILE
-from graphlift.validation.comparing.comparison import Difference
+from graphlift.validation.comparing.comparison import Difference, Tolerance
+from graphlift.validation.comparing.model_pair import DEFAULT_MIN_SNR
 from graphlift.validation.diagnosing import referee
 from graphlift.validation.diagnosing.ambiguity import has_choice, is_drawn, other_answer
 from graphlift.validation.diagnosing.evidence import Evidence
 from graphlift.validation.engines.observing import Segment
-from graphlift.validation.reports.report import Check, Status
+from graphlift.validation.reports.check import Check, Status
 
 _QUIET = 20  # a difference this many times within the tolerance is ordinary rounding
 _REFEREED = 10  # faults, after which further ones are taken at face value
@@ -28,7 +30,7 @@ def diagnose(evidence: Evidence, outputs: list[Check]) -> Check | None:
         _excuse(evidence, failed)
         fault = next((_likeliest(evidence) or check for check in failed if check.status == "fail"), None)
     if fault and fault.name in evidence.checks:
-        _locate(fault, evidence.segment(fault.name))
+        locate(fault, evidence.segment(fault.name))
     return fault
 
 
@@ -48,7 +50,8 @@ def _classify(evidence: Evidence) -> set[Value]:
                 check.status = "pass" if agrees else "inherited"
             if not agrees and check.status != "fail":
                 segment = evidence.segment(name)
-                if (has_choice(segment.nodes) and check.status != "inherited") or is_drawn(segment):
+                is_choice = has_choice(segment.nodes + evidence.source_nodes(name)) and check.status != "inherited"
+                if is_choice or is_drawn(segment):
                     free.add(value)
     return free
 
@@ -62,36 +65,56 @@ def _explanation(evidence: Evidence, check: Check, is_refereed: bool) -> tuple[S
         return "unchecked", "from random ops"
     if difference.problem or not is_refereed:
         return "fail", ""
-    if (reason := other_answer(segment, evidence.wrong[name], evidence.want[name], tolerance)) is not None:
+    got, want = evidence.wrong[name], evidence.want[name]
+    if (reason := other_answer(segment, evidence.source_nodes(name), got, want, tolerance)) is not None:
         return ("pass", reason) if reason else ("unchecked", "from a basis that is not unique")
-    if referee.is_one_step(difference, segment.nodes):
-        return "rounding", "a few values are quantised one step apart"
     return _ruling(difference, referee.noise(segment.as_graph(), segment.arrays, [tolerance])[0])
 
 
-def _ruling(difference: Difference, noise: Difference) -> tuple[Status, str]:
+def _ruling(difference: Difference, noise: referee.Noise) -> tuple[Status, str]:
     if difference.problem:
         return "fail", ""
-    moved = f"a float64 run moves it by {noise.largest:.3g}"
-    if referee.is_rounding(difference, noise):
-        return "rounding", f"rounding: {moved}"
-    return "fail", f"not rounding: {moved}"
+    if noise.by_rounding(difference):
+        return "rounding", f"rounding: runs that only round differently move it by {noise.rounding.largest:.3g}"
+    if noise.by_levels(difference):
+        return "rounding", "rounding: a few numbers are quantised one level apart"
+    return "fail", f"not rounding: a float64 run moves it by {noise.rounding.largest:.3g}"
 
 
 def _excuse(evidence: Evidence, failed: list[Check]) -> None:
     """Outputs differ although no node is at fault: see whether rounding accounts for it."""
     sides, graph, jump = evidence.sides, evidence.graph, _jump(evidence)
-    tolerances = [sides.output_tolerance(name, evidence.outputs.get(name)) for name in graph.outputs]
-    noises = dict(zip(graph.outputs, referee.noise(graph, evidence.arrays, tolerances)))
+    tolerances = {name: sides.output_tolerance(name, evidence.outputs.get(name)) for name in graph.outputs}
+    noises = dict(zip(graph.outputs, referee.noise(graph, evidence.arrays, list(tolerances.values()))))
     for check in failed:
         assert check.cumulative
         status, check.note = _ruling(check.cumulative, noises[check.name])
-        # If the output agrees when the model is run node by node, an optimisation is to blame and not the jump.
         own = evidence.checks.get(check.name)
-        if status == "fail" and jump and own and own.cumulative and not own.cumulative.passes:
+        if status == "fail" and own and own.cumulative and own.cumulative.passes:
+            status, check.note = _of_optimisations(evidence, check.cumulative, check.note)
+        elif status == "fail" and own and jump:
             status, check.note = "rounding", f"rounding tips a tie or threshold at {jump.node!r}"
+        if status == "rounding" and _tips_an_exact_step(evidence, check.name, tolerances[check.name]):
+            status, check.note = "fail", "a step is tipped that no rounding would tip in the source"
         # A tolerance that the user has set is a demand, whatever the cause of a difference.
-        check.status = status if sides.criteria.rtol is None and sides.criteria.atol is None else "fail"
+        check.status = "fail" if sides.criteria.has_tolerance else status
+
+
+def _of_optimisations(evidence: Evidence, difference: Difference, note: str) -> tuple[Status, str]:
+    """For an output that agrees when the model is run node by node, but not as users run it."""
+    engine = evidence.sides.candidate.name
+    if referee.quantizes(evidence.graph.nodes) and difference.snr >= DEFAULT_MIN_SNR:
+        return "rounding", f"{engine}'s optimised integer kernels round otherwise; without them it agrees"
+    return "fail", "; ".join(filter(None, [note, f"it agrees without {engine}'s optimisations"]))
+
+
+def _tips_an_exact_step(evidence: Evidence, name: str, tolerance: Tolerance) -> bool:
+    """Where the source floors exactly 3.0, a candidate that floors 2.9999998 is wrong, if only by its last bit."""
+    source, output = evidence.source_graph, evidence.sides.outputs[name]
+    nodes = ancestors([source.outputs[output]])
+    if not referee.can_jump(nodes) or referee.quantizes(nodes) or referee.quantizes(evidence.graph.nodes):
+        return False
+    return referee.is_firm(source, evidence.source_arrays, output, tolerance)
 
 
 def _is_quiet(evidence: Evidence, check: Check, difference: Difference | None) -> bool:
@@ -128,7 +151,7 @@ def _likeliest(evidence: Evidence) -> Check | None:
     return check
 
 
-def _locate(fault: Check, segment: Segment) -> None:
+def locate(fault: Check, segment: Segment) -> None:
     """Lists are not compared, so a tensor that is made of a loop's list stands for that loop."""
     fault.nodes = tuple(dict.fromkeys(node.origin.name for node in segment.nodes if node.origin))
     loops = {node.origin for node in segment.nodes if node.op is WHILE and node.origin}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,16 @@ import numpy as np
 from graphlift.api.graph import cut_for_feeds
 from graphlift.data.results.writing import save_arrays
 from graphlift.errors import GraphliftError
-from graphlift.ir import Array, Type, Value, dtypes
-from graphlift.validation.comparing.comparison import Difference, Tolerance, compare, default_rtol
+from graphlift.ir import Array, Node, Type, Value, dtypes
+from graphlift.ir.graph import ancestors
+from graphlift.validation.comparing.comparison import Difference, Tolerance, compare, compare_as_noise, default_rtol
+from graphlift.validation.comparing.grids import Grid, grid_of
 from graphlift.validation.comparing.model_pair import ModelPair, inherited_rtols
 from graphlift.validation.comparing.pairing import counterpart
+from graphlift.validation.diagnosing.counterparts import inner_pairs, origin_of
 from graphlift.validation.engines.engine import EngineError, Graphlift, best_engine
 from graphlift.validation.engines.observing import Segment, observed_run
-from graphlift.validation.reports.report import Check
+from graphlift.validation.reports.check import Check
 
 
 class Evidence:
@@ -27,18 +31,25 @@ class Evidence:
     def __init__(self, sides: ModelPair, feeds: Mapping[str, Any]) -> None:
         self.sides, self._feeds = sides, sides.candidate_feeds(feeds)
         cut, self.arrays = cut_for_feeds(sides.candidate.graph, self._feeds)
-        self.graph = graph = cut.graph
-        self._rtols = inherited_rtols(graph)
+        source_cut, self.source_arrays = cut_for_feeds(sides.reference.graph, feeds)
+        self.graph, self.source_graph = graph, source = cut.graph, source_cut.graph
+        self._rtols = inherited_rtols(graph) | inherited_rtols(source)
 
         computed = {value for node in graph.nodes for value in node.outputs if not value.type.nest}
         outputs = set(map(cut.source.canonical, graph.outputs)).union(graph.outputs)
         inner = {name: value for name, value in graph.names.items() if value in computed and name not in outputs}
         self.values = inner | {name: value for name, value in graph.outputs.items() if value in computed}
         self._first_names = {value: name for name, value in reversed(self.values.items())}
+        pairs = inner_pairs(sides.names, source, graph, inner) if sides.names else {name: name for name in inner}
+        self._in_source = {name: source.names[old] for name, old in pairs.items()}
+        self._in_source |= {name: source.outputs[old] for name, old in sides.outputs.items()}
 
         self.warnings: list[str] = []
-        self.outputs, paired = self._reference_run(feeds, inner)
+        self.outputs, paired = self._reference_run(feeds, pairs)
+        # The reference's tensors, which `_admit` brings into the candidate's layout and dtype.
         self.want = paired | {name: x for name, x in self.outputs.items() if name in self.values}
+        self._paired_values = {self.values[name] for name in self.want}
+        self._unrounded: dict[str, tuple[Array, Grid | None]] = {}  # the same in their own dtype, if that is lossy
         self.checks: dict[str, Check] = {}  # in running order
         self._isolate()
         self._compare_whole([name for name in inner if name in self.want])
@@ -62,12 +73,22 @@ class Evidence:
         return names
 
     def tolerance(self, name: str, is_isolated: bool = False) -> Tolerance:
-        value = self.values[name]
-        inherited = 0 if is_isolated and value.dtype.itemsize < 8 else self._rtols.get(value, 0)
-        return self.sides.tolerance(max(default_rtol(value.dtype), inherited))
+        value, old = self.values[name], self._in_source[name]
+        own = max(default_rtol(value.dtype), default_rtol(old.dtype))
+        inherited = max(self._rtols.get(value, 0), self._rtols.get(old, 0))
+        return self.sides.tolerance(own if is_isolated and value.dtype.itemsize < 8 else max(own, inherited))
 
     def segment(self, name: str) -> Segment:
         return Segment(self.values[name], self._given)
+
+    def source_nodes(self, name: str) -> list[Node]:
+        """What the reference has in place of the tensor's segment. A conversion may have spelled out an op."""
+        value = self._in_source[name]
+        return ancestors((), [value.node], cut=self._compared_in_source) if value.node else []
+
+    @cached_property
+    def _compared_in_source(self) -> set[Value]:
+        return {self._in_source[name] for name in self.checks}
 
     def save_reproducer(self, name: str, folder: Path) -> None:
         named = {value: name for name, value in self.graph.inputs.items()}
@@ -79,20 +100,19 @@ class Evidence:
             save_arrays({written[key]: x for key, x in arrays.items()}, folder / file)
 
     def _reference_run(
-        self, feeds: Mapping[str, Any], inner: Mapping[str, Value]
+        self, feeds: Mapping[str, Any], pairs: Mapping[str, str]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The reference's outputs, and its counterparts of `inner`, both by the candidate's names."""
-        sides, pairs = self.sides, {name: name for name in inner}
-        if sides.names:
-            # Weights are rearranged freely under their old names, so only what depends on the inputs is paired.
-            found = sides.names.inner(cut_for_feeds(sides.reference.graph, feeds)[0].graph, self.graph)
-            pairs = {name: found[name] for name, value in inner.items() if name in found and value in self._rtols}
+        """The reference's outputs, and the counterparts in `pairs`, both by the candidate's names."""
+        reference, fed = self.sides.reference, dict(zip(self.source_graph.inputs.values(), self.source_arrays))
+        known = {old: fed[value] for name, old in pairs.items() if (value := self._in_source[name]) in fed}
         try:
-            results = sides.reference.trace(feeds, list(dict.fromkeys(pairs.values())))
+            reference.reset()
+            results = known | reference.trace(feeds, [old for old in dict.fromkeys(pairs.values()) if old not in known])
         except EngineError as error:
-            results = sides.reference.run(feeds)
+            reference.reset()
+            results = reference.run(feeds)
             self.warnings.append(f"only outputs were compared: with inner tensors, {error.cause}")
-        outputs = {name: results[old] for name, old in sides.outputs.items() if old in results}
+        outputs = {name: results[old] for name, old in self.sides.outputs.items() if old in results}
         return outputs, {name: results[old] for name, old in pairs.items() if isinstance(results.get(old), np.ndarray)}
 
     def _isolate(self) -> None:
@@ -102,9 +122,11 @@ class Evidence:
         self.wrong: dict[str, Any] = {}  # what isolated nodes gave, where that was not what the reference has
 
         def observe(value: Value, result: Any) -> Any:
+            own = result
             for name in names.get(value, ()):
                 if name in self.checks or self._admit(name, result):
-                    difference = _compare(result, self.want[name], self.tolerance(name, is_isolated=True))
+                    # In a lossy comparison, a second name for a tensor must not make its node look free of noise.
+                    difference = self._compare(name, own if self._unrounded else result, is_isolated=True)
                     self.checks[name].isolated = difference
                     self.wrong.update({} if difference.passes else {name: result})
                     result = self._given[value] = self.want[name]
@@ -114,39 +136,64 @@ class Evidence:
 
     def _admit(self, name: str, got: Any) -> bool:
         """Bring the reference's tensor into the form that the candidate's has, and start its check."""
-        value = self.values[name]
+        value, sides = self.values[name], self.sides
         want: Any = dtypes.as_array(self.want.pop(name))
+        is_real = sides.criteria.is_lossy and dtypes.kind(want.dtype) == "f"
+        grid = self._grid(name) if is_real else None
         if name in self.graph.outputs:
-            want = self.sides.arranged(name, want, getattr(got, "shape", value.shape))
-        elif self.sides.names and (want := counterpart(want, got, value.type)) is None:
-            return False
-        origin = value.node.origin if value.node and self._first_names[value] == name else None
+            want = (sides.laid_out if is_real else sides.arranged)(name, want, getattr(got, "shape", value.shape))
+        elif sides.names:
+            real = grid.decode(got) if grid and isinstance(got, np.ndarray) else got
+            if (want := counterpart(want, real, value.type.with_dtype(want.dtype) if grid else value.type)) is None:
+                return False
+        if is_real:
+            self._unrounded[name] = want, grid
+        if grid:
+            want = grid.encode(want)
+        elif sides.names and (is_real or name not in self.graph.outputs):
+            want = want.astype(value.dtype, copy=False)
+        origin = origin_of(value, self._paired_values) if self._first_names[value] == name else None
         node, op = origin or (name.removesuffix(":0"), "")
         self.want[name], self.checks[name] = want, Check(name, node, op)
         return True
+
+    def _grid(self, name: str) -> Grid | None:
+        value = self.values[name]
+        return self.sides.grid(name) if name in self.graph.outputs else grid_of(value, self._readers.get(value, ()))
+
+    @cached_property
+    def _readers(self) -> dict[Value, list[Node | None]]:
+        return self.graph.readers()
+
+    def _compare(self, name: str, got: Any, is_isolated: bool = False) -> Difference:
+        if isinstance(got, GraphliftError):
+            return Difference.total(f"it fails: {got.cause}")
+        if (floor := self.sides.criteria.min_snr) is None:
+            return compare(got, self.want[name], self.tolerance(name, is_isolated))
+        want, grid = self._unrounded.get(name, (self.want[name], None))
+        return compare_as_noise(grid.decode(got) if grid else got, want, floor)
 
     def _compare_whole(self, inner: list[str]) -> None:
         names, traced = self.names_by_value(), {}
         if not isinstance(self.sides.candidate, Graphlift):
             with contextlib.suppress(EngineError):  # then graphlift's run of the same file stands in
+                self.sides.candidate.reset()
                 traced = self.sides.candidate.trace(self._feeds, inner)
 
         def observe(value: Value, result: Any) -> Any:
             for name in names.get(value, ()):
-                self.checks[name].cumulative = _compare(traced.get(name, result), self.want[name], self.tolerance(name))
+                self.checks[name].cumulative = self._compare(name, traced.get(name, result))
             return result
 
         observed_run(self.graph, self.arrays, observe)
 
     def _mispaired(self) -> set[str]:
         """Converters reuse names for other numbers. Such a tensor differs, yet the next agrees until it is replaced."""
-        differing = {name for name, check in self.checks.items() if check.cumulative and not check.cumulative.passes}
-        upset = [name for name in self.wrong if name not in differing] if self.sides.names else []
-        before = {value for name in upset for value in self.segment(name).inputs}
-        return {name for name in differing if self.values[name] in before}
-
-
-def _compare(got: Any, want: Array, tolerance: Tolerance) -> Difference:
-    if isinstance(got, GraphliftError):
-        return Difference.total(f"it fails: {got.cause}")
-    return compare(got, want, tolerance)
+        if not self.sides.names:
+            return set()
+        differing = {name: c.cumulative for name, c in self.checks.items() if c.cumulative and not c.cumulative.passes}
+        before = {value for name in self.wrong if name not in differing for value in self.segment(name).inputs}
+        found = {name for name in differing if self.values[name] in before}
+        if differing.keys().isdisjoint(self.graph.outputs):  # then a tensor of another shape is no fault either
+            found.update(name for name, difference in differing.items() if difference.problem)
+        return found

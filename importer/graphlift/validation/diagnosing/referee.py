@@ -1,92 +1,141 @@
-"""Bug or rounding? A float64 run shows how far rounding alone moves a result."""
+"""Bug or rounding? Runs that only round differently show how far rounding alone moves a result."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphlift import ops
 from graphlift.errors import GraphliftError
 from graphlift.ir import Array, Graph, Node, Value, dtypes
-from graphlift.passes import inline
+from graphlift.passes import inline, stepping_inputs
 from graphlift.passes.precision import doubled, in_float64
 from graphlift.validation.comparing.comparison import Difference, Tolerance, compare
+from graphlift.validation.comparing.model_pair import is_half
 from graphlift.validation.engines.observing import observed_run
 
 MARGIN = 8  # engines round differently, so one may be this much noisier than another
+_LEVEL_MARGIN = 6  # the same in decibels, for quantised numbers
+_TIPPED = 0.02  # the share of quantised numbers that one engine may round up and another down
+_SHAKE = 256  # roundings, which a result that is near no step withstands
 _SCRAMBLER = 0x5851F42D4C957F2D  # an odd multiplier, which spreads a number's last bits over all 64
-_QUANTISING = re.compile("Quant|QLinear")
 # Engines approximate these to an absolute error, which in their tails is all of a result.
 _APPROXIMATED = (ops.sigmoid, ops.tanh, ops.erf)
-_STEPS = (ops.floor, ops.ceil, ops.rint, ops.sign, ops.floor_divide, ops.floor_mod, ops.truncate_mod, ops.top_k)
+
+Nudge = Callable[[Value, Any], Any]
 
 
-def noise(graph: Graph, arrays: Sequence[Any], tolerances: Sequence[Tolerance]) -> list[Difference]:
-    """For each output, the furthest that runs which only round differently end up from a run in float64."""
-    plain = observed_run(graph, arrays)
-    floats = [v.dtype for node in graph.nodes for v in node.outputs if dtypes.kind(v.dtype) in "fc"]
-    is_double = all(doubled(dtype) == dtype for dtype in floats)
-    step = float(np.finfo(np.float64 if is_double else np.float32).eps)
-    try:
-        precise = in_float64(inline(graph, lambda node: not node.op.traits.raw))
-    except GraphliftError:
-        return [Difference()] * len(plain)
-    wide = [_like(x, value) for x, value in zip(arrays, precise.inputs.values())]
+class Noise(NamedTuple):
+    """How far one output moves without any fault."""
 
-    def run(size: float, phase: int) -> list[Any]:
-        def jitter(value: Value, x: Any) -> Any:
-            if not (size and isinstance(x, np.ndarray) and x.dtype.kind == "f"):
-                return x
-            is_approximated = value.node and value.node.op in _APPROXIMATED
-            return np.asarray(x + (-1) ** phase * size / 2) if is_approximated else _jittered(x, size, phase)
+    rounding: Difference  # from a run in float64
+    levels: Difference  # when a few quantised numbers move by one level
 
-        results = observed_run(precise, list(map(jitter, precise.inputs.values(), wide)), jitter)
-        return [_like(x, value) for x, value in zip(results, graph.outputs.values())]
+    def by_rounding(self, difference: Difference) -> bool:
+        if np.isfinite(difference.needed_rtol):
+            return bool(difference.largest <= MARGIN * self.rounding.largest < np.inf)
+        return difference.mismatched <= self.rounding.mismatched and difference.largest <= self.rounding.largest
 
-    exact, runs = run(0, 0), [plain, run(step, 1), run(step, 2)]
-    found = [[compare(x, y, tolerance) for x in row] for y, tolerance, *row in zip(exact, tolerances, *runs)]
-    usable = [[part for part in row if not part.problem] or [Difference()] for row in found]
-    return [max(row, key=lambda part: (part.largest, part.mismatched)) for row in usable]
+    def by_levels(self, difference: Difference) -> bool:
+        is_near = difference.largest <= MARGIN * self.levels.largest
+        return is_near and difference.snr >= self.levels.snr - _LEVEL_MARGIN
 
 
-def _like(x: Any, value: Value) -> Any:
-    return x.astype(value.dtype) if isinstance(x, np.ndarray) else x
+def noise(graph: Graph, arrays: Sequence[Any], tolerances: Sequence[Tolerance]) -> list[Noise]:
+    plain, rng = observed_run(graph, arrays), np.random.default_rng(0)
+    exact, *runs = _runs_in_float64(graph, arrays, [0, 1, -1]) or [plain]
+    if any(is_half(value.dtype) for node in graph.nodes for value in node.operands):
+        runs += [_nudged_run(graph, arrays, partial(_in_last_place, rng)) for _ in range(2)]
+    tipped = [_nudged_run(graph, arrays, partial(_by_a_level, rng)) for _ in range(3 * quantizes(graph.nodes))]
+    return list(map(Noise, _furthest([plain, *runs], exact, tolerances), _furthest(tipped, plain, tolerances)))
 
 
-def _jittered(x: Array, size: float, phase: int) -> Array:
-    """Moved by about one rounding. Equal numbers stay equal, and those that no engine would round stay as they are."""
-    bits = x.astype(np.float64, copy=False).view(np.int64)
-    is_exact = (bits << 22 == 0) | (x == np.rint(x))  # as short as a float16, or whole
-    scrambled = bits * np.int64(_SCRAMBLER + 2 * phase * (_SCRAMBLER >> 8))
-    return np.where(is_exact, x, x + x * (scrambled * (size / 2**63))).astype(x.dtype, copy=False)
-
-
-def is_rounding(difference: Difference, noise: Difference) -> bool:
-    if difference.problem:
-        return False
-    if np.isfinite(difference.needed_rtol):
-        return bool(difference.largest <= MARGIN * noise.largest < np.inf)
-    return difference.mismatched <= noise.mismatched and difference.largest <= noise.largest
-
-
-def is_one_step(difference: Difference, nodes: Iterable[Node]) -> bool:
-    """Whether a few quantised numbers fell on the other side of a half."""
-    is_few = difference.mismatched <= max(1, difference.size // 100)
-    return is_few and difference.largest == 1 and not np.isfinite(difference.needed_rtol) and _quantises(nodes)
+def is_firm(graph: Graph, arrays: Sequence[Any], output: str, tolerance: Tolerance) -> bool:
+    """Whether an output stays as it is however the graph rounds, because its steps meet exact or distant numbers."""
+    part = Graph(graph.inputs, {output: graph.outputs[output]})
+    runs = _runs_in_float64(part, arrays, [0, _SHAKE, -_SHAKE, _SHAKE + 1, -_SHAKE - 1])
+    return bool(runs) and _furthest(runs, observed_run(part, arrays), [tolerance])[0].passes
 
 
 def can_jump(nodes: Sequence[Node]) -> bool:
     """Whether the least change of their inputs can change the results of `nodes` a lot."""
-
-    def decides(node: Node) -> bool:
-        kinds = [{dtypes.kind(value.dtype) for value in side} for side in (node.operands, node.outputs)]
-        return node.op in _STEPS or ("f" in kinds[0] and kinds[1] != {"f"} and node.op is not ops.shape)
-
-    return _quantises(nodes) or any(map(decides, nodes))
+    return quantizes(nodes) or any(stepping_inputs(inner) for inner in _with_inner(nodes))
 
 
-def _quantises(nodes: Iterable[Node]) -> bool:
-    return any(node.origin and _QUANTISING.search(node.origin.op) for node in nodes)
+def quantizes(nodes: Iterable[Node]) -> bool:
+    return any(node.op.traits.quantizes for node in _with_inner(nodes))
+
+
+def _with_inner(nodes: Iterable[Node]) -> list[Node]:
+    return [inner for node in nodes for inner in (node, *(x for part in node.subgraphs for x in part.walk()))]
+
+
+def _furthest(runs: Sequence[Sequence[Any]], base: Sequence[Any], tolerances: Sequence[Tolerance]) -> list[Difference]:
+    """For each output, the largest difference between `base` and one of `runs`."""
+    furthest = []
+    for want, tolerance, *results in zip(base, tolerances, *runs):
+        usable = [difference for got in results if not (difference := compare(got, want, tolerance)).problem]
+        furthest.append(max(usable, key=lambda each: (each.largest, each.mismatched), default=Difference()))
+    return furthest
+
+
+def _nudged_run(graph: Graph, arrays: Sequence[Any], nudge: Nudge) -> list[Any]:
+    def observe(value: Value, x: Any) -> Any:
+        return nudge(value, x) if isinstance(x, np.ndarray) and x.size else x
+
+    return observed_run(graph, list(map(observe, graph.inputs.values(), arrays)), observe)
+
+
+def _runs_in_float64(graph: Graph, arrays: Sequence[Any], roundings: Sequence[int]) -> list[list[Any]]:
+    """A run for each of `roundings`, in which every result is moved by up to so many. None, if it takes no float64."""
+    floats = [v.dtype for node in graph.nodes for v in node.outputs if dtypes.kind(v.dtype) in "fc"]
+    step = float(np.finfo(np.float64 if all(doubled(dtype) == dtype for dtype in floats) else np.float32).eps)
+    try:
+        precise = in_float64(inline(graph, lambda node: not node.op.traits.raw))
+    except GraphliftError:
+        return []
+    wide = list(map(_like, arrays, precise.inputs.values()))
+    runs = (_nudged_run(precise, wide, partial(_jittered, count * step, abs(count))) for count in roundings)
+    return [list(map(_like, results, graph.outputs.values())) for results in runs]
+
+
+def _like(x: Any, value: Value) -> Any:
+    with np.errstate(over="ignore"):
+        return x.astype(value.dtype) if isinstance(x, np.ndarray) else x
+
+
+def _jittered(size: float, pattern: int, value: Value, x: Array) -> Array:
+    """Equal numbers stay equal, and small constants and those that no engine would round stay as they are."""
+    if not size or x.dtype.kind != "f" or value.static is not None:
+        return x
+    if value.node and value.node.op in _APPROXIMATED:
+        return np.asarray(x + size / 2)
+    bits = x.astype(np.float64, copy=False).view(np.int64)
+    is_exact = (bits << 22 == 0) | (x == np.rint(x))  # as short as a float16, or whole
+    scrambled = bits * np.int64(_SCRAMBLER + 2 * pattern * (_SCRAMBLER >> 16))
+    return np.where(is_exact, x, x + x * (scrambled * (size / 2**63))).astype(x.dtype, copy=False)
+
+
+def _in_last_place(rng: np.random.Generator, value: Value, x: Array) -> Array:
+    """Engines may also round each term of a sum of half floats, which moving the terms stands for."""
+    if not is_half(x.dtype) or (value.node and value.node.op.traits.moves):
+        return x
+    wide, last_place = x.astype(np.float32), 2.0**-10 if x.dtype == np.float16 else 2.0**-7
+    return np.where(wide == np.rint(wide), wide, wide * (1 + last_place * rng.uniform(-1, 1, x.shape))).astype(x.dtype)
+
+
+def _by_a_level(rng: np.random.Generator, value: Value, x: Array) -> Array:
+    """A few of the quantised numbers that are not clipped, and at least one, move to the next level."""
+    node = value.node
+    if not (node and node.op.traits.quantizes and value is node.outputs[0]) or node.operands[0].is_constant:
+        return x
+    wide = x.astype(np.float64).ravel()
+    levels = np.unique(wide)
+    level = 1 if dtypes.kind(x.dtype) in dtypes.INTEGER else np.diff(levels).min(initial=np.ptp(levels))
+    free = np.flatnonzero(wide > levels[0]) if len(levels) > 1 else np.arange(wide.size)
+    chosen = rng.choice(free, min(len(free), max(1, int(_TIPPED * wide.size))), replace=False)
+    wide[chosen] += level * rng.choice([-1, 1], len(chosen))
+    return np.clip(wide, *dtypes.bounds(x.dtype)).astype(x.dtype).reshape(x.shape)

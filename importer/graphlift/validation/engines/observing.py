@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from graphlift.errors import GraphliftError, RunError
 from graphlift.ir import Graph, Node, Scope, Value
 from graphlift.ir.graph import ancestors
 from graphlift.ir.tracing import DATA_FAULTS, blamed, by_position
-from graphlift.ops.core.evaluation import check_sizes, interpreter, run_state, runnable
+from graphlift.ops.core.evaluation import Runnable, check_sizes, interpreter, run_state, runnable
 from graphlift.passes.rewriting import translate
 
 
@@ -21,19 +22,22 @@ def observed_run(
     arrays: Sequence[Any],
     observe: Callable[[Value, Any], Any] = lambda _, result: result,
     state: dict[Any, Any] | None = None,
+    entered: set[Graph] | None = None,
 ) -> list[Any]:
     """The run goes on with what `observe` returns for each result. A node that fails has its error for a result.
 
-    Each random node that runs leaves an entry in `state`.
+    Each random node that runs leaves an entry in `state`, and each subgraph that runs is added to `entered`.
     """
     known: dict[Value, Any] = dict(zip(graph.inputs.values(), arrays, strict=True))
     uses = Counter([value for node in graph.nodes for value in node.operands] + list(graph.outputs.values()))
+    prepare = interpreter if entered is None else partial(_noting_interpreter, entered)
     token = run_state.set({} if state is None else state)
     try:
         with np.errstate(all="ignore"):
             for node in graph.nodes:
                 inputs = [None if value is None else known.get(value, value.static) for value in node.inputs]
-                known.update({value: observe(value, x) for value, x in zip(node.outputs, _results(node, inputs))})
+                results = _results(node, inputs, prepare)
+                known.update({value: observe(value, x) for value, x in zip(node.outputs, results)})
                 uses.subtract(node.operands)
                 for value in (value for value in (*node.operands, *node.outputs) if not uses[value]):
                     known.pop(value, None)
@@ -42,12 +46,25 @@ def observed_run(
     return [known.get(value, value.static) for value in graph.outputs.values()]
 
 
-def _results(node: Node, inputs: list[Any]) -> Sequence[Any]:
+def _noting_interpreter(entered: set[Graph], graph: Graph) -> Runnable:
+    steps = [(node, runnable(node, partial(_noting_interpreter, entered))) for node in graph.nodes]
+
+    def run(*arrays: Any) -> list[Any]:
+        entered.add(graph)
+        known = dict(zip(graph.inputs.values(), arrays))
+        for node, step in steps:
+            known.update(zip(node.outputs, step(*(x if x is None else known.get(x, x.static) for x in node.inputs))))
+        return [known.get(value, value.static) for value in graph.outputs.values()]
+
+    return run
+
+
+def _results(node: Node, inputs: list[Any], prepare: Callable[[Graph], Runnable]) -> Sequence[Any]:
     failure = next((x for x in inputs if isinstance(x, GraphliftError)), None)
     if failure is None:
         try:
             check_sizes([value.type for value in node.outputs])
-            return runnable(node, interpreter)(*inputs)
+            return runnable(node, prepare)(*inputs)
         except (GraphliftError, *DATA_FAULTS) as error:
             failure = blamed(error, str(node), RunError)
     return [failure] * len(node.outputs)

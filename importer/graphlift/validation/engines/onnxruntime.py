@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import onnxruntime
 from graphlift.api.feeds import as_result
 from graphlift.api.graph import Graph, cut_of, source_of
 from graphlift.errors import GraphliftError
-from graphlift.formats.files import LARGE
+from graphlift.formats.files import LARGE, beside
 from graphlift.formats.onnx.read.reader import OnnxSource
 from graphlift.ir import DType, Type
 from graphlift.validation.engines.engine import Engine, EngineError
@@ -28,9 +29,14 @@ class OnnxRuntime(Engine):
         assert isinstance(source, OnnxSource)
         self._source = source
         try:
-            self._is_large = sum(map(len, source.external_data().values())) > LARGE
+            files = source.external_data()
         except GraphliftError as error:
             raise EngineError(f"it is not given to ONNX Runtime, because of a tensor: {error.cause}") from None
+        self._is_large = sum(map(len, files.values())) > LARGE
+        # ONNX Runtime follows no link out of the folder that it is given, and the Hugging Face cache is made of links.
+        real = {name: beside(self.path, name) for name in files if self.path}
+        self._folder = Path(os.path.commonpath([path.parent for path in real.values()])) if real else None
+        self._locations = {name: os.path.relpath(path, self._folder) for name, path in real.items()}
         self._sessions: dict[tuple[str, ...] | None, Any] = {}
 
     def load(self) -> None:
@@ -64,12 +70,12 @@ class OnnxRuntime(Engine):
                 options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
             if self._is_large:  # its weights then stay in the mapped file
                 options.add_session_config_entry("session.disable_prepacking", "1")
-            if self.path:
-                folder = str(self.path.absolute().parent)
-                options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+            if self._folder:
+                key = "session.model_external_initializers_file_folder_path"
+                options.add_session_config_entry(key, str(self._folder))
             whole, cut = self._source.select(None, None), cut_of(self.graph)
             if inner is None and [*whole.inputs, *whole.outputs] == [*cut.inputs, *cut.outputs]:
-                model = bytes(self._source.data)
+                model = self._model().SerializeToString() if self._folder else bytes(self._source.data)
             else:
                 model = self._between(cut.inputs, [*cut.outputs, *(inner or ())]).SerializeToString()
             self._sessions[inner] = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -78,14 +84,22 @@ class OnnxRuntime(Engine):
     def extract(self, inputs: Mapping[str, Type], output: str, folder: Path) -> dict[str, str]:
         with self.blaming():
             model = self._between(inputs, [output])
-            if self.path:
-                onnx.load_external_data_for_model(model, str(self.path.parent))
+            if self._folder:
+                onnx.load_external_data_for_model(model, str(self._folder))
             onnx.save(onnx.shape_inference.infer_shapes(model), folder / "model.onnx")
         return {name: self._source.canonical(name) for name in (*inputs, output)}
 
+    def _model(self) -> onnx.ModelProto:
+        """The file, with its external data named by where that really lies."""
+        model = onnx.load_model_from_string(bytes(self._source.data))
+        for tensor in _tensors_in(model) if self._folder else ():
+            for entry in (entry for entry in tensor.external_data if entry.key == "location"):
+                entry.value = self._locations.get(entry.value, entry.value)
+        return model
+
     def _between(self, inputs: Mapping[str, Type], outputs: Sequence[str]) -> onnx.ModelProto:
         """The file's own nodes, as far as `outputs` need them given `inputs`."""
-        model, canonical = onnx.load_model_from_string(bytes(self._source.data)), self._source.canonical
+        model, canonical = self._model(), self._source.canonical
         graph, fed = model.graph, {canonical(name): type for name, type in inputs.items()}
         declared = {info.name: info for info in (*graph.output, *graph.input)}
         wanted = list(dict.fromkeys(map(canonical, outputs)))
@@ -105,6 +119,16 @@ class OnnxRuntime(Engine):
         del graph.output[:], graph.value_info[:]
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted)
         return model
+
+
+def _tensors_in(message: Any) -> Iterator[onnx.TensorProto]:
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, content in message.ListFields():
+        if field.message_type:
+            for part in [content] if hasattr(content, "ListFields") else content:
+                yield from _tensors_in(part)
 
 
 def _reads(node: onnx.NodeProto) -> Iterator[str]:

@@ -58,6 +58,10 @@ class TensorFlow(Engine):
         with self.blaming():
             self._program(is_traced=False)
 
+    def reset(self) -> None:
+        for program in self._programs.values():
+            program.reset()
+
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         with self.blaming():
             return self._program(is_traced=False).run({self._inputs[n]: x for n, x in feeds.items()}, self._outputs)
@@ -143,7 +147,7 @@ class TensorFlow(Engine):
 
 
 class _Program:
-    """A graph in a session. One that draws random numbers or assigns to variables gets a new session for each run."""
+    """A graph in a session. One that draws random numbers or assigns to variables gets a new session at each reset."""
 
     def __init__(
         self,
@@ -153,15 +157,20 @@ class _Program:
         files: Mapping[str, str],
         is_traced: bool,
     ) -> None:
-        self._renamed, self._steps = renamed, steps
+        self._renamed, self._steps = dict(renamed), steps
         self._files = {renamed[name]: path for name, path in files.items()}
         self._config = v1.ConfigProto(device_count={"GPU": 0})
         self._config.graph_options.rewrite_options.disable_meta_optimizer = is_traced
         with tf.Graph().as_default() as self._graph:
             tf.import_graph_def(graph_def, name="")
+            self._renamed |= _with_unused_steps_zeroed(self._graph)
         stateful = {op.type for op in self._graph.get_operations() if op.op_def.is_stateful or "Assign" in op.type}
         self._keeps_state = not all(map(_READING.fullmatch, stateful - {"Assert"}))
         self._session: Any = None
+
+    def reset(self) -> None:
+        if self._keeps_state:
+            self._session = None
 
     def gives(self, name: str) -> bool:
         with contextlib.suppress(KeyError, ValueError):
@@ -171,12 +180,27 @@ class _Program:
 
     def run(self, feeds: Mapping[str, Any], fetches: Mapping[str, str]) -> dict[str, Any]:
         given = {self._renamed[name]: x for name, x in feeds.items()}
-        if self._session is None or self._keeps_state:
+        if self._session is None:
             self._session = v1.Session(graph=self._graph, config=self._config)
             for step in self._steps:
                 self._session.run(step, given | self._files)
         results = self._session.run([self._renamed.get(name, name) for name in fetches.values()], given | self._files)
         return {name: _as_array(x) for name, x in zip(fetches, results)}
+
+
+def _with_unused_steps_zeroed(graph: Any) -> dict[str, str]:
+    """BlockLSTM leaves its gates past `seq_len_max` as whatever was in memory. Returns the tensors' stand-ins."""
+    stand_ins = {}
+    for op in [op for op in graph.get_operations() if op.type in ("BlockLSTM", "BlockLSTMV2")]:
+        for tensor in op.outputs:
+            readers = list(tensor.consumers())
+            is_used = tf.range(tf.shape(tensor, tf.int64)[0]) < op.inputs[0]
+            defined = tf.where(is_used[:, None, None], tensor, tf.zeros((), tensor.dtype))
+            for reader in readers:
+                for position in [position for position, x in enumerate(reader.inputs) if x is tensor]:
+                    reader._update_input(position, defined)
+            stand_ins[tensor.name] = defined.name
+    return stand_ins
 
 
 def _as_array(result: Any) -> Any:
