@@ -31,7 +31,7 @@ def op_names(graph):
     return [node.op.name for node in graph.walk()]
 
 
-def _run(graph, feeds):
+def run(graph, feeds):
     """The outputs, and every named tensor."""
     exposed = Graph(graph.inputs, graph.outputs | graph.names, graph.effects)
     token = run_state.set({})
@@ -46,7 +46,7 @@ def assert_equivalent(old, new):
         numbers(*(dim if isinstance(dim, int) else 2 for dim in x.shape), dtype=x.dtype, seed=i) - 1
         for i, x in enumerate(old.inputs.values())
     ]
-    before, after = _run(old, feeds), _run(new, feeds)
+    before, after = run(old, feeds), run(new, feeds)
     assert list(old.outputs) == list(new.outputs)
     for name, found in after.items():
         source, _, layout = name.partition("__")

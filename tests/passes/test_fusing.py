@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,7 @@ from graphlift import ops
 from graphlift.ir import Origin, coming_from
 from graphlift.ops.array.shapes import vector
 from graphlift.passes import fuse
-from tests.passes.graphs import assert_equivalent, graph_of, numbers, op_names, weights
+from tests.passes.graphs import assert_equivalent, graph_of, numbers, op_names, run, weights
 
 IMAGE = (None, 6, 6, 4)
 MARGIN = [[0, 0], [1, 2], [0, 1], [0, 0]]
@@ -166,3 +168,56 @@ def test_a_reduction_keeps_the_axes_that_a_reshape_puts_back():
 
     assert fused(lambda x: model(x, 1, 1, 4)) == ["reduce_mean"]
     assert fused(lambda x: model(x, 4, 1, 1)) == ["reduce_mean", "reshape"]
+
+
+def run_fused(function, x):
+    graph = graph_of(function, x.shape)
+    return [run(version, [x])["0"] for version in (fuse(graph), graph)]
+
+
+STEPS = {
+    "cast": lambda y: y.astype("uint8"),
+    "floor": ops.floor,
+    "ceil": lambda y: ops.ceil(-y),
+    "comparison": lambda y: y < 7,
+    "in a branch": lambda y: ops.cond(ops.reduce_sum(y) > -1, lambda: ops.floor(y), lambda: y)[0],
+    "in a later pass": lambda y: ops.while_loop(
+        lambda i, *_: i < 2, lambda i, a, b: (i + 1, ops.floor(b), y), [0, y, y]
+    )[1],
+}
+
+
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_a_mean_of_whole_numbers_is_not_moved_across_a_step(step):
+    x = np.broadcast_to(np.arange(256, dtype="f4")[:, None, None, None], (256, 1, 5, 5))
+    np.testing.assert_array_equal(*run_fused(lambda x: step(ops.conv(x, np.ones((1, 1, 5, 5), "f4")) / 25), x))
+
+
+def test_only_the_last_layer_before_a_step_is_left_unfused():
+    def network(x):
+        for seed in range(3):
+            x = ops.relu(ops.conv(x, weights(4, 4, 3, 3, seed=seed), padding="same") * 0.3)
+        return ops.argmax(x, 1)
+
+    assert op_names(fuse(graph_of(network, (1, 4, 5, 5)))).count("multiply") == 1
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "scales"),
+    [
+        ([1e30], [1e-25], [1e-25]),
+        ([1e30], [1e8], [1e-25, 1e-25]),
+        ([1e30, 1e30], [1, -1], [1e10]),
+        ([1e-30], [1e35], [1e5]),
+    ],
+)
+def test_fusing_neither_overflows_nor_underflows(x, w, scales):
+    def function(x):
+        return math.prod(scales, start=x @ np.float32(w)[:, None])
+
+    np.testing.assert_allclose(*run_fused(function, np.float32([x])), rtol=1e-6, equal_nan=False)
+
+
+def test_a_dead_channel_does_not_keep_a_layer_from_fusing():
+    graph = graph_of(lambda x: x @ weights(16, 3) * np.float32([1, 1e-38, 2]), (2, 16))
+    assert op_names(fuse(graph)) == ["matmul"]

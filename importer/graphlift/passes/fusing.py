@@ -14,12 +14,15 @@ from graphlift.ir.dtypes import FLOAT32, FLOAT64
 from graphlift.ops.control.control_flow import WHILE
 from graphlift.passes.padding import absorb_padding
 from graphlift.passes.rewriting import rewrite, sole_readers
-from graphlift.passes.rounding import fragile_values
+from graphlift.passes.rounding import fragile_values, has_learned_weights
 from graphlift.passes.simplifying import simplify
 
 _CONVOLUTIONS = (ops.conv, ops.conv_transpose)
 # Adding a larger number rounds so coarsely that it may be meant to: (x + 2**23) - 2**23 is a way to round x.
 _LARGEST_SHIFT = 2.0**14
+# Scaled further, products could overflow although their sum, which is what the source scales, does not.
+_LARGEST_SCALE = 2.0**20
+_LIVE_WEIGHT = 2.0**-24  # beside which one that underflows is nothing
 
 
 class _Affine(NamedTuple):
@@ -84,19 +87,20 @@ def _fusion(node: Node, sole: Mapping[Value, Node], uses: Mapping[Value, int], f
     whole, absorbed = _Affine(1.0, start * node.attrs.get("beta", 1.0)), list[Node]()
     while (reader := sole.get(y)) and (step := _as_affine(reader, y, axis)):
         longer = whole.then(step)
-        is_tame = np.isfinite(np.asarray(longer.scale, y.dtype)).all() and np.all(abs(step.shift) <= _LARGEST_SHIFT)
-        # One shift, as the bias of a node that has none, is still added to the finished sum.
-        is_exact = bias is None and not absorbed and reader.op in (ops.add, ops.subtract, ops.bias_add)
-        if y in fragile and not is_exact:
-            break
+        is_tame = np.all(abs(longer.scale) <= _LARGEST_SCALE) and np.all(abs(step.shift) <= _LARGEST_SHIFT)
         if not is_tame or (uses[w] > 1 and np.any(longer.scale != 1)):  # shared weights would be stored twice
+            break
+        # A first shift is one more term of the sum, and with learned weights no order of the terms is promised.
+        is_bias = bias is None and not absorbed and reader.op in (ops.add, ops.bias_add)
+        if y in fragile and not (is_bias and has_learned_weights(node)):
             break
         whole, y = longer, reader.outputs[0]
         absorbed.append(reader)
     # A batch of matrix products takes no bias, so a lone shift is as fused as it gets.
     if not absorbed or (node.op is ops.matmul and y.rank > 2 and len(absorbed) == 1 and np.all(whole.scale == 1)):
         return None
-    scale, shift = (np.broadcast_to(numbers, y.length(axis)).astype(y.dtype) for numbers in whole)
+    scale, shift = (np.broadcast_to(numbers, y.length(axis)) for numbers in whole)
+    shift = shift.astype(y.dtype)
     weights = w if (scale == 1).all() else _scaled(node, w.require(), scale)
     if weights is None or not np.isfinite(shift).all():
         return None
@@ -138,21 +142,26 @@ def _as_affine(node: Node, y: Value, axis: int) -> _Affine | None:
 
 
 def _scaled(node: Node, w: Array, scale: Array) -> Value | None:
-    """The weights, with those for each channel of the result times its `scale`; None if any overflows."""
+    """The weights, with those for each channel of the result times its `scale`; None if they leave their range."""
     is_last = node.attrs.get("channels_last", not node.attrs.get("transpose_b"))
     if node.op is ops.conv_transpose:  # a group's channels lie along one axis, and the groups along the other
         groups = node.attrs["groups"]
         scale = np.repeat(scale.reshape(groups, -1), w.shape[-1 if is_last else 0] // groups, axis=0)
         scale = scale.T if is_last else scale
-    try:
-        with np.errstate(over="raise"):
-            return Value.of(w * (scale if is_last else scale.reshape(scale.shape + (1,) * (w.ndim - scale.ndim))))
-    except FloatingPointError:
+    scale = scale if is_last else scale.reshape(scale.shape + (1,) * (w.ndim - scale.ndim))
+    faults: list[str] = []
+    with np.errstate(over="call", under="call", call=lambda fault, _: faults.append(fault)):
+        scaled = w * scale.astype(w.dtype)
+    # Training leaves some channels of a network all but zero, and those may underflow.
+    if faults and not (has_learned_weights(node) and _LIVE_WEIGHT <= np.abs(scaled).max() < np.inf):
         return None
+    return Value.of(scaled)
 
 
 def _fused(node: Node, x: Value, w: Value, bias: Value | None) -> Value:
     if node.op is not ops.matmul:
         result: Value = node.op(x, w, bias, **{**node.attrs, **({"beta": 1.0} if node.op is ops.gemm else {})})
         return result
-    return x @ w if bias is None else ops.gemm(x, w, bias) if x.rank == 2 else x @ w + bias
+    if bias is None:
+        return x @ w
+    return ops.gemm(x, w, bias) if x.rank == 2 else x @ w + bias

@@ -8,12 +8,16 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Graph, Node, Value, coming_from
 from graphlift.ops.control.control_flow import WHILE
+from graphlift.passes.matching import OMITTED, made_by, named
 from graphlift.passes.rewriting import rewrite, translate
 
 # Hoisted nodes run even if the loop does not, so they must be of ops that cannot fail once their sizes are known.
 _SAFE = (ops.matmul, ops.bias_add, ops.transpose, ops.concat, ops.cast, ops.conv)
 _SAFE_BY_CONSTANTS = (ops.reshape, ops.expand_dims, ops.squeeze, ops.strided_slice, ops.split, ops.tile, ops.reduce_sum)
 _LARGEST = 1 << 28  # bytes in the products for all steps
+
+_STEP_PRODUCT = made_by(ops.list_get, named("items"), named("index"), OMITTED) @ named("w")
+_ROWS = made_by(ops.list_unstack, named("steps"), axis=named("axis"))
 
 
 def hoist(graph: Graph) -> Graph:
@@ -62,18 +66,15 @@ def _cannot_fail(node: Node) -> bool:
 
 def _projected(node: Node, outside: Mapping[Value, Value]) -> tuple[Value, Value] | None:
     """For `steps[i] @ w`: the list of all the steps' products, made by one large product, and `i`."""
-    if node.op is not ops.matmul or not (read := node.operands[0].node) or read.op is not ops.list_get:
+    product = _STEP_PRODUCT.match(node.outputs[0])
+    if not product or not (rows := _ROWS.match(outside.get(product["items"]))):
         return None
-    (items, index, element_shape), w = read.inputs, outside.get(node.operands[1], node.operands[1])
-    unstack = outside[items].node if items is not None and items in outside else None
-    if not unstack or unstack.op is not ops.list_unstack or index is None or element_shape is not None:
-        return None
-    steps, result = unstack.operands[0], node.outputs[0].type
-    is_fixed = w.is_constant or node.operands[1] in outside
+    steps, w, result = rows["steps"], outside.get(product["w"], product["w"]), node.outputs[0].type
+    is_fixed = w.is_constant or product["w"] in outside
     if not (is_fixed and _cannot_fail(node) and steps.type.is_static and w.rank == 2):
         return None
-    axis = unstack.attrs["axis"] % steps.rank
+    axis = rows["axis"] % steps.rank
     if axis == steps.rank - 1 or steps.length(axis) * (result.nbytes or 0) > _LARGEST:
         return None
     with coming_from(node.origin):
-        return ops.list_unstack(steps @ w, axis=axis), index
+        return ops.list_unstack(steps @ w, axis=axis), product["index"]

@@ -42,7 +42,7 @@ def fragile_values(graph: Graph) -> set[Value]:
         if _is_inexact(source) and _is_inexact(target) and not source.is_constant:
             sources[target].append(source)
             targets[source].append(target)
-    sums = {y for node in graph.walk() if _has_learned_weights(node) for y in node.outputs}
+    sums = {y for node in graph.walk() if has_learned_weights(node) for y in node.outputs}
     upstream, nearby = _reached(stepping, sources), _reached(stepping, sources, sums.__contains__)
     return nearby | (upstream - _reached(sums, targets))
 
@@ -78,7 +78,7 @@ def _reached(
     return found
 
 
-def _has_learned_weights(node: Node) -> bool:
+def has_learned_weights(node: Node) -> bool:
     """Whether `node` sums products with many different fractions, unlike a filter or a table that is made by hand."""
     for weights in node.operands[:2] if node.op.traits.products else ():
         if weights.static is not None and dtypes.kind(weights.dtype) == "f":

@@ -149,22 +149,28 @@ class Op(Generic[Result]):
             if operand is not None:
                 role = self.role(position)
                 if not isinstance(operand, Value):
-                    wanted = shared if role in self._same else dtypes.INT64 if role in self._indices else None
-                    if role in self.traits.converts.split() and attrs.get("dtype") is not None:
-                        wanted = dtypes.as_dtype(attrs["dtype"])
-                    operand = _literal(operand, wanted)
+                    operand = _literal(operand, self._literal_dtype(role, shared, attrs))
                 if role in self._same and shared is None:
                     shared = operand.dtype
                 self._check_input(role, operand, shared)
             values.append(operand)
         return values
 
+    def _literal_dtype(self, role: str, shared: DType | None, attrs: dict[str, Any]) -> DType | None:
+        """The dtype that Python numbers take on as this input."""
+        if role in self.traits.converts.split() and attrs.get("dtype") is not None:
+            return dtypes.as_dtype(attrs["dtype"])
+        if role in self._same:
+            return shared
+        return dtypes.INT64 if role in self._indices else None
+
     def _check_input(self, role: str, value: Value, shared: DType | None) -> None:
         if value.type.nest and not self.traits.containers:
             raise OpError(f"{role} must be a tensor, not {value.type}")
         if role in self._same and shared is not None and value.dtype != shared:
             raise OpError(f"inputs must have one dtype, not {dtypes.name(shared)} and {dtypes.name(value.dtype)}")
-        kinds = self.traits.kinds if role in self._same else dtypes.INTEGER if role in self._indices else dtypes.ANY
+        unshared = dtypes.INTEGER if role in self._indices else dtypes.ANY
+        kinds = self.traits.kinds if role in self._same else unshared
         if dtypes.kind(value.dtype) not in kinds:
             raise OpError(f"{role} must be {dtypes.describe_kinds(kinds)}, not {dtypes.name(value.dtype)}")
 

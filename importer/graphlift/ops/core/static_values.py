@@ -57,7 +57,11 @@ def _entries(value: Value) -> Array:
 
 def _move(node: Node) -> None:
     """A kernel that only moves data moves symbols as well as numbers."""
-    arrays = [x if x is None else _entries(x) if node.op.is_data(i) else x.static for i, x in enumerate(node.inputs)]
+
+    def content(position: int, x: Value) -> Array | None:
+        return _entries(x) if node.op.is_data(position) else x.static
+
+    arrays = [None if x is None else content(position, x) for position, x in enumerate(node.inputs)]
     if node.op.compute and all(array is not None for array, x in zip(arrays, node.inputs) if x is not None):
         try:
             results = node.op.compute(*arrays, **node.attrs)

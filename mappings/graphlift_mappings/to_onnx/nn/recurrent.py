@@ -8,7 +8,7 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_onnx
-from graphlift.ops.helpers import Op, Values
+from graphlift.ops.helpers import Op, Values, count_to
 
 
 def _layer(op: Op[Values], x: Value, w: Value, r: Value, bias: Any, lengths: Any, *others: Any, **attrs: Any) -> Any:
@@ -31,6 +31,9 @@ def _layer(op: Op[Values], x: Value, w: Value, r: Value, bias: Any, lengths: Any
         clip=attrs["clip"] or None,
         **flags,
     )
+    if op is ops.rnn and lengths is not None and to_onnx.is_for_oldest_runtime:  # which leaves the padding unset
+        is_live = count_to(ops.shape(x)[0])[:, None] < lengths.astype(dtypes.INT64)
+        return [ops.where(ops.expand_dims(is_live, [1, 3]), results[0], 0), results[1]]
     if not attrs.get("keep_cells"):
         return results
     assert op.body

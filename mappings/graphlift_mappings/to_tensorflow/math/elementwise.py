@@ -15,7 +15,7 @@ node, same = to_tensorflow.node, to_tensorflow.same
 _ADDING = (ops.add, ops.subtract, ops.negative, ops.maximum, ops.minimum, ops.divide, ops.floor_divide)
 _MOST_STEPS, _SMALL = 32, 1 << 16
 
-same(Sub=ops.subtract, Mul=ops.multiply)
+same(Sub=ops.subtract)
 same(Maximum=ops.maximum, Minimum=ops.minimum, Neg=ops.negative, Sign=ops.sign, DivNoNan=ops.divide_no_nan)
 same(Floor=ops.floor, Ceil=ops.ceil, Round=ops.rint, Sqrt=ops.sqrt, Rsqrt=ops.rsqrt, TruncateMod=ops.truncate_mod)
 same(Exp=ops.exp, Expm1=ops.expm1, Log=ops.log, Log1p=ops.log1p)
@@ -30,7 +30,18 @@ same(SelectV2=ops.where, StopGradient=ops.stop_gradient)
 to_tensorflow.op(ops.add, to="AddV2")(lambda x, y: node("Add" if x.dtype == STRING else "AddV2", x, y))
 to_tensorflow.op(ops.floor_divide, to="FloorDiv")(lambda x, y: _divided("FloorDiv", x, y))
 to_tensorflow.op(ops.floor_mod, to="FloorMod")(lambda x, y: _divided("FloorMod", x, y))
-to_tensorflow.op(ops.divide, to="RealDiv")(lambda x, y: _divided("Div" if x.dtype.kind in "iu" else "RealDiv", x, y))
+to_tensorflow.op(ops.multiply, to="Mul")(lambda x, y: node("Mul", _unfused(x, y), _unfused(y, x)))
+
+
+@to_tensorflow.op(ops.divide, to="RealDiv")
+def divide(x: Value, y: Value) -> Value:
+    return _divided("Div", x, y) if x.dtype.kind in "iu" else node("RealDiv", _unfused(x, y), y)
+
+
+def _unfused(x: Value, scale: Value) -> Value:
+    """TensorFlow's optimiser would fuse a scale that was left on purpose, and can abort if there are two."""
+    is_bare_convolution = x.node and x.node.op is ops.conv and x.node.inputs[2] is None
+    return node("Snapshot", x) if is_bare_convolution and scale.is_constant else x
 
 
 def _divided(name: str, x: Value, y: Value) -> Value:
