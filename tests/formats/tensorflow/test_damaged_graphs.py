@@ -84,7 +84,6 @@ def test_a_cut_file_is_refused_or_is_a_smaller_graph():
 @pytest.mark.parametrize(
     ("op", "reason"),
     [
-        ("XlaCallModule", "StableHLO"),
         ("ReadFile", "files"),
         ("WriteFile", "files"),
         ("PyFunc", "Python"),

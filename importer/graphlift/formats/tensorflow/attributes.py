@@ -63,6 +63,8 @@ class Attributes(Mapping[str, Any]):
 
     def _decode(self, name: str) -> Any:
         op = self._node.op
+        if (op, name) == ("XlaCallModule", "module"):
+            return self.raw(name).s  # no text, and as large as the weights that it may hold
         if name in self._names:
             declared = definition.attrs.get(name) if (definition := op_def(op)) else None
             if declared and declared.type in _REPEATED:

@@ -7,7 +7,6 @@ from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Value, dtypes
-from graphlift.ir.dtypes import INT64
 from graphlift.ir.graph import MAX_RANK
 from graphlift.ir.types import merge_shapes, normal_axis
 from graphlift.mapping import tensorflow
@@ -124,14 +123,3 @@ tensorflow.op("MirrorPad", to=ops.pad)(lambda x, widths, *, mode: ops.pad(x, wid
 def mirror_pad_grad(g: Value, widths: Value, *, mode: str) -> Value:
     zeros = zeros_like(ops.pad(g, -widening(widths)))
     return _written(zeros, ops.pad(flat_positions(zeros), widths, mode=mode.lower()), g, "add")
-
-
-@tensorflow.op("XlaDynamicUpdateSlice")
-def update_slice(x: Value, update: Value, starts: Value) -> Value:
-    """Keras' `slice_update`, which fills attention caches. A slice that would overhang is moved inside."""
-    room = ops.shape(x) - ops.shape(update)
-    room = provided(room, room >= 0, "the update is larger than the tensor")
-    before = ops.clip(starts.astype(INT64), 0, room)
-    widths = ops.stack(before, room - before, axis=1)
-    is_new = ops.pad(ops.broadcast(True, ops.shape(update)), widths)
-    return ops.ensure_shape(ops.where(is_new, ops.pad(update, widths), x), dims=x.dims)

@@ -6,8 +6,6 @@ import re
 from functools import cache
 
 _REASONS = {
-    "XlaCallModule": "it holds a compiled StableHLO program, as jax2tf writes, not TensorFlow ops; "
-    "export the model again with native_serialization=False or from TensorFlow",
     "(Eager)?PyFunc.*|GeneratorDataset": "it runs Python code, and a model is only data",
     "(Host|Xla|Nccl)?(Send|Recv).*|Rpc.*|RemoteCall|Collective.*|DataService.*|SqlDataset"
     "|Debug(Identity|NanCount|NumericSummary)(V[23])?": ("it uses the network, and a model is only data"),
