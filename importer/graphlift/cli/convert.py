@@ -42,6 +42,9 @@ def convert(
     opset: Annotated[int | None, Option(help="ONNX's opset, from 13. By default 18, or what an op needs.")] = None,
     target: Annotated[str | None, Option(help="onnxruntime, to keep the source's com.microsoft ops in ONNX.")] = None,
     external_data: Annotated[bool, Option("--external-data", help="Put ONNX's weights in OUT.data.")] = False,
+    integer_io: Annotated[
+        str | None, Option(help="int8 or uint8, for the inputs and outputs of a quantised .tflite.")
+    ] = None,
     inputs_as_nchw: Annotated[Texts, Option(metavar="A,B", help="NHWC inputs to be fed as NCHW.")] = None,
     outputs_as_nchw: Annotated[Texts, Option(metavar="A,B", help="NHWC outputs to be returned as NCHW.")] = None,
     inputs_as_nhwc: Annotated[Texts, Option(metavar="A,B", help="NCHW inputs to be fed as NHWC.")] = None,
@@ -82,6 +85,7 @@ def convert(
             opset=opset,
             runtime=target,
             external_data=external_data or None,
+            integer_io=integer_io,
             open_batch=open_batch,
             rename=renamings(rename),
             state=state,

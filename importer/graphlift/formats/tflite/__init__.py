@@ -21,6 +21,8 @@ FORMAT = Format(
         ReferenceEngine("LiteRT", "ai_edge_litert", "litert", deferred("graphlift.validation.engines.litert:LiteRt")),
     ),
     import_table="graphlift.formats.tflite.tables:tflite",
-    writers=(Writer("a TensorFlow Lite file", ".tflite", deferred(f"{_WRITER}:write"), options=("float16",)),),
+    writers=(
+        Writer("a TensorFlow Lite file", ".tflite", deferred(f"{_WRITER}:write"), options=("float16", "integer_io")),
+    ),
     export_table="graphlift.formats.tflite.tables:to_tflite",
 )

@@ -12,6 +12,18 @@ from graphlift.ops.helpers import count_to, scalar, size
 from graphlift_mappings.to_tflite.array.integers import clamped
 
 
+def _with_areas(boxes: Value, threshold: Value) -> Value:
+    """The kernel picks a box again and again unless that suppresses itself, as one without an area does not.
+
+    So a box that can suppress nothing is replaced by one that lies clear of all the others.
+    """
+    sides = abs(boxes[:, 2:] - boxes[:, :2])
+    is_ordinary = (ops.reduce_prod(sides, [1], keepdims=True) > 0) & (threshold < 1)
+    beyond = 2 * ops.reduce_max(abs(boxes)) + 1
+    in_a_row = count_to(ops.shape(boxes)[0]).astype(FLOAT32)[:, None] * [0, 1, 0, 1] + [0, 0, 0, 1]
+    return ops.where(is_ordinary, boxes, in_a_row + beyond * [1, 0, 2, 0])
+
+
 def _selected(boxes: Value, scores: Value, limit: Value, iou: Value, least_score: Value | None) -> Value:
     """The kernel takes equal scores in any order. So it is given the boxes sorted, with their ranks for scores."""
     count = size(scores)
@@ -22,11 +34,18 @@ def _selected(boxes: Value, scores: Value, limit: Value, iou: Value, least_score
         if least_score is None
         else ops.where(best.astype(FLOAT32) > scalar(least_score).astype(FLOAT32), ranks, 0)
     )
+    threshold = scalar(iou).astype(FLOAT32)
     # It suppresses at the threshold already, and not only above.
-    above = ops.maximum(scalar(iou).astype(FLOAT32) * np.nextafter(np.float32(1), np.float32(2)), 1e-30)
+    above = ops.clip(threshold * np.nextafter(np.float32(1), np.float32(2)), 1e-30, 1)
     most = ops.clip(clamped(scalar(limit)), 0, count.astype(INT32))
     like = [Type(INT32, most.entries()), Type(INT32, ())]
-    inputs = ops.gather(boxes, order, wrap=False), ranks, most, above, np.float32(0)
+    inputs = (
+        _with_areas(ops.gather(boxes, order, wrap=False).astype(FLOAT32), threshold),
+        ranks,
+        most,
+        above,
+        np.float32(0),
+    )
     places, found = to_tflite.nodes("NON_MAX_SUPPRESSION_V4", *inputs, like=like)
     return ops.gather(order, ops.slice_at(places, [0], found[None]), wrap=False)
 

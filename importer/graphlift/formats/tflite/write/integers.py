@@ -36,8 +36,9 @@ _RESCALING: dict[str, tuple[DType, ...]] = {
     **dict.fromkeys(["RELU_N1_TO_1", "HARD_SWISH", "PRELU"], (INT8, UINT8)),
     **dict.fromkeys(["BATCH_MATMUL", "SUM", "GELU", "ABS"], (INT8,)),
 }
-# Their result has a grid of its own: this scale, and this zero point as int8.
-FIXED_GRIDS = {"SOFTMAX": (1 / 256, -128), "LOGISTIC": (1 / 256, -128), "TANH": (1 / 128, 0)}
+_FRACTIONS = Grid(INT8, (1 / 256,), (-128,))
+# Their result has a grid of its own.
+FIXED_GRIDS = {"SOFTMAX": _FRACTIONS, "LOGISTIC": _FRACTIONS, "TANH": Grid(INT8, (1 / 128,), (0,))}
 _COMPUTING = (*WEIGHTS, *_AVERAGING, *_RESCALING, *FIXED_GRIDS)
 
 
@@ -68,7 +69,7 @@ def _result_grid(node: Node) -> Grid:
     return grid
 
 
-def _in_bytes(grid: Grid, dtype: DType) -> Grid:
+def in_bytes(grid: Grid, dtype: DType) -> Grid:
     """The same numbers with codes of `dtype`, if both that and the grid's are bytes."""
     if {grid.dtype, dtype} != {INT8, UINT8}:
         return grid
@@ -76,22 +77,22 @@ def _in_bytes(grid: Grid, dtype: DType) -> Grid:
     return grid._replace(dtype=dtype, zeros=tuple(zero + shift for zero in grid.zeros))
 
 
-def _recoded(codes: Value, grid: Grid, wanted: Grid) -> Value:
+def recoded(codes: Value, grid: Grid, wanted: Grid) -> Value:
     """`codes` on another grid."""
     if grid == wanted:
         return codes
-    if _in_bytes(grid, wanted.dtype) == wanted:
+    if in_bytes(grid, wanted.dtype) == wanted:
         if codes.is_constant:
             return Value.of((codes.require().view(UINT8) ^ 0x80).view(wanted.dtype))
         if codes.node and op_of(codes.node) == "QUANTIZE" and _result_grid(codes.node) == grid:
             source, source_grid = codes.node.operands[0], grids_of(codes.node)[0]
-            return _recoded(source, source_grid, wanted) if source_grid else _quantize(source, None, wanted)
+            return recoded(source, source_grid, wanted) if source_grid else quantized(source, None, wanted)
     if codes.is_constant:
         return _rounded(grid.real(codes.require()), wanted)
-    return _quantize(codes, grid, wanted)
+    return quantized(codes, grid, wanted)
 
 
-def _quantize(x: Value, grid: Grid | None, wanted: Grid) -> Value:
+def quantized(x: Value, grid: Grid | None, wanted: Grid) -> Value:
     return to_tflite.node("QUANTIZE", x, like=x.type.with_dtype(wanted.dtype), grids=(grid, wanted))
 
 
@@ -104,7 +105,7 @@ def _is_picking(node: Node) -> bool:
     return op_of(node) in _PICKING or op_of(node) in _PICKING_BYTES
 
 
-def _targets(graph: Graph) -> dict[Value, Grid]:
+def target_grids(graph: Graph) -> dict[Value, Grid]:
     """For each float value that is only ever seen rounded to one grid, that grid."""
     targets: dict[Value, Grid] = {}
 
@@ -118,7 +119,7 @@ def _targets(graph: Graph) -> dict[Value, Grid]:
 
     for part in graphs_in(graph):
         readers = part.readers()
-        for value in (value for node in reversed(part.nodes) for value in node.outputs):
+        for value in (*(y for node in reversed(part.nodes) for y in node.outputs), *part.inputs.values()):
             wishes = {wish(reader) for reader in readers.get(value, ()) if op_of(reader) != "SHAPE"}
             if len(wishes) == 1 and (grid := wishes.pop()):
                 targets[value] = grid
@@ -127,22 +128,22 @@ def _targets(graph: Graph) -> dict[Value, Grid]:
 
 class _Integers:
     def __init__(self, graph: Graph) -> None:
-        self._targets = _targets(graph)
+        self._targets = target_grids(graph)
         # Kernels take int8 weights whose zero point is 0, and other weights only where all is uint8.
         weights = [stored_codes(node.inputs[1]) for node in graph.walk() if op_of(node) in WEIGHTS]
-        is_lopsided = any(grid.is_per_tensor and any(_in_bytes(grid, INT8).zeros) for _, grid in filter(None, weights))
+        is_lopsided = any(grid.is_per_tensor and any(in_bytes(grid, INT8).zeros) for _, grid in filter(None, weights))
         self._bytes = UINT8 if is_lopsided else INT8
 
     def visit(self, node: Node, inputs: list[Any]) -> Any:
         op, found = op_of(node), codes_of(inputs[0]) if inputs else None
         if op == "QUANTIZE":
-            return _recoded(*found, _result_grid(node)) if found and found[1].is_per_tensor else None
+            return recoded(*found, _result_grid(node)) if found and found[1].is_per_tensor else None
         if op == "SHAPE" and found:
             return to_tflite.node(op, found[0], like=node.outputs[0], grids=(found[1], None), **options_of(node))
         if not op or any(value.dtype != dtypes.FLOAT32 for value in node.outputs):
             return None
         target = self._targets.get(node.outputs[0])
-        target = target and _in_bytes(target, self._bytes)
+        target = target and in_bytes(target, self._bytes)
         if _is_picking(node):
             return self._picking(node, inputs, target)
         if op in _COMPUTING and target:
@@ -152,7 +153,7 @@ class _Integers:
     def _grid(self, x: Value) -> Grid | None:
         """The grid that a kernel would read `x` on."""
         found = codes_of(x)
-        return _in_bytes(found[1], self._bytes) if found and found[1].is_per_tensor else None
+        return in_bytes(found[1], self._bytes) if found and found[1].is_per_tensor else None
 
     def _picking(self, node: Node, inputs: list[Any], target: Grid | None) -> Any:
         data = {i: x for i, x in enumerate(inputs) if x.dtype == dtypes.FLOAT32}
@@ -172,9 +173,8 @@ class _Integers:
         if any(grid is None or grid.dtype != target.dtype for grid in grids.values()):
             return None
         if op in FIXED_GRIDS and target.dtype != INT16:
-            scale, zero = FIXED_GRIDS[op]
-            is_fine_enough = target.scales[0] >= scale * 0.9
-            fixed = _in_bytes(Grid(INT8, (scale,), (zero,)), target.dtype)
+            fixed = in_bytes(FIXED_GRIDS[op], target.dtype)
+            is_fine_enough = fixed.scales[0] <= 2 * target.scales[0]  # so that it is off by one step at most
             return _on_codes(node, inputs, grids, fixed) if is_fine_enough else None
         is_supported = grids[0] == target if op in _AVERAGING else target.dtype in _RESCALING.get(op, ())
         return _on_codes(node, inputs, grids, target) if is_supported else None
@@ -185,7 +185,7 @@ class _Integers:
         grid, found, bias = self._grid(inputs[at_data]), stored_codes(inputs[1]), inputs[at_bias]
         if not (grid and found and grid.dtype == target.dtype) or (bias is not None and not bias.is_constant):
             return None
-        axis, weights = WEIGHTS[op][1], _in_bytes(found[1], UINT8 if grid.dtype == UINT8 else INT8)
+        axis, weights = WEIGHTS[op][1], in_bytes(found[1], UINT8 if grid.dtype == UINT8 else INT8)
         is_symmetric = (
             weights.dtype == INT8 and not any(weights.zeros) and (weights.is_per_tensor or weights.axis == axis)
         )
@@ -212,7 +212,7 @@ def _on_codes(node: Node, inputs: Sequence[Any], grids: Mapping[int, Any], resul
 
     def codes(x: Value, grid: Grid) -> Value:
         found = codes_of(x)
-        return _recoded(*found, grid) if found else _rounded(x.require(), grid)
+        return recoded(*found, grid) if found else _rounded(x.require(), grid)
 
     operands = [codes(x, grids[i]) if i in grids else x for i, x in enumerate(inputs)]
     options = options_of(node)

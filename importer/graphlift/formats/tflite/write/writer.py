@@ -5,18 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 
 from graphlift._version import __version__
-from graphlift.errors import NotStaticError, UnsupportedError
+from graphlift.errors import InputError, NotStaticError, UnsupportedError
 from graphlift.formats.exporting import runnable, tidied, without_assertions
 from graphlift.formats.record import Export
 from graphlift.formats.tflite import flatbuffer, schema
 from graphlift.formats.tflite.tables import to_tflite
+from graphlift.formats.tflite.write.boundary import with_integer_inputs, with_integer_outputs
 from graphlift.formats.tflite.write.emitting import Model
 from graphlift.formats.tflite.write.fusing import fused
 from graphlift.formats.tflite.write.integers import with_integer_kernels
 from graphlift.formats.tflite.write.kernels import LiteKernels
 from graphlift.formats.tflite.write.loops import with_runnable_loops
 from graphlift.formats.tflite.write.weights import with_codes_laid_out, with_half_weights
-from graphlift.ir import Graph
+from graphlift.ir import Graph, dtypes
 from graphlift.passes import as_pairs
 from graphlift.passes.complex_pairs import split_complex
 from graphlift.passes.paired_products import with_products_paired
@@ -25,10 +26,15 @@ from graphlift.passes.stacked_lists import lists_as_tensors
 _LARGEST_FILE = 2**31 - 1
 
 
-def write(export: Export, path: Path, float16: bool = False) -> dict[str, str]:
-    """With `float16`, weights are stored in half precision. The arithmetic stays in float32."""
+def write(export: Export, path: Path, float16: bool = False, integer_io: str | None = None) -> dict[str, str]:
+    """With `float16`, weights are stored in half precision. The arithmetic stays in float32.
+
+    With `integer_io`, the inputs and outputs that the model quantises are codes of that dtype, or int16 ones.
+    """
+    if integer_io not in (None, "int8", "uint8"):
+        raise InputError(f"integer inputs and outputs must be int8 or uint8, not {integer_io!r}")
     _check_boundary(export.graph)
-    graph = _lowered(export.graph)
+    graph = _lowered(export.graph, integer_io)
     model = Model()
     model.add(with_half_weights(graph) if float16 else graph, "main")
     signature = {
@@ -61,9 +67,15 @@ def _check_boundary(graph: Graph) -> None:
             )
 
 
-def _lowered(graph: Graph) -> Graph:
+def _lowered(graph: Graph, integer_io: str | None) -> Graph:
     graph = split_complex(without_assertions(graph, to_tflite.target))
     has_products = any(node.op.traits.products for node in graph.walk())
-    graph = tidied(with_products_paired(as_pairs(graph, keep_ties=not has_products)), channels_last=True)
+    graph = tidied(
+        with_products_paired(as_pairs(graph, keep_ties=not (has_products or integer_io))), channels_last=True
+    )
     graph = runnable(to_tflite.lower(lists_as_tensors(graph)), LiteKernels())
-    return with_runnable_loops(with_integer_kernels(fused(with_codes_laid_out(graph))))
+    graph = with_runnable_loops(fused(with_codes_laid_out(graph)))
+    if not integer_io:
+        return with_integer_kernels(graph)
+    dtype = dtypes.as_dtype(integer_io)
+    return with_integer_outputs(with_integer_kernels(with_integer_inputs(graph, dtype)), dtype)
