@@ -39,8 +39,9 @@ def shape(x: Value, *, dtype: DType) -> Value:
 @to_tflite.op(ops.reshape, to="RESHAPE")
 def reshape(x: Value, target: Value, *, copy_zeros: bool) -> Value:
     plain, copy_zeros = plain_target(x, target, copy_zeros)
-    if copy_zeros and (entries := plain.entries()) and all(isinstance(entry, int) for entry in entries):
-        plain = vector(*(entry or ops.shape(x)[axis] for axis, entry in enumerate(entries)))
+    if copy_zeros and (entries := plain.entries()) and None not in entries:  # a named dimension is taken not to be 0
+        if 0 in entries:
+            plain = vector(*(ops.shape(x)[axis] if entry == 0 else plain[axis] for axis, entry in enumerate(entries)))
     elif copy_zeros:
         old = ops.gather(vector(ops.shape(x), 0), ops.minimum(count_to(size(plain)), rank_of(x)), wrap=False)
         plain = ops.where(ops.equal(plain, 0), old, plain.astype(INT64))

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from graphlift.errors import UnsupportedError
-from graphlift.formats.casting import with_runnable_dtypes
-from graphlift.formats.exporting import tidied
+from graphlift.formats.exporting import runnable, tidied
 from graphlift.formats.protos import LARGEST_FILE
 from graphlift.formats.record import Export
 from graphlift.formats.tensorflow.protos import GraphDef, SavedModel
@@ -17,6 +16,7 @@ from graphlift.formats.tensorflow.write.encoding import encode_dtype, encode_sha
 from graphlift.formats.tensorflow.write.kernels import TensorFlowKernels
 from graphlift.ir import Graph, Value
 from graphlift.mapping import to_tensorflow
+from graphlift.passes import recognize_activations
 
 _PRODUCER = 1205  # TensorFlow 2.10's GraphDef version
 
@@ -51,7 +51,9 @@ def _fill(proto: Any, graph: Graph) -> dict[str, str]:
     for name, value in (graph.inputs | graph.outputs).items():
         if value.type.nest:
             raise UnsupportedError(f"{name!r} is {value.type}, and TensorFlow feeds and fetches only tensors")
-    graph = with_runnable_dtypes(to_tensorflow.lower(tidied(graph, channels_last=True)), TensorFlowKernels())
+    # A GELU is then written in the one order of steps that TensorFlow Lite's converter knows.
+    graph = tidied(recognize_activations(graph), channels_last=True)
+    graph = runnable(to_tensorflow.lower(graph), TensorFlowKernels())
     weights = {value for node in graph.walk() for value in node.operands if value.is_constant}
     if sum(value.type.nbytes or 0 for value in weights.union(graph.constants())) > LARGEST_FILE:
         raise UnsupportedError("its weights are past the 2 GB that a GraphDef can hold: write ONNX or a native file")
