@@ -24,7 +24,7 @@ INT8, UINT8, INT16 = map(np.dtype, ("int8", "uint8", "int16"))
 # Each result is one of the inputs' elements, or 0. So rounding before them is the same as rounding after.
 _PICKING = (
     *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "SLICE", "STRIDED_SLICE", "GATHER", "BROADCAST_TO"),
-    *("SPLIT", "SPLIT_V", "UNPACK", "CONCATENATION", "PACK", "PAD", "PADV2", "MIRROR_PAD"),
+    *("SPLIT", "SPLIT_V", "UNPACK", "CONCATENATION", "PACK", "PAD", "PADV2", "MIRROR_PAD", "REVERSE_V2"),
     *("MAX_POOL_2D", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN", "RESIZE_NEAREST_NEIGHBOR"),
 )
 _PICKING_BYTES = ("SPACE_TO_DEPTH", "DEPTH_TO_SPACE", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND")
