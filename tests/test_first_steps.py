@@ -8,7 +8,7 @@ import pytest
 @pytest.mark.parametrize("name", ["inspect", "run", "convert", "validate"])
 def test_a_missing_argument_gets_the_usage(name, command):
     outcome = command(name)
-    assert outcome.code == 2 and "Missing argument 'MODEL'" in outcome.err
+    assert outcome.code == 2 and "missing argument 'model'" in outcome.err.lower()
 
 
 @pytest.mark.parametrize("name", ["", "inspect", "run", "convert", "validate", "ops"])

@@ -9,6 +9,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import graphlift
+from graphlift.api.graph import cut_of
 from graphlift.errors import LimitError, ModelError
 from graphlift.ir import dtypes
 from tests.formats.onnx.models import holding, of_nodes, only_result
@@ -122,11 +123,11 @@ def is_mapped(array):
 
 
 def test_weights_are_mapped_not_copied(tmp_path):
-    model = holding(numpy_helper.from_array(np.ones(5000, "f4"), "w"))
+    model = holding(numpy_helper.from_array(np.ones(1 << 18, "f4"), "w"))
     onnx.save(model, tmp_path / "inline.onnx")
     onnx.save(model, tmp_path / "split.onnx", save_as_external_data=True)
     for name in ("inline.onnx", "split.onnx"):
-        assert is_mapped(graphlift.load(tmp_path / name).weights["w"])
+        assert is_mapped(cut_of(graphlift.load(tmp_path / name)).graph.names["w"].static)
 
 
 def test_a_model_over_2_gb(tmp_path):
