@@ -124,6 +124,19 @@ def test_a_loop_that_is_not_quite_a_layer_stays(cell, states, options):
     assert layers_in(fuse(looped(cell, states, **options))) == ["while_loop"]
 
 
+def test_states_that_share_one_variable_are_told_apart():
+    def function(x, start):
+        def step(time, state):
+            c, h = (ops.slice_at(state, [0, first], [-1, SIZE]) for first in (0, SIZE))
+            return [ops.concat(*lstm(x[time], h, c)[::-1], axis=1)]
+
+        return repeat(ops.shape(x)[0], step, [start])
+
+    graph = graph_of(function, (7, 2, 2), (2, 2 * SIZE))
+    assert layers_in(fuse(graph)) == ["lstm"]
+    assert_equivalent(graph, fuse(graph))
+
+
 def test_the_last_of_the_cell_states_needs_no_history():
     def function(x):
         return ops.lstm(x, weights(1, 8, 2), weights(1, 8, 2, seed=1), keep_cells=True)[3][:, 0][-1]

@@ -42,6 +42,7 @@ def filled_with(content: int) -> Pattern:
 
 # Keras multiplies by ones where dropout is off.
 _UNCHANGED = made_by((ops.ensure_shape, ops.stop_gradient, ops.reshape), _X) | _X * filled_with(1)
+_BLOCK = made_by(ops.slice_at, _X, known("starts"), known("sizes"))
 _SLICE = made_by(ops.strided_slice, _X, known("starts"), known("ends"), known("axes"), OMITTED | number(1))
 
 
@@ -93,7 +94,22 @@ def _cut_from(value: Value) -> tuple[Value, int] | None:
         return node.operands[0], sum(map(width, node.outputs[: node.outputs.index(value)]))
     if (found := _SLICE.match(value)) and found["axes"].require().tolist() in ([1], [-1]):
         return found["x"], range(width(found["x"]))[found["starts"].require().item() :].start
+    if (found := _BLOCK.match(value)) and found["sizes"].require()[0] == -1 and found["starts"].require()[0] == 0:
+        return found["x"], int(found["starts"].require()[1])
     return None
+
+
+def joined_columns(value: Value) -> list[Value]:
+    """The values that lie side by side in `value`, from left to right."""
+    parts, pending = list[Value](), [value]
+    while pending:
+        needed(len(parts) + len(pending) < _MOST_TERMS)
+        part = plain(pending.pop())
+        if part.node and part.node.op is ops.concat and part.node.attrs["axis"] in (1, -1):
+            pending += reversed(part.node.operands)
+        else:
+            parts.append(part)
+    return parts
 
 
 @dataclass
@@ -149,10 +165,9 @@ def summed(loop: CountedLoop, columns: Columns) -> Sum:
 
 
 def _add_product(total: Sum, x: Value, weights: Value) -> None:
-    is_joined = x.node and x.node.op is ops.concat and x.node.attrs["axis"] in (1, -1)
     row = 0
-    for source in x.node.operands if x.node and is_joined else [x]:
-        total.add_product(plain(source), weights[row : row + width(source)])
+    for source in joined_columns(x):
+        total.add_product(source, weights[row : row + width(source)])
         row += width(source)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from graphlift.ops.nn.recurrent_layers import recurrent_layer
 from graphlift.passes.folding import fold
 from graphlift.passes.matching import ANYTHING, Rules, known, made_by, named
 from graphlift.passes.recurrence.cells import Cell, find_cell
-from graphlift.passes.recurrence.gates import filled_with, plain, width
+from graphlift.passes.recurrence.gates import Columns, filled_with, joined_columns, plain, width
 from graphlift.passes.recurrence.loops import LIST_READS, CountedLoop, UnfitError, needed
 from graphlift.passes.rewriting import graphs_in, rewrite
 from graphlift.passes.rounding import fragile_values
@@ -100,6 +101,16 @@ def _choices(value: Value) -> list[_Choice]:
     return [_Choice(_Mask(condition, True), a, b), _Choice(_Mask(condition, False), b, a)]
 
 
+def _unpacked(loop: CountedLoop, variable: Value, update: Value) -> dict[Value, Value]:
+    """Old TensorFlow cells keep their states side by side in one variable. The slice for each, with its update."""
+    if len(parts := joined_columns(update)) == 1:
+        return {}
+    cuts = (y for node in loop.body.nodes if node.op.traits.moves for y in node.outputs if y.dtype == variable.dtype)
+    slices = {Columns.of(y).at_source(): y for y in cuts if plain(y) is y and len(y.shape or ()) == 2}
+    ends = list(accumulate(map(width, parts), initial=0))
+    return {needed(slices.get(Columns(variable, *span))): part for span, part in zip(pairwise(ends), parts)}
+
+
 class _Layers:
     """The values of a loop's body for all passes at once, each with a first axis for time."""
 
@@ -116,6 +127,12 @@ class _Layers:
             if variable.dtype in (FLOAT32, FLOAT64) and not variable.type.nest:  # narrow ones round at each node
                 choice = next((choice for choice in _choices(value) if choice.skipped is variable), None)
                 masks[variable], updates[variable] = choice[:2] if choice else (None, plain(value))
+        self._packed = {
+            variable: parts for variable in updates if (parts := _unpacked(loop, variable, updates[variable]))
+        }
+        for variable, parts in self._packed.items():
+            updates.update(parts)
+            masks.update(dict.fromkeys(parts, masks[variable]))
         self._cells = {updates[h]: cell for h in updates if (cell := find_cell(loop, h, updates))}
         used = {masks[state] for cell in self._cells.values() for state in cell.states}
         needed(len(used) == 1)
@@ -140,7 +157,7 @@ class _Layers:
             return ops.list_unstack(self.loop.collected(variable, self._padded))
         if variable.type.nest:
             return ops.list_unstack(self.loop.collected(variable, self._series))
-        return needed(self._last.get(variable))
+        return _joined([needed(self._last.get(part)) for part in self._packed.get(variable, [variable])], 1)
 
     def _find_lengths(self, mask: _Mask) -> Value | None:
         """The lengths of the sequences, if that is what the mask comes from."""
@@ -204,7 +221,7 @@ class _Layers:
         sources = [source for source in cell.gates[0].weights if source is not h]
         needed(bool(sources) and all(gate.weights.keys() == {h, *sources} for gate in cell.gates))
         x = _joined([needed(self._series.get(source, self._where_taken.get(source))) for source in sources], -1)
-        needed(x.dims[1] == h.dims[0] or not any(isinstance(dim, int) for dim in (x.dims[1], h.dims[0])))
+        needed(x.dims[1] != 1 or h.dims[0] == 1)  # one sequence, broadcast to several states
         biases = [np.zeros(size, h.dtype) if gate.bias is None else gate.bias for gate in cell.gates]
         is_usual = tuple(cell.options["activations"]) == USUAL_ACTIVATIONS[cell.op.name]
         history, *last = recurrent_layer(
@@ -222,9 +239,11 @@ class _Layers:
         self._last.update(zip(cell.states, last))
 
     def _first(self, state: Value, x: Value) -> Value | None:
-        start = self.loop.start[state]
-        if _ZEROS.match(start):
+        variable, first, end = Columns.of(state).at_source()
+        start = self.loop.start[variable]
+        if _ZEROS.match(start) and (x.dims[1] == state.dims[0] or not isinstance(state.dims[0], int)):
             return None
+        start = start if state is variable else start[:, first:end]
         return ops.broadcast(start, vector(ops.shape(x)[1], width(state))) if start.dims[0] == 1 != x.dims[1] else start
 
 
