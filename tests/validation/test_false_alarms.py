@@ -78,3 +78,15 @@ def test_a_model_in_the_hugging_face_cache_with_external_data(tmp_path, outputs)
         file.symlink_to(f"../../../blobs/hash{number}")
     report = graphlift.validate(snapshot / "model.onnx", outputs=outputs)
     assert report.verdict == "match" and report.reference == "model.onnx in ONNX Runtime" and not report.warnings
+
+
+def test_boxes_of_equal_score_may_be_taken_in_any_order():
+    signature = "(float[1,3,4] boxes, float[1,1,3] scores) => (int64[?,3] chosen)"
+    model = onnx_text(signature, "chosen = NonMaxSuppression(boxes, scores, most)", weights="int64[1] most = {2}")
+    boxes, other = (
+        np.float32([[[0, 0, 1, 1], [2, 2, 3, 3], [4, 4, 5, 5]]]),
+        {"chosen": np.int64([[0, 0, 2], [0, 0, 1]])},
+    )
+    for scores, verdict in ([0.5, 0.5, 0.5], "unchecked"), ([0.7, 0.6, 0.5], "differ"):
+        feeds = {"boxes": boxes, "scores": np.float32([[scores]])}
+        assert graphlift.validate(model, feeds, expected=other).verdict == verdict

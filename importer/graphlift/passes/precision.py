@@ -27,8 +27,9 @@ _INDIFFERENT = (
 
 
 def doubled(dtype: DType) -> DType:
-    is_narrower = dtypes.kind(dtype) == "f" and dtype.itemsize > 1
-    return dtypes.FLOAT64 if is_narrower else np.dtype(np.complex128) if dtype.kind == "c" else dtype
+    if dtype.kind == "c":
+        return np.dtype(np.complex128)
+    return dtypes.FLOAT64 if dtypes.kind(dtype) == "f" and dtype.itemsize > 1 else dtype
 
 
 def _doubled_attribute(attr: Any) -> Any:

@@ -81,16 +81,19 @@ class Samples:
 
 def _check_made_up(checker: Checker, maker: SampleMaker, how: Streaming) -> None:
     """A made-up sample may be invalid in a way that only the engine notices. It is then left out."""
-    refusals = []
+    refusals: list[tuple[Sample, EngineError]] = []
     for sample in _made_up(checker, maker):
         try:
             _check_all(checker, [sample], how)
         except EngineError as error:
+            if not (refusals or checker.report.samples):
+                checker.sides.reference.load()  # which raises if it is the model that the engine rejects
             refusals.append((sample, error))
     if not checker.report.samples:
         sample, refusal = refusals[0]
         if _suits_neither(checker.sides, sample.feeds):
             raise NoSamplesError(f"the made-up inputs suit neither file; give --data: {refusal.cause}")
+        refusal.args = (f"{refusal.cause} (on made-up inputs; --data may help)",)
         raise refusal
     checker.report.warnings += [f"{sample.label} was left out: {error.cause}" for sample, error in refusals[:1]]
     if checker.sides.criteria.is_lossy:
@@ -101,11 +104,9 @@ def _made_up(checker: Checker, maker: SampleMaker) -> Iterator[Sample]:
     """The usual samples, and then any others that make an output change or take another branch."""
     # A lossy model is made for a range of inputs, and is not expected to get whole numbers exactly right.
     yield from maker.usual(with_whole_numbers=not checker.sides.criteria.is_lossy)
-    further = maker.further()
-    while checker.report.samples and not (checker.report.first_divergence or checker.coverage.is_complete):
-        if (trial := next(further, None)) is None:
-            return
-        if checker.coverage.would_grow(trial.feeds, trial.results):
+    report, coverage, further = checker.report, checker.coverage, maker.further()
+    while not (report.first_divergence or (report.samples and coverage.is_complete)) and (trial := next(further, None)):
+        if not report.samples or coverage.would_grow(trial.feeds, trial.results):
             yield maker.sample(trial)
 
 
@@ -127,14 +128,9 @@ def _check_all(checker: Checker, samples: DataSet | list[Sample], how: Streaming
 
 
 def _suits_neither(sides: ModelPair, feeds: Mapping[str, Any]) -> bool:
-    """For feeds that the source's engine rejects: whether it loads both files, and rejects them for the new one too."""
-    if sides.reference.name != sides.candidate.name:
-        return False
-    try:
-        sides.reference.load()
-    except EngineError:
-        return False
-    return isinstance(candidate_outputs(sides.candidate, sides.candidate_feeds(feeds)), str)
+    """For feeds that the source's engine rejects: whether the same engine rejects them for the other file too."""
+    is_same_engine = sides.reference.name == sides.candidate.name
+    return is_same_engine and isinstance(candidate_outputs(sides.candidate, sides.candidate_feeds(feeds)), str)
 
 
 def _fitting_both(sides: ModelPair) -> Graph:

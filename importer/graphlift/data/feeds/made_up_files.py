@@ -22,6 +22,8 @@ def files_for(node: Node) -> list[bytes]:
     rng = np.random.default_rng(0)
     if node.op is ops.decode_image and find_spec("PIL"):
         return [_image(rng) for _ in range(_COUNT)]
+    if node.op is ops.parse_number:
+        return [b"7", b"42", b"0", b"1000"]
     if node.op is ops.decode_wav:
         return [_sound(rng) for _ in range(_COUNT)]
     if node.op is ops.parse_examples:

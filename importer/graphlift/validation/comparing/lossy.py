@@ -120,4 +120,6 @@ class _Loss:
             check.note = f"{what} in {self._same_choices:,} of {self._choices:,}"
             if self._misses > min(math.ceil(_MOST_MISSES * self._choices), self._choices - 1):
                 check.status, check.note = "fail", f"{check.note}, where at most {_MOST_MISSES:.0%} may change"
+        if not is_clean and pooled.snr >= 0:
+            check.note = "; ".join(filter(None, [f"--min-snr {math.floor(pooled.snr)} would pass", check.note]))
         return check

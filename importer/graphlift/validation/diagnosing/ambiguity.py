@@ -10,11 +10,15 @@ import numpy as np
 from graphlift import ops
 from graphlift.ir import Array, Node, Value
 from graphlift.validation.comparing.comparison import Tolerance, compare
-from graphlift.validation.engines.observing import Segment, observed_run
+from graphlift.validation.engines.observing import Segment, nudged_run, observed_run
+from graphlift.validation.reports.check import Status
 
 # Vectors that these give may have either sign.
 _SIGN_FREE = ("svd", "eig", "eigh", "qr")
+# These go through their candidates from the best to the worst, and no order is promised among equals.
+_RANKING = ("non_max_suppression", "soft_non_max_suppression", "combined_non_max_suppression", "ctc_beam_search")
 _REDRAWS = 24
+_TIE_BREAKS = 4
 _CHOOSING = (ops.top_k, ops.argmax, ops.argmin)
 
 
@@ -32,20 +36,42 @@ def is_drawn(segment: Segment) -> bool:
 
 
 def has_choice(nodes: Sequence[Node]) -> bool:
-    return any(node.op in _CHOOSING or node.op.name in _SIGN_FREE for node in nodes)
+    return any(node.op in _CHOOSING or node.op.name in _SIGN_FREE + _RANKING for node in nodes)
 
 
 def other_answer(
     segment: Segment, in_source: Sequence[Node], got: Array, want: Array, tolerance: Tolerance
-) -> str | None:
-    """Why `want` is as right as `got`; '' where that cannot be told; None where it is not."""
+) -> tuple[Status, str] | None:
+    """A pass if `want` is as right as `got`, or unchecked if that cannot be told. None where only one can be right."""
+    nodes = [*segment.nodes, *in_source]
+    if any(node.op.name in _RANKING for node in nodes) and _is_decided_by_ties(segment, got, tolerance):
+        return "unchecked", "from a choice among equal scores"
     if got.shape != want.shape:
         return None
-    factoring = next((node for node in (*segment.nodes, *in_source) if node.op.name in _SIGN_FREE), None)
+    factoring = next((node for node in nodes if node.op.name in _SIGN_FREE), None)
     if factoring and _is_vectors(got, factoring):
-        return "only signs differ, which are free" if compare(np.abs(got), np.abs(want), tolerance).passes else ""
-    if not has_choice(segment.nodes):
-        return None
+        if compare(np.abs(got), np.abs(want), tolerance).passes:
+            return "pass", "only signs differ, which are free"
+        return "unchecked", "from a basis that is not unique"
+    if any(node.op in _CHOOSING for node in segment.nodes) and _chooses_equals(segment, got, want):
+        return "pass", "the same elements are chosen, in another order or among equal ones"
+    return None
+
+
+def _is_decided_by_ties(segment: Segment, got: Array, tolerance: Tolerance) -> bool:
+    """Whether the result changes once equal numbers are told apart by their last bits."""
+    graph, rng = segment.as_graph(), np.random.default_rng(0)
+
+    def untied(_: Value, x: Any) -> Any:
+        if not (isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.size > 1):
+            return x
+        return x + np.spacing(x) * rng.integers(-2, 3, x.shape).astype(x.dtype)
+
+    runs = (nudged_run(graph, segment.arrays, untied)[0] for _ in range(_TIE_BREAKS))
+    return not all(compare(result, got, tolerance).passes for result in runs)
+
+
+def _chooses_equals(segment: Segment, got: Array, want: Array) -> bool:
     seen: dict[Value, Any] = dict(zip((graph := segment.as_graph()).inputs.values(), segment.arrays))
     observed_run(graph, segment.arrays, seen.setdefault)
     for node in (node for node in graph.nodes if node.op in _CHOOSING):
@@ -61,8 +87,8 @@ def other_answer(
                 continue
             chosen = [np.take_along_axis(x, side.astype(np.int64), axis) for side in chosen]
         if np.array_equal(np.sort(chosen[0], axis), np.sort(chosen[1], axis)):
-            return "the same elements are chosen, in another order or among equal ones"
-    return None
+            return True
+    return False
 
 
 def _is_vectors(result: Array, factoring: Node) -> bool:

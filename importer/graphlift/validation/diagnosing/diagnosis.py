@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from graphlift.ir import Value
 from graphlift.ir.graph import ancestors
 from graphlift.ops.control.control_flow import WHILE
@@ -63,11 +65,13 @@ def _explanation(evidence: Evidence, check: Check, is_refereed: bool) -> tuple[S
     segment, tolerance = evidence.segment(name), evidence.tolerance(name, is_isolated=True)
     if is_drawn(segment):
         return "unchecked", "from random ops"
-    if difference.problem or not is_refereed:
-        return "fail", ""
     got, want = evidence.wrong[name], evidence.want[name]
-    if (reason := other_answer(segment, evidence.source_nodes(name), got, want, tolerance)) is not None:
-        return ("pass", reason) if reason else ("unchecked", "from a basis that is not unique")
+    if not (is_refereed and isinstance(got, np.ndarray)):
+        return "fail", ""
+    if answer := other_answer(segment, evidence.source_nodes(name), got, want, tolerance):
+        return answer
+    if difference.problem:
+        return "fail", ""
     return _ruling(difference, referee.noise(segment.as_graph(), segment.arrays, [tolerance])[0])
 
 

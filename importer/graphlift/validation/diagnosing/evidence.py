@@ -41,8 +41,8 @@ class Evidence:
         self.values = inner | {name: value for name, value in graph.outputs.items() if value in computed}
         self._first_names = {value: name for name, value in reversed(self.values.items())}
         pairs = inner_pairs(sides.names, source, graph, inner) if sides.names else {name: name for name in inner}
-        self._in_source = {name: source.names[old] for name, old in pairs.items()}
-        self._in_source |= {name: source.outputs[old] for name, old in sides.outputs.items()}
+        self.in_source = {name: source.names[old] for name, old in pairs.items()}
+        self.in_source |= {name: source.outputs[old] for name, old in sides.outputs.items()}
 
         self.warnings: list[str] = []
         self.outputs, paired = self._reference_run(feeds, pairs)
@@ -73,7 +73,7 @@ class Evidence:
         return names
 
     def tolerance(self, name: str, is_isolated: bool = False) -> Tolerance:
-        value, old = self.values[name], self._in_source[name]
+        value, old = self.values[name], self.in_source[name]
         own = max(default_rtol(value.dtype), default_rtol(old.dtype))
         inherited = max(self._rtols.get(value, 0), self._rtols.get(old, 0))
         return self.sides.tolerance(own if is_isolated and value.dtype.itemsize < 8 else max(own, inherited))
@@ -81,14 +81,20 @@ class Evidence:
     def segment(self, name: str) -> Segment:
         return Segment(self.values[name], self._given)
 
+    def isolated_result(self, name: str) -> Any:
+        """What the tensor's nodes make of the reference's inputs, as real numbers if it holds codes."""
+        segment, (_, grid) = self.segment(name), self._unrounded.get(name, (None, None))
+        (result,) = observed_run(segment.as_graph(), segment.arrays)
+        return grid.decode(result) if grid and isinstance(result, np.ndarray) else result
+
     def source_nodes(self, name: str) -> list[Node]:
         """What the reference has in place of the tensor's segment. A conversion may have spelled out an op."""
-        value = self._in_source[name]
+        value = self.in_source[name]
         return ancestors((), [value.node], cut=self._compared_in_source) if value.node else []
 
     @cached_property
     def _compared_in_source(self) -> set[Value]:
-        return {self._in_source[name] for name in self.checks}
+        return {self.in_source[name] for name in self.checks}
 
     def save_reproducer(self, name: str, folder: Path) -> None:
         named = {value: name for name, value in self.graph.inputs.items()}
@@ -104,7 +110,7 @@ class Evidence:
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The reference's outputs, and the counterparts in `pairs`, both by the candidate's names."""
         reference, fed = self.sides.reference, dict(zip(self.source_graph.inputs.values(), self.source_arrays))
-        known = {old: fed[value] for name, old in pairs.items() if (value := self._in_source[name]) in fed}
+        known = {old: fed[value] for name, old in pairs.items() if (value := self.in_source[name]) in fed}
         try:
             reference.reset()
             results = known | reference.trace(feeds, [old for old in dict.fromkeys(pairs.values()) if old not in known])

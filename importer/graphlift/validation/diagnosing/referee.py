@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from graphlift.passes import inline, stepping_inputs
 from graphlift.passes.precision import doubled, in_float64
 from graphlift.validation.comparing.comparison import Difference, Tolerance, compare
 from graphlift.validation.comparing.model_pair import is_half
-from graphlift.validation.engines.observing import observed_run
+from graphlift.validation.engines.observing import nudged_run, observed_run
 
 MARGIN = 8  # engines round differently, so one may be this much noisier than another
 _LEVEL_MARGIN = 6  # the same in decibels, for quantised numbers
@@ -24,8 +24,6 @@ _SHAKE = 256  # roundings, which a result that is near no step withstands
 _SCRAMBLER = 0x5851F42D4C957F2D  # an odd multiplier, which spreads a number's last bits over all 64
 # Engines approximate these to an absolute error, which in their tails is all of a result.
 _APPROXIMATED = (ops.sigmoid, ops.tanh, ops.erf)
-
-Nudge = Callable[[Value, Any], Any]
 
 
 class Noise(NamedTuple):
@@ -48,8 +46,8 @@ def noise(graph: Graph, arrays: Sequence[Any], tolerances: Sequence[Tolerance]) 
     plain, rng = observed_run(graph, arrays), np.random.default_rng(0)
     exact, *runs = _runs_in_float64(graph, arrays, [0, 1, -1]) or [plain]
     if any(is_half(value.dtype) for node in graph.nodes for value in node.operands):
-        runs += [_nudged_run(graph, arrays, partial(_in_last_place, rng)) for _ in range(2)]
-    tipped = [_nudged_run(graph, arrays, partial(_by_a_level, rng)) for _ in range(3 * quantizes(graph.nodes))]
+        runs += [nudged_run(graph, arrays, partial(_in_last_place, rng)) for _ in range(2)]
+    tipped = [nudged_run(graph, arrays, partial(_by_a_level, rng)) for _ in range(3 * quantizes(graph.nodes))]
     return list(map(Noise, _furthest([plain, *runs], exact, tolerances), _furthest(tipped, plain, tolerances)))
 
 
@@ -82,13 +80,6 @@ def _furthest(runs: Sequence[Sequence[Any]], base: Sequence[Any], tolerances: Se
     return furthest
 
 
-def _nudged_run(graph: Graph, arrays: Sequence[Any], nudge: Nudge) -> list[Any]:
-    def observe(value: Value, x: Any) -> Any:
-        return nudge(value, x) if isinstance(x, np.ndarray) and x.size else x
-
-    return observed_run(graph, list(map(observe, graph.inputs.values(), arrays)), observe)
-
-
 def _runs_in_float64(graph: Graph, arrays: Sequence[Any], roundings: Sequence[int]) -> list[list[Any]]:
     """A run for each of `roundings`, in which every result is moved by up to so many. None, if it takes no float64."""
     floats = [v.dtype for node in graph.nodes for v in node.outputs if dtypes.kind(v.dtype) in "fc"]
@@ -98,7 +89,7 @@ def _runs_in_float64(graph: Graph, arrays: Sequence[Any], roundings: Sequence[in
     except GraphliftError:
         return []
     wide = list(map(_like, arrays, precise.inputs.values()))
-    runs = (_nudged_run(precise, wide, partial(_jittered, count * step, abs(count))) for count in roundings)
+    runs = (nudged_run(precise, wide, partial(_jittered, count * step, abs(count))) for count in roundings)
     return [list(map(_like, results, graph.outputs.values())) for results in runs]
 
 

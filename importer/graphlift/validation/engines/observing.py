@@ -46,6 +46,15 @@ def observed_run(
     return [known.get(value, value.static) for value in graph.outputs.values()]
 
 
+def nudged_run(graph: Graph, arrays: Sequence[Any], nudge: Callable[[Value, Any], Any]) -> list[Any]:
+    """A run in which `nudge` may change each input and result that is a tensor with elements."""
+
+    def observe(value: Value, x: Any) -> Any:
+        return nudge(value, x) if isinstance(x, np.ndarray) and x.size else x
+
+    return observed_run(graph, list(map(observe, graph.inputs.values(), arrays)), observe)
+
+
 def _noting_interpreter(entered: set[Graph], graph: Graph) -> Runnable:
     steps = [(node, runnable(node, partial(_noting_interpreter, entered))) for node in graph.nodes]
 

@@ -173,7 +173,7 @@ def _more(items: Any) -> str:
 def _noise_of(check: Check) -> str:
     ratios = {"alone": check.isolated, "in a whole run": check.cumulative}
     figures = ", ".join(f"{difference.snr:.1f} dB {run}" for run, difference in ratios.items() if difference)
-    return f"{check.node!r}{f' ({check.op})' * bool(check.op)}: {figures}"
+    return f"{check.node!r}{f' ({check.op})' * bool(check.op)}: {'; '.join(filter(None, [figures, check.note]))}"
 
 
 def _plain(data: Any) -> Any:
