@@ -1,7 +1,6 @@
-"""SavedModels of TensorFlow 1, TensorFlow 2 and Keras, and the files that hold no graph."""
+"""SavedModels of TensorFlow 1, TensorFlow 2 and Keras."""
 
 import shutil
-import sys
 
 import keras
 import numpy as np
@@ -10,7 +9,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 import graphlift
-from graphlift.errors import GraphliftError, InputError, ModelError
+from graphlift.errors import InputError, ModelError
 from tests import oracles
 
 v1 = tf.compat.v1
@@ -171,29 +170,6 @@ def test_keras(name, tmp_path):
     oracles.assert_same(list(graph.run({"x": X[None]}).values()), [model(X[None]).numpy()])
     with pytest.raises(InputError, match=f"{name}.*no feed"):
         graph.run({})
-
-
-@pytest.mark.parametrize("name", ["model.keras", "model.h5"])
-def test_keras_layers_that_hold_code_are_refused(name, tmp_path):
-    keras.Sequential([keras.Input([2]), keras.layers.Lambda(lambda x: x + 1)]).save(tmp_path / name)
-    with pytest.raises(ModelError, match="safe mode"):
-        graphlift.load(tmp_path / name)
-
-
-@pytest.mark.parametrize(
-    ("head", "message"),
-    [
-        (b"PK\x03\x04", "zip archive that Keras did not write"),
-        (b"PK\x03\x04config.json", r"Keras \.keras file.*graphlift\[tensorflow\]"),
-        (b"\x89HDF", r"Keras \.h5 file.*model\.export"),
-        (b"\x1c\0\0\0TFL3", "TensorFlow Lite model"),
-        (b"\x08\0\0\0TFL3", "TensorFlow Lite model"),
-    ],
-)
-def test_a_file_without_a_graph_says_what_to_do(head, message, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorflow", None)
-    with pytest.raises(GraphliftError, match=message):
-        graphlift.load(head + bytes(100))
 
 
 def test_a_dense_table_is_restored_without_its_empty_places(tmp_path):

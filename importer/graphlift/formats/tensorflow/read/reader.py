@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from graphlift.formats.tensorflow.read.containers import open_container
 from graphlift.formats.tensorflow.read.source import TensorFlowSource
 
 _CHECKPOINT_PART = re.compile(r"\.(index|data-\d+-of-\d+)$", re.IGNORECASE)
-_KERAS_SUFFIXES = {b"PK\x03\x04": ".keras", b"\x89HDF": ".h5"}  # by the file's first bytes
 
 
 def read(source: Any, signature: str | None = None, tags: str | Sequence[str] | None = None) -> TensorFlowSource:
@@ -25,10 +23,6 @@ def read(source: Any, signature: str | None = None, tags: str | Sequence[str] | 
     data = map_file(file) if file else memoryview(getattr(source, "SerializeToString", lambda: bytes(source))())
     with in_file(file):
         refuse_if_no_model(bytes(data[:100]))  # a download may have put something else in a model's folder
-    if suffix := _KERAS_SUFFIXES.get(bytes(data[:4])):
-        exported = _read_keras(data, suffix, signature, tags)
-        exported.path = file  # for messages, which should not name a scratch folder
-        return exported
     return TensorFlowSource(open_container(data, file, tags), signature)
 
 
@@ -49,19 +43,3 @@ def model_file(path: Path) -> Path:
     if not os.path.exists(meta := Path(f"{prefix}.meta")) and os.path.exists(f"{prefix}.index"):
         raise ModelError(f"a checkpoint holds weights but no graph, and there is no {meta.name} beside it")
     return meta if os.path.exists(meta) else path
-
-
-def _read_keras(data: memoryview, suffix: str, signature: str | None, tags: Any) -> TensorFlowSource:
-    import shutil
-    import tempfile
-
-    from graphlift.formats.tensorflow.read.keras import export_saved_model
-
-    scratch = Path(tempfile.mkdtemp(prefix="graphlift-"))
-    try:
-        source = read(export_saved_model(data, suffix, scratch), signature, tags)
-    except BaseException:
-        shutil.rmtree(scratch, ignore_errors=True)
-        raise
-    weakref.finalize(source, shutil.rmtree, scratch, ignore_errors=True)
-    return source

@@ -1,0 +1,135 @@
+"""Layers that have no row, but that Keras knows: Keras traces them, and the TensorFlow table reads the trace.
+
+These are the classes and functions that the user's own code has registered with Keras, and the few of Keras 3's own
+that the table lacks. Nothing here is imported or run for any other model.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import io
+import shutil
+import sys
+import tempfile
+import weakref
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from graphlift.errors import GraphliftError, UnsupportedError
+from graphlift.formats.keras.calls import Masked
+from graphlift.formats.keras.config import leaves, map_nest
+from graphlift.formats.keras.containers import SavedModel
+from graphlift.formats.keras.layers import Layer
+from graphlift.formats.keras.tables import LAMBDA
+from graphlift.formats.source import Source
+from graphlift.ir import Value, dtypes
+
+
+class Borrower:
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved = saved
+        self._traces: dict[Any, Source] = {}
+
+    def lends(self, layer: Layer) -> bool:
+        return self._package_for(layer) is not None
+
+    def _package_for(self, layer: Layer) -> str | None:
+        """The package that can build `layer`."""
+        from graphlift.formats.keras.loading import PACKAGES, is_registered, names_in, reason_to_withhold
+
+        own = PACKAGES[self._saved.version]
+        for package in dict.fromkeys([own, "keras"]):
+            if sys.modules.get(package) and any(is_registered(package, name) for name in names_in(layer)):
+                return package
+        is_built_in = layer.module and not layer.is_custom and layer.domain != LAMBDA and own == "keras"
+        if is_built_in and not any(inner.is_custom for inner in layer.walk()):
+            with contextlib.suppress(ValueError):  # which is what a blocked import gives
+                is_installed = importlib.util.find_spec("keras") and importlib.util.find_spec("tensorflow")
+                return own if is_installed and not reason_to_withhold(self._saved.config, own) else None
+        return None
+
+    def apply(self, layer: Layer, arguments: list[Any], keywords: dict[str, Any]) -> list[Masked] | None:
+        if (package := self._package_for(layer)) is None:
+            return None
+        given = [x for x in leaves([arguments, keywords]) if isinstance(x, Masked)]
+        values = list(dict.fromkeys(value for x in given for value in (x.value, x.mask) if value is not None))
+        spelled = map_nest(lambda x: _places(x, values) if isinstance(x, Masked) else x, [arguments, keywords])
+        key = (layer, repr(spelled), *(value.type for value in values))
+        if key not in self._traces:
+            self._traces[key] = self._trace(package, layer, arguments, keywords, values)
+        trace = self._traces[key]
+        interface = trace.select(None, None)
+        fed = {trace.canonical(f"input_{position}"): value for position, value in enumerate(values)}
+        tensors = trace.emit(fed, [trace.canonical(name) for name in interface.outputs])
+        results = {name: tensors[trace.canonical(name)] for name in interface.outputs}
+        count = sum(name.startswith("output_") for name in results)
+        return [Masked(results[f"output_{index}"], results.get(f"mask_{index}")) for index in range(count)]
+
+    @cached_property
+    def _scratch(self) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="graphlift-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    @cached_property
+    def _models(self) -> dict[str, dict[Layer, Any]]:
+        return {}
+
+    def _trace(
+        self, package: str, layer: Layer, arguments: list[Any], keywords: dict[str, Any], values: list[Value]
+    ) -> Source:
+        from graphlift.formats.keras.loading import counterparts, load_in_keras
+        from graphlift.formats.tensorflow.read.reader import read
+
+        folder = self._scratch / str(len(self._traces))
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                if package not in self._models:
+                    self._models[package] = counterparts(self._saved.model, load_in_keras(self._saved, package))
+                _export(package, self._models[package][layer], arguments, keywords, values, folder)
+        except GraphliftError:
+            raise
+        except Exception as error:
+            raise UnsupportedError(f"it has no row, and Keras cannot trace it: {error!s:.500}") from error
+        return read(folder)
+
+
+def _places(tensor: Masked, values: list[Value]) -> str:
+    return f"{values.index(tensor.value)} {None if tensor.mask is None else values.index(tensor.mask)}"
+
+
+def _export(
+    package: str, layer: Any, arguments: list[Any], keywords: dict[str, Any], values: list[Value], folder: Path
+) -> None:
+    """Write one call of Keras's `layer`, at `training=False`, as a SavedModel."""
+    import tensorflow as tf
+
+    keras = sys.modules[package]
+    if package == "tf_keras" or not keras.__version__.startswith("3") or len(arguments) == 1:
+        arguments = [x[0] if isinstance(x, list) and len(x) == 1 else x for x in arguments]
+    keywords = {key: x for key, x in keywords.items() if key != "training" and (key != "mask" or any(leaves(x)))}
+    if getattr(layer, "_call_has_training_arg", package == "tf_keras"):
+        keywords["training"] = False
+
+    def call(*tensors: Any) -> dict[str, Any]:
+        def tensor(item: Any) -> Any:
+            if not isinstance(item, Masked):
+                return item
+            x = tf.identity(tensors[values.index(item.value)])
+            x._keras_mask = None if item.mask is None else tensors[values.index(item.mask)]
+            return x
+
+        results = tf.nest.flatten(layer(*map_nest(tensor, arguments), **map_nest(tensor, keywords)))
+        masks = {f"mask_{index}": getattr(x, "_keras_mask", None) for index, x in enumerate(results)}
+        outputs = {f"output_{index}": x for index, x in enumerate(results)}
+        return outputs | {name: mask for name, mask in masks.items() if mask is not None}
+
+    shapes = [x.shape and [size if isinstance(size, int) else None for size in x.shape] for x in values]
+    specs = [tf.TensorSpec(shapes[i], dtypes.name(x.dtype), f"input_{i}") for i, x in enumerate(values)]
+    archive = keras.export.ExportArchive()
+    if isinstance(layer, keras.layers.Layer):
+        archive.track(layer)
+    archive.add_endpoint("serving_default", tf.function(call, input_signature=specs, autograph=False))
+    archive.write_out(str(folder))

@@ -1,0 +1,1 @@
+"""Making, reshaping, slicing, indexing and sorting tensors."""

@@ -1,0 +1,1 @@
+"""Branches, loops, checks, and the containers and state that they carry."""

@@ -1,0 +1,1 @@
+"""Arithmetic, special functions, reductions, casts and random numbers."""
