@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import cast
@@ -62,7 +63,7 @@ class Buffers:
 
     def allocate(self) -> dict[Value, Array]:
         """New memory, as an array for each value."""
-        blocks = [aligned(size) for size in self._sizes]
+        blocks = side_by_side(self._sizes)
         # Equal types share one array, which lets NumPy see at a glance that an operation is in place.
         places = {(buffer, value.type) for value, buffer in self.home.items()}
         arrays = {(i, type): np.ndarray(cast(Ints, type.shape), type.dtype, blocks[i]) for i, type in places}
@@ -73,6 +74,13 @@ def aligned(size: int) -> Array:
     """Bytes that start where a cache line does."""
     block = np.empty(size + _ALIGNMENT, np.uint8)
     return block[-block.ctypes.data % _ALIGNMENT :][:size]
+
+
+def side_by_side(sizes: Sequence[int]) -> list[Array]:
+    """As `aligned`, for each of the sizes. One large allocation gets huge pages, and so far fewer page faults."""
+    *starts, total = itertools.accumulate((size + -size % _ALIGNMENT for size in sizes), initial=0)
+    block = aligned(total)
+    return [block[start : start + size] for start, size in zip(starts, sizes)]
 
 
 def _deaths(tasks: Sequence[Task], outputs: Iterable[Value]) -> dict[Value | None, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.util
 import os
 import threading
@@ -20,7 +21,7 @@ from graphlift.ir.tracing import blamed, building
 from graphlift.ops.core.evaluation import check_sizes, run_state
 from graphlift.runtime.memory import Ledger, ledger
 from graphlift.runtime.plan import Plan, Wrap
-from graphlift.runtime.preparing import for_any_shapes, for_shapes
+from graphlift.runtime.preparing import for_any_shapes, for_shapes, release_mapped_weights
 
 Shapes: TypeAlias = tuple[Shape, ...]
 
@@ -74,6 +75,8 @@ class Executor:
         self._streak, self._last = self._streak + 1 if shapes == self._last else 1, shapes
         if not self._fast and self._most_work >= _HEAVY and self._runs > _PLAIN_RUNS and (fast := _fast()):
             self._fast, self._exact, self._open = fast, {}, {}
+            gc.collect()  # the plans on NumPy make room for packed weights, and so do the files that were copied from
+            release_mapped_weights(self._graph)
         if plan := self._exact.get(shapes):
             return plan
         is_exact = len(self._exact) < _EXACT_PLANS and (not self._fast or self._streak >= _SETTLED)

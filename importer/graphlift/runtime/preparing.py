@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from graphlift import ops
-from graphlift.ir import Graph, Node, Shape, Value
+from graphlift.ir import Array, Graph, Node, Shape, Value
 from graphlift.passes import assign_layout, emit, fold, fuse, hoist, inline, recognize, rewrite
+from graphlift.runtime.buffers import side_by_side
 
 _COPIED = 1 << 30  # bytes. A model with more weights than this runs on them where they lie
 
@@ -31,6 +33,20 @@ def may_copy_weights(graph: Graph) -> bool:
     return sum(value.require().nbytes for value in weights) <= _COPIED
 
 
+def release_mapped_weights(graph: Graph) -> None:
+    """Hands back the memory of the files that the weights lie in. Whatever is touched again is mapped again."""
+    files = set()
+    for source in (x.static for node in graph.walk() for x in node.operands if x.is_constant):
+        owner: Any = source
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        owner = owner.obj if isinstance(owner, memoryview) else owner
+        if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+            files.add(owner)
+    for file in files if hasattr(mmap, "MADV_DONTNEED") else ():
+        file.madvise(mmap.MADV_DONTNEED)
+
+
 def for_shapes(graph: Graph, shapes: Sequence[Shape], is_kept: Callable[[Node], bool] = lambda _: False) -> Graph:
     """`graph` for inputs of these shapes, with the arithmetic on shapes done, and with a kernel for each node."""
     inputs = zip(graph.inputs.items(), shapes)
@@ -42,15 +58,20 @@ def for_shapes(graph: Graph, shapes: Sequence[Shape], is_kept: Callable[[Node], 
 
 def _with_tidy_weights(graph: Graph) -> Graph:
     """Weights in a mapped file are seldom aligned, and NumPy would copy those on every use."""
-    copies: dict[Value, Value] = {}
+    orders: dict[Value, Literal["C", "F"]] = {}
     for node in graph.walk():
         for value in () if node.op.traits.moves else node.operands:  # a table of embeddings is read only in part
-            if value.is_constant and value not in copies:
+            if value.is_constant and value not in orders:
                 array = value.require()
                 if node.op is ops.conv and not _is_a_matrix(array):
-                    copies[value] = Value.of(np.array(array, order="C"))
+                    orders[value] = "C"
                 elif not array.flags.aligned:
-                    copies[value] = Value.of(np.array(array))
+                    orders[value] = "F" if array.flags.f_contiguous else "C"
+    copies: dict[Value, Value] = {}
+    for (value, order), block in zip(orders.items(), side_by_side([value.require().nbytes for value in orders])):
+        copy: Array = np.ndarray(value.require().shape, value.dtype, block, order=order)
+        copy[...] = value.require()
+        copies[value] = Value.of(copy)
 
     def visit(node: Node, inputs: list[Any]) -> list[Value] | None:
         return None if node.op.rebuild else emit(node, [copies.get(value, value) for value in inputs])

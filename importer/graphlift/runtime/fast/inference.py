@@ -43,7 +43,11 @@ class Inference:
 
     def add(self, node: Node) -> None:
         """For a node that computes on tensors."""
-        if not all(value.type.is_static for value in (*node.operands, *node.outputs)):
+        if all(value.type.is_static for value in (*node.operands, *node.outputs)):
+            return
+        if node.op.traits.pointwise:
+            self._dims[node.outputs[0]] = _broadcast([self.dims(x) for x in node.operands])
+        else:
             shapes = self._recorded(node, _shapes)
             for position, value in enumerate(node.outputs):
                 self._dims[value] = self._settled(value, partial(self._item, self._item(shapes, position)))
@@ -95,6 +99,16 @@ class Inference:
         if x is None or x.is_constant:
             return ()
         return self._entries[x].ravel().tolist() if x in self._entries else self.dims(x)
+
+
+def _broadcast(shapes: Sequence[tuple[Length, ...]]) -> tuple[Length, ...]:
+    dims = []
+    for column in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        wide = [dim for dim in column if dim != 1] or [1]
+        if any(dim != wide[0] for dim in wide):
+            raise Declined
+        dims.append(min(wide, key=lambda dim: isinstance(dim, Size)))  # a number, if any is one
+    return tuple(dims[::-1])
 
 
 def _actual(x: Value | None, numbers: tuple[int, ...], is_content: bool) -> Value | None:

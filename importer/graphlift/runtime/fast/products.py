@@ -58,7 +58,8 @@ def product(steps: list[Step], result: Result, x: Tensor, panels: Panels, depth_
     # A matrix is a stretch of rows that share their weights, and that the ending can step through.
     if len(weights.dims) > 3:
         height = leading[-1]
-        matrices = Grid.of(leading[:-1], weights.broadcast([*leading[:-1], *weights.dims[-3:]]).strides[:-3])
+        batch = weights.viewed(weights.dims[:-3], weights.strides[:-3]).broadcast(leading[:-1])
+        matrices = Grid.of(batch.dims, batch.strides)
     else:
         height, matrices = ending.rows[-1], Grid((), ())
     tile_height, (count, terms, width) = HEIGHTS[panels.vectors], weights.dims[-3:]

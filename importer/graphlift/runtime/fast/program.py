@@ -55,6 +55,7 @@ class Program:
         return None
 
     def _run(self, layout: Layout, arrays: Sequence[Array]) -> list[Array] | None:
+        limits.check("tensor_bytes", layout.largest)
         limits.check("memory", ledger.get().total + layout.arena)
         inputs = [np.asarray(array, value.dtype, "C") for array, value in zip(arrays, self._region.read)]
         outputs = [np.empty(shape, value.dtype) for shape, value in zip(layout.shapes, self._region.outputs)]

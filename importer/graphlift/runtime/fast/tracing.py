@@ -30,6 +30,7 @@ class Layout(NamedTuple):
 
     table: Array  # the steps and their arguments
     arena: int  # bytes for the results that stay inside
+    largest: int  # bytes in one result
     shapes: list[tuple[int, ...]]  # of the outputs
     threads: int
     trace: Trace
@@ -52,16 +53,20 @@ class Trace:
         self._shapes = [list(map(self._tape.position, self._sizes.dims(value))) for value in region.outputs]
         offsets, arena = _arranged(self._steps, self._bases)
         self._arena = self._tape.position(arena)
-        self._table = np.array(list(map(self._tape.position, self._tabulated(offsets))), np.intp)
-        self._used, self._table = np.unique(self._table, return_inverse=True)
+        self._bytes = {self._tape.position(x.buffer.size) for x in self._tensors.values() if x.buffer.array is None}
+        used: dict[int, int] = {}  # the table repeats a few entries of the tape many times
+        positions = map(self._tape.position, self._tabulated(offsets))
+        self._table = np.array([used.setdefault(position, len(used)) for position in positions], np.intp)
+        self._used = list(used)
 
     def layout(self, sizes: Sequence[int]) -> Layout | None:
         """None if this trace does not hold for these sizes."""
         if (entries := self._tape.replay(sizes)) is None:
             return None
-        table = np.array([entries[position] for position in self._used.tolist()], np.int64)[self._table]
+        table = np.array([entries[position] for position in self._used], np.int64)[self._table]
         shapes = [tuple(entries[position] for position in dims) for dims in self._shapes]
-        return Layout(table, entries[self._arena], shapes, threads.wanted(table, len(self.nodes)), self)
+        largest = max((entries[position] for position in self._bytes), default=0)
+        return Layout(table, entries[self._arena], largest, shapes, threads.wanted(table, len(self.nodes)), self)
 
     def _infer(self, region: Region) -> Inference:
         sizes, left = Inference(self._tape), iter(self._tape.inputs)
