@@ -12,7 +12,7 @@ import graphlift
 from graphlift import ops
 from graphlift.errors import GraphliftError, LimitError, RunError
 from graphlift.runtime import executor
-from graphlift.runtime.fast import panels, program
+from graphlift.runtime.fast import panels, program, winograd
 from tests import oracles
 from tests.ops.test_long_sums import SUMS, TERMS
 from tests.passes.graphs import graph_of
@@ -153,6 +153,44 @@ def test_a_blur_of_whole_numbers_stays_exact(compiled):
         return (ops.conv(x, np.ones((3, 3, 256, 64), "f4"), channels_last=True) / 9).astype("int32")
 
     assert (run(blurred, image)[0] == sum(range(256))).all() and {"conv", "cast"} <= set(compiled)
+
+
+@pytest.mark.parametrize(("padding", "lengths"), [("same", (13, 12)), ([(0, 2), (1, 0)], (9, 16))])
+def test_winograd_is_as_accurate_as_the_plain_sum(padding, lengths, compiled, monkeypatch):
+    used, convolve = [], winograd.convolve
+    monkeypatch.setattr(winograd, "convolve", lambda *arguments: used.append(convolve(*arguments)))
+    rng = np.random.default_rng(0)
+    x, filters, bias = numbers(rng, 2, *lengths, 48), numbers(rng, 3, 3, 48, 64), numbers(rng, 64)
+
+    def function(x):
+        return ops.relu(ops.conv(x, filters.astype(x.dtype), bias.astype(x.dtype), padding=padding, channels_last=True))
+
+    np.testing.assert_allclose(run(function, x)[0], function(x.astype("f8")), atol=2e-5)
+    x[0, 5, 5, 5] = np.inf
+    np.testing.assert_allclose(*run(function, x), atol=1e-4)
+    assert len(used) == 2
+    run(lambda x: ops.floor(function(x)), x)
+    assert len(used) == 2
+
+
+@pytest.mark.parametrize(("dtype", "axis", "has_zeros"), [("uint8", 1, True), ("int4", 0, False), ("uint4", 0, True)])
+def test_weights_of_four_bits_stay_packed(dtype, axis, has_zeros, compiled):
+    rng, dtype = np.random.default_rng(0), ops.constant(0, dtype).dtype
+    codes, zeros = (rng.integers(0, 16, (rows, 37)).astype(dtype) for rows in (64, 4))
+    arrays = [array.T if axis else array for array in (codes, numbers(rng, 4, 37), zeros)[: 2 + has_zeros]]
+
+    def function(x):
+        weights = ops.dequantize(*map(ops.constant, arrays), dtype="float32", axis=axis, block_size=16)
+        return x @ (ops.transpose(weights, perm=(1, 0)) if axis else weights)
+
+    graph = graphlift.build(function, x=("float32", [None, 64]))
+    for rows in (1, 5, 64):
+        x = numbers(rng, rows, 64)
+        np.testing.assert_allclose(graph(x), interpreted(graph, x)[0], atol=1e-4)
+    np.testing.assert_array_equal(graph(x := np.eye(64, dtype="f4")), interpreted(graph, x)[0])
+    assert compiled == ["nibble_product"] * 4
+    (node,) = graph._cut.executor._prepared.nodes  # its body runs whatever the kernel declines
+    np.testing.assert_array_equal(node.op(x, node.operands[1].static, **node.attrs), graph(x))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])

@@ -1,5 +1,5 @@
 """Plans a graph once, and runs it."""
 
-from graphlift.runtime.executor import Executor
+from graphlift.runtime.executor import Executor, plainly
 
-__all__ = ["Executor"]
+__all__ = ["Executor", "plainly"]

@@ -7,7 +7,9 @@ import importlib.util
 import os
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, cached_property
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -29,6 +31,18 @@ _PLAIN_RUNS = 2  # before the compiler is loaded, which takes longer than most f
 _HEAVY = 1 << 19  # elements that one run reads and writes, for the compiler to be worth loading
 _EXACT_PLANS = 8  # sets of shapes that get a plan of their own. All others share one
 _SETTLED = 8  # runs in a row on the same shapes, after which those get a compiled plan of their own
+
+_counts_runs = ContextVar("counts_runs", default=True)
+
+
+@contextmanager
+def plainly() -> Iterator[None]:
+    """Runs inside are trials, which are no reason to load the compiler."""
+    token = _counts_runs.set(False)
+    try:
+        yield
+    finally:
+        _counts_runs.reset(token)
 
 
 class Executor:
@@ -71,12 +85,10 @@ class Executor:
             self(*inputs)
 
     def _plan_for(self, shapes: Shapes) -> Plan:
-        self._runs += 1
+        self._runs += _counts_runs.get()
         self._streak, self._last = self._streak + 1 if shapes == self._last else 1, shapes
         if not self._fast and self._most_work >= _HEAVY and self._runs > _PLAIN_RUNS and (fast := _fast()):
-            self._fast, self._exact, self._open = fast, {}, {}
-            gc.collect()  # the plans on NumPy make room for packed weights, and so do the files that were copied from
-            release_mapped_weights(self._graph)
+            self._turn_to(fast)
         if plan := self._exact.get(shapes):
             return plan
         is_exact = len(self._exact) < _EXACT_PLANS and (not self._fast or self._streak >= _SETTLED)
@@ -84,6 +96,15 @@ class Executor:
         if key not in plans:
             plans[key] = self._open.get(key) or self._new_plan(key)
         return plans[key]
+
+    def _turn_to(self, fast: ModuleType) -> None:
+        """The plans on NumPy make room for packed weights, and so do the files that were copied from."""
+        self._fast, self._exact, self._open = fast, {}, {}
+        with building():
+            if (graph := fast.with_nibble_products(self._graph)) is not self._graph:
+                self._prepared = for_any_shapes(graph)
+        gc.collect()
+        release_mapped_weights(self._graph)
 
     def _opened(self, shapes: Shapes) -> Shapes:
         """`shapes`, with None for each length that the graph leaves open."""

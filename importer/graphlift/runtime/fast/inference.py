@@ -54,11 +54,13 @@ class Inference:
 
     def add_arithmetic(self, node: Node) -> None:
         """For a node that computes on shapes."""
-        others = [x for position, x in enumerate(node.inputs) if x is not None and not node.op.is_data(position)]
+        others: dict[Any, Any] = {
+            x: x.static for i, x in enumerate(node.inputs) if x is not None and not node.op.is_data(i)
+        }
         if node.op is ops.shape:
             results: Any = [self.dims(node.operands[0])]
         elif node.op.traits.moves and all(x.is_constant for x in others):  # it moves sizes as well as numbers
-            arrays = [None if x is None else x.static if x in others else self.entries(x) for x in node.inputs]
+            arrays = [others.get(x) if x is None or x in others else self.entries(x) for x in node.inputs]
             results = node.op.compute(*arrays, **node.attrs)
             results = results if node.is_tuple else [results]
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -12,6 +12,7 @@ import numpy as np
 from graphlift.ir import Array
 from graphlift.runtime.buffers import aligned
 from graphlift.runtime.fast.formulas import Result, Walk
+from graphlift.runtime.fast.functions import cast
 from graphlift.runtime.fast.language import Term, at_least, at_most, loop, when
 from graphlift.runtime.fast.pointers import Pointer, unravel
 from graphlift.runtime.fast.processor import LANES
@@ -25,7 +26,9 @@ HEIGHTS = {4: 6, 3: 8, 2: 8, 1: 8} if LANES == 16 else {2: 6, 3: 4, 1: 8}
 
 class Panels(NamedTuple):
     tensor: Tensor  # [*batch, panel, depth, column]
-    kind: str = "floats"  # or "pairs": an element is two int16, from neighbouring rows of the matrix
+    # Or "pairs", where an element is two int16 from neighbouring rows, or "nibbles", as for `nibble_product`.
+    kind: str = "floats"
+    block: int = 0  # rows of nibbles that share a scale
 
     @property
     def vectors(self) -> int:
@@ -75,6 +78,19 @@ def as_pairs(codes: Array, zeros: tuple[int, ...]) -> Array:
     """Integer weights less the zero point of each column, or of all."""
     centred = codes.astype(np.int16) - np.array(zeros, np.int16)
     return np.stack([centred[::2], centred[1::2]], -1).view(np.int32)[..., 0]
+
+
+def unpacked_nibbles(words: Pointer, index: Term, block: Term, across: int) -> Iterator[tuple[Term, int, list[Term]]]:
+    """Writes a loop over one block of a panel. Yields each row, its place in its word, and its weights as floats."""
+    words += index * (2 + block // 8) * across * LANES
+    scales, zeros = (
+        [words.viewed("float32").load((row * across + j) * LANES) for j in range(across)] for row in (0, 1)
+    )
+    for word in loop(block // 8):
+        loaded = [words.load(((2 + word) * across + j) * LANES) for j in range(across)]
+        for place in range(8):
+            codes = [cast((x >> 4 * place) & 15, "float32") for x in loaded]
+            yield word * 8 + place, place, [(code - zero) * scale for code, zero, scale in zip(codes, zeros, scales)]
 
 
 def packed_in_each_run(steps: list[Step], matrices: Tensor) -> Panels:

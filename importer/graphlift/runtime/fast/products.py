@@ -7,13 +7,13 @@ other kernels need. Here the weights are packed once, and a tile of the result s
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from graphlift.runtime.fast.formulas import Ending, Formula, Line, Result
 from graphlift.runtime.fast.functions import multiply_add, multiply_add_pairs
 from graphlift.runtime.fast.language import FLOAT, INT, Term, Variable, as_term, at_most, loop, when
-from graphlift.runtime.fast.panels import HEIGHTS, Panels
+from graphlift.runtime.fast.panels import HEIGHTS, Panels, unpacked_nibbles
 from graphlift.runtime.fast.pointers import Pointer, offset_of, spans, unravel, vectors
 from graphlift.runtime.fast.pointwise import in_rows, pointwise
 from graphlift.runtime.fast.processor import LANES
@@ -55,6 +55,8 @@ def product(steps: list[Step], result: Result, x: Tensor, panels: Panels, depth_
     places = Grid.of(leading, x.strides[:-depth_axes])
     dims, strides = Grid.of(x.dims[-depth_axes:], x.strides[-depth_axes:])
     depth = Depth(Grid(dims[:-1], strides[:-1]), dims[-1]) if strides[-1] == 1 else Depth(Grid(dims, strides), 1)
+    if panels.block:
+        depth = Depth(Grid([x.dims[-1] // panels.block], [panels.block]), panels.block)
     # A matrix is a stretch of rows that share their weights, and that the ending can step through.
     if len(weights.dims) > 3:
         height = leading[-1]
@@ -66,7 +68,7 @@ def product(steps: list[Step], result: Result, x: Tensor, panels: Panels, depth_
     most = 48 if example_of(count * terms * width) <= _CACHE else _MOST_ROWS
     block = parts(parts(height, parts(height, most)), tile_height) * tile_height
     items = math.prod(leading) // height * parts(height, block) * count
-    cost = computed(min, block + 2, height + 2) * (terms + 8) * width // 4
+    cost = computed(min, block + 2, height + 2) * (math.prod(x.dims[-depth_axes:]) + 8) * width // 4
     arguments = x, places, depth, weights, matrices, weights.strides[-3], height, block, ending
     steps.append(_product(items, cost, *arguments, across=panels.vectors, kind=panels.kind))
 
@@ -120,12 +122,6 @@ def tile_heights(count: Term, most: int) -> Iterator[int]:
             yield height
 
 
-_ARITHMETIC: dict[str, tuple[str, Callable[..., Term]]] = {
-    "floats": (FLOAT, multiply_add),
-    "pairs": (INT, multiply_add_pairs),
-}
-
-
 def tile(
     rows: Sequence[Pointer],
     depth: Depth,
@@ -137,31 +133,42 @@ def tile(
     ahead: Term | None = None,
 ) -> None:
     """Stores `rows` times `panel` in rows of `out`. It asks the cache for the weights that lie so far `ahead`."""
-    element, add_product = _ARITHMETIC[kind]
+    element, add_product = (INT, multiply_add_pairs) if kind == "pairs" else (FLOAT, multiply_add)
     # An addition has to wait for the last one to the same sum, so a low tile keeps several sums for each result.
     ways = max(8 // (len(rows) * across), 1)
     totals = [[[Variable(as_term(0, element, LANES)) for _ in range(across)] for _ in rows] for _ in range(ways)]
-
-    def add_terms(sources: Sequence[Pointer], weights: Pointer, k: Term, way: int) -> None:
-        for line in range(0, across * LANES, 16) if ahead is not None else ():
-            weights.prefetch(k * across * LANES + line + ahead)
-        factors = [weights.load((k * across + j) * LANES) for j in range(across)]
-        for source, sums in zip(sources, totals[way]):
-            number = as_term(source[k], lanes=LANES)
-            for factor, total in zip(factors, sums):
-                total.value = add_product(number, factor, total.value)
-
     for run in loop(math.prod(depth.runs.dims)):
-        sources, weights = [row + depth.runs.offset(run) for row in rows], panel + run * depth.length * across * LANES
-        for k in loop(0, whole := depth.length - depth.length % ways, ways):
-            for way in range(ways):
-                add_terms(sources, weights, k + way, way)
-        for k in loop(whole, depth.length) if ways > 1 else ():
-            add_terms(sources, weights, k, 0)
+        sources = [row + depth.runs.offset(run) for row in rows]
+        if kind == "nibbles":
+            terms = unpacked_nibbles(panel, run, depth.length, across)
+        else:
+            terms = _plain_rows(panel + run * depth.length * across * LANES, depth.length, across, ways, ahead)
+        for k, turn, factors in terms:
+            for source, sums in zip(sources, totals[turn % ways]):
+                number = as_term(source[k], lanes=LANES)
+                for factor, total in zip(factors, sums):
+                    total.value = add_product(number, factor, total.value)
     for i in range(len(rows)):
         for j in range(across):
             first, *others = (way[i][j].value for way in totals)
             out.store(i * stride + j * LANES, sum(others, first))
+
+
+def _plain_rows(
+    weights: Pointer, count: Term, across: int, together: int, ahead: Term | None
+) -> Iterator[tuple[Term, int, list[Term]]]:
+    """Writes a loop over a panel's rows, some `together`. Yields each row, its place among those, and its weights."""
+
+    def loaded(row: Term) -> list[Term]:
+        for line in range(0, across * LANES, 16) if ahead is not None else ():
+            weights.prefetch(row * across * LANES + line + ahead)
+        return [weights.load((row * across + j) * LANES) for j in range(across)]
+
+    for row in loop(0, whole := count - count % together, together):
+        for turn in range(together):
+            yield row + turn, turn, loaded(row + turn)
+    for row in loop(whole, count) if together > 1 else ():
+        yield row, 0, loaded(row)
 
 
 def centred_pairs(steps: list[Step], codes: Tensor, zero: Tensor) -> Tensor:

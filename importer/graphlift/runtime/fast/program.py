@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -32,8 +32,8 @@ class Program:
     Whatever the kernels decline runs on NumPy, which also reports any error. Programs may share their `idle` arenas.
     """
 
-    def __init__(self, region: Region, idle: list[Array], wrap: Wrap | None) -> None:
-        self._region, self._idle, self._wrap = region, idle, wrap
+    def __init__(self, region: Region, fragile: Collection[Value], idle: list[Array], wrap: Wrap | None) -> None:
+        self._region, self._fragile, self._idle, self._wrap = region, fragile, idle, wrap
         self._traces: list[Trace] = []
         self._layout_for: Callable[[Any], Layout | None] = lru_cache(_LAYOUTS)(self._layout)
 
@@ -49,7 +49,7 @@ class Program:
                 if layout := known.layout(sizes):
                     return layout
             with building():
-                new = Trace(self._region, sizes)
+                new = Trace(self._region, sizes, self._fragile)
             self._traces = [new, *self._traces][:_TRACES]
             return new.layout(sizes)
         return None

@@ -15,7 +15,17 @@ from graphlift.ops.math.summation import is_long_product
 from graphlift.ops.nn.convolution import window_of
 from graphlift.ops.nn.windows import Window
 from graphlift.ops.quantization.integer_products import integer_matmul
-from graphlift.runtime.fast import formulas, panels, pointwise, products, recurrent, reductions, windows
+from graphlift.runtime.fast import (
+    formulas,
+    nibbles,
+    panels,
+    pointwise,
+    products,
+    recurrent,
+    reductions,
+    windows,
+    winograd,
+)
 from graphlift.runtime.fast.formulas import Result
 from graphlift.runtime.fast.inference import Inference
 from graphlift.runtime.fast.sizes import computed
@@ -37,6 +47,7 @@ class Context(NamedTuple):
     steps: list[Step]
     sizes: Inference
     result: Result  # new memory for the first output and, for a maker that `ends`, the ops that follow
+    is_fragile: bool  # a step downstream could turn a change of rounding into another result
 
 
 class Maker(NamedTuple):
@@ -205,6 +216,11 @@ def _integer_matmul(context: Context, x: Tensor, _: Tensor, x_zero: Tensor | Non
     )
 
 
+@maker(nibbles.nibble_product, ends=True)
+def _nibble_product(context: Context, x: Tensor, _: Tensor, *, block: int) -> None:
+    nibbles.multiply(context.steps, context.result, x, context.node.operands[1].require(), block)
+
+
 # Windows
 
 
@@ -227,6 +243,8 @@ def _conv(context: Context, x: Tensor, w: Tensor, _: None, **attrs: Any) -> None
     window = window_of(node.operands[1], **attrs)
     if attrs["groups"] > 1:
         windows.by_channel(steps, result, x, window, "product", w)
+    elif not context.is_fragile and winograd.pays(result, weights := node.operands[1].require(), window):
+        winograd.convolve(steps, result, x, weights, window)
     else:
         filters = panels.packed(node.operands[1].require(), panels.as_matrix)
         products.product(steps, result, windows.windows_of(steps, x, window), filters, window.rank + 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,8 @@ class Layout(NamedTuple):
 class Trace:
     """A region's steps, found on one example of the sizes of its inputs."""
 
-    def __init__(self, region: Region, example: Sequence[int]) -> None:
+    def __init__(self, region: Region, example: Sequence[int], fragile: Collection[Value]) -> None:
+        self._fragile = fragile
         self._tape, self._steps = Tape(example), list[Step]()
         self.nodes: list[Node] = []  # that each step is for
         self._sizes = self._infer(region)
@@ -91,7 +92,8 @@ class Trace:
             pointwise.pointwise(self._steps, result)
         elif result.out.size != 0 or len(head.outputs) > 1:
             inputs = [self._tensor(x) if x is not None and is_read(head, i) else x for i, x in enumerate(head.inputs)]
-            made = MAKERS[head.op].make(Context(head, self._steps, self._sizes, result), *inputs, **head.attrs)
+            context = Context(head, self._steps, self._sizes, result, head.outputs[0] in self._fragile)
+            made = MAKERS[head.op].make(context, *inputs, **head.attrs)
         elif MAKERS[head.op].ends and head.op.traits.moves:  # NumPy checks the indices even of an empty result
             raise Declined
         self._tensors.update(zip(last.outputs, made if isinstance(made, list) else [made or result.out]))
