@@ -52,7 +52,7 @@ def _ordered(low: Value, high: Value) -> Value:
     return provided(low, low <= high, "the range's minimum is above its maximum")
 
 
-def _rounded(x: Value, mode: str = "HALF_AWAY_FROM_ZERO") -> Value:
+def rounded(x: Value, mode: str = "HALF_AWAY_FROM_ZERO") -> Value:
     if mode == "HALF_TO_EVEN":
         return ops.rint(x)
     below = ops.floor(x)
@@ -105,7 +105,7 @@ def quantize_and_dequantize(
     step = ops.where(low_binds, low / float(first or 1), high / float(last))
     low, high = ops.where(low_binds, low, float(first) * step), ops.where(low_binds, float(last) * step, high)
     inside = ops.maximum(ops.minimum(x, high), low) if range_given else x
-    y = _rounded(inside * ops.minimum(from_low, from_high), round_mode) * step
+    y = rounded(inside * ops.minimum(from_low, from_high), round_mode) * step
     if range_given and num_bits <= 16 and x.dtype == FLOAT32 and step.static is not None and (step.static > 0).all():
         zero = ops.fill(ops.shape(flat(step)), 0 if signed_input else -(2 ** (num_bits - 1)), dtype=FLOAT32)
         codes = Codes(num_bits, signed_input and narrow_range, flat(step), zero, max(axis, 0))
@@ -173,11 +173,11 @@ def quantize(
         factor = (float(last - first) / (high - low).astype(np.float64)).astype(FLOAT32)
     bottom, top, factor = (_along(parameter, x, axis) for parameter in (low, high, factor))
     if mode == "SCALED":
-        codes = _rounded(ops.clip(x, bottom, top) * factor, round_mode)
+        codes = rounded(ops.clip(x, bottom, top) * factor, round_mode)
     elif mode == "MIN_COMBINED":
-        codes = _rounded((ops.clip(x, bottom, top) - bottom) * factor + float(first))
+        codes = rounded((ops.clip(x, bottom, top) - bottom) * factor + float(first))
     else:
-        codes = _rounded(x * factor) - (_rounded(bottom * factor) - float(first))
+        codes = rounded(x * factor) - (rounded(bottom * factor) - float(first))
     return [saturated(codes, T), low, high]
 
 
@@ -194,5 +194,5 @@ def dequantize(
         )
     step = (high - low) / (last - first)
     if mode == "MIN_FIRST":
-        low = ops.where(ops.equal(low, high), low, _rounded(low / step) * step)
+        low = ops.where(ops.equal(low, high), low, rounded(low / step) * step)
     return ((codes - first) * step + low).astype(dtype)

@@ -86,7 +86,7 @@ def divide(x: Coded, y: Coded, *, result: Quantization, fused_activation_functio
     fraction, length = reciprocal(ops.maximum(abs(divisor), 1))
     room = 31 - bit_length(ops.where(dividend < 0, -dividend - 1, dividend))
     quotient = times(dividend * power_of_two(room), fraction)
-    multiplier = Multiplier.of(x.scale / (y.scale * result.scale))
+    multiplier = Multiplier.of(float(x.scale) / (float(y.scale) * float(result.scale)))
     scaled = Multiplier(multiplier.fraction, 1 - length - room + multiplier.exponent)(quotient)
     return as_codes(scaled, result, fused_activation_function)
 

@@ -100,7 +100,7 @@ def matmul(x: Coded, y: Coded, *, result: Quantization, options: dict[str, Any])
     sums = exact_sums(plain("BATCH_MATMUL", options, result_dtype=INT64), x, y, None)
     if result.dtype == INT32:
         return sums.astype(INT32)
-    multiplier = Multiplier.of(_factor_of_rounded_product(x, y, result))
+    multiplier = Multiplier.between(x.scale, y.scale, result=result)
     return as_codes(multiplier.on_wide(sums) if x.dtype == np.int16 else multiplier(sums), result)
 
 
