@@ -4,12 +4,14 @@ import json
 import math
 import struct
 
+import numpy as np
 from google.protobuf import text_format
 
 from graphlift.formats.onnx.schema import ModelProto
 from graphlift.formats.tensorflow import protos
 from graphlift.formats.tensorflow.read.checksum import masked_crc32c
 from graphlift.formats.tensorflow.read.sorted_table import MAGIC, read_table
+from graphlift.formats.tflite import flatbuffer, schema
 from graphlift.formats.wire import _varint
 
 INTEGERS = [
@@ -74,6 +76,8 @@ def change_field(name, data, rng):
     """The file stays well-formed, checksums included, so that the damage gets past the parser."""
     if name.endswith(".safetensors"):
         return _change_native(data, rng)
+    if name.endswith(".tflite"):
+        return _change_tflite(data, rng)
     if name.endswith(".index"):
         return _change_index(data, rng)
     if name.endswith(".pbtxt"):
@@ -83,7 +87,7 @@ def change_field(name, data, rng):
 
 
 def has_fields(name):
-    return name.endswith((".safetensors", ".index", ".pbtxt", ".pb", ".meta", ".onnx"))
+    return name.endswith((".safetensors", ".index", ".pbtxt", ".pb", ".meta", ".onnx", ".tflite"))
 
 
 def _other(value, rng, texts):
@@ -222,3 +226,42 @@ def _change_native(data, rng):
     else:
         holder[key] = _other(value, rng, texts)
     return join_native(header, document, tensors)
+
+
+def _lite_fields(table, kind):
+    for name, field in schema.fields(kind).items():
+        inner = table[f"{name}_type"] if field.type == "union" else field.type.strip("[]")
+        if table[name] is not None and not (name.endswith("_type") and name[:-5] in table):
+            yield table, name, field
+            if schema.is_table(inner):
+                for item in table[name] if isinstance(table[name], list) else [table[name]]:
+                    yield from _lite_fields(item, inner)
+
+
+def _change_tflite(data, rng):
+    model = flatbuffer.decode(memoryview(data))
+    places = list(_lite_fields(model, "Model"))
+    texts = [table[name] for table, name, field in places if field.type == "string"]
+    # Most fields are a tensor's, and left at their defaults.
+    weights = [1 if table[name] is field.default or field.default == 0 else 4 for table, name, field in places]
+    ((table, name, field),) = rng.choices(places, weights)
+    value = table[name]
+    if field.type in schema.ENUMS:
+        table[name] = rng.choice(schema.ENUMS[field.type])
+    elif field.stored:
+        with np.errstate(all="ignore"):
+            table[name] = np.array(_other(value, rng, texts)).astype(field.stored).item()
+    elif isinstance(value, dict) or not len(value) or rng.random() < 0.1:
+        table[name] = None
+    elif isinstance(value, str):
+        table[name] = _other(value, rng, texts)
+    elif name in ("data", "custom_options"):
+        table[name] = _other(value.tobytes(), rng, texts)
+    elif isinstance(value, list) or rng.random() < 0.3:
+        table[name] = list(value)
+        _change_list(table[name], rng)
+    else:
+        table[name], at = value.copy(), rng.randrange(len(value))
+        with np.errstate(all="ignore"):
+            table[name][at] = np.array(_other(value[at].item(), rng, texts)).astype(value.dtype)
+    return b"".join(flatbuffer.encode(model))

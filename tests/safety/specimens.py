@@ -48,7 +48,18 @@ def fixtures():
         fixture("checkpoint", "checkpoint/model.meta", "checkpoint/*"),
         fixture("ONNX", "control_flow.onnx"),
         fixture("ONNX", "external.onnx", "external.onnx*"),
+        fixture("TensorFlow Lite", "shapes.tflite", image=np.load(FIXTURES / "shapes.npz")["image"][:1]),
+        fixture("TensorFlow Lite", "shapes_int8.tflite", image=np.ones((1, 16, 16, 1), "int8")),
         fixture("native", "control_flow.safetensors"),
+    ]
+
+
+def lite_cases():
+    from tests.formats.tflite.cases import HYBRID, INTEGER, PLAIN
+
+    return [
+        Specimen(case.name, "TensorFlow Lite", "model.tflite", {"model.tflite": bytes(case.file)}, case.feeds)
+        for case in (*PLAIN, *HYBRID, *INTEGER)
     ]
 
 
@@ -56,7 +67,7 @@ def catalogued():
     """Each case of the catalogue in its own format and as a native file. This imports TensorFlow."""
     from tests.test_catalogue import WORKING, load, model_of
 
-    specimens = []
+    specimens = lite_cases()
     for name in WORKING:
         model = model_of(name)
         with warnings.catch_warnings(action="ignore"):

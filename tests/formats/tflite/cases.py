@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.formats.tflite.models import Spec, coded, const, lite, spec, variable
+from tests.formats.tflite.models import File, Spec, coded, const, lite, spec, variable
 
 _rng = np.random.default_rng(0)
 
@@ -147,7 +147,110 @@ def four_bits(w):
     return spec(w, data=halves[::2] | halves[1::2] << 4, scale=w.scale * 16, fields={"type": "INT4"})
 
 
+def combining(op, combiner, *inputs, **options):
+    """A StableHLO op with a subgraph that combines two numbers."""
+    main, region = (file := File()).graph(), file.graph()
+    region.gives(region.op(combiner, region.parameter("float32"), region.parameter("float32")))
+    return main.gives(main.op(op, *inputs, **options))
+
+
+def branching(op, selector, **options):
+    main, first, second = (file := File()).graph(), file.graph(), file.graph()
+    for graph, function in ((first, "SIN"), (second, "NEG")):
+        graph.gives(graph.op(function, graph.parameter("float32")))
+    return main.gives(main.op(op, *selector, floats(3), **options))
+
+
+def counting(bound):
+    """A loop that adds to a variable in a branch, and a subgraph that gives the variable its first value."""
+    main, start, condition, body, then, otherwise = (file := File()).graph(), *(file.graph() for _ in range(5))
+
+    def handle(graph):
+        return graph.op("VAR_HANDLE", results=["RESOURCE"], container="", shared_name="total")
+
+    start.op("ASSIGN_VARIABLE", handle(start), const([1.0, 2.0]), results=[])
+    count, _, _ = map(condition.parameter, ["int32", "float32", "RESOURCE"])
+    condition.gives(condition.op("LESS", count, const(bound), results=["bool"]))
+    count, x, given = map(body.parameter, ["int32", "float32", "RESOURCE"])
+    is_later = body.op("GREATER", count, const(0), results=["bool"])
+    y = body.op("IF", is_later, x, then_subgraph_index=then.index, else_subgraph_index=otherwise.index)
+    body.gives(body.op("ADD", count, const(1), results=["int32"]), y, given)
+    total = then.op("ADD", then.op("READ_VARIABLE", handle(then)), x := then.parameter("float32"))
+    then.op("ASSIGN_VARIABLE", handle(then), total, results=[])
+    then.gives(then.op("SIN", x))
+    otherwise.gives(otherwise.op("NEG", otherwise.parameter("float32")))
+
+    main.op("CALL_ONCE", results=[], init_subgraph_index=start.index)
+    indices = {"cond_subgraph_index": condition.index, "body_subgraph_index": body.index}
+    last = main.op("WHILE", const(0), floats(2), handle(main), results=["int32", "float32", "RESOURCE"], **indices)
+    return main.gives(last[1], main.op("READ_VARIABLE", handle(main)))
+
+
+def vocabulary():
+    main, start = (file := File()).graph(), file.graph()
+    ours, theirs = (
+        graph.op("HASHTABLE", results=["RESOURCE"], table_id=3, key_dtype="STRING", value_dtype="INT64")
+        for graph in (main, start)
+    )
+    start.op("HASHTABLE_IMPORT", theirs, const(texts(b"a", b"b", b"a")), const([5, 6, 7], "int64"), results=[])
+    main.op("CALL_ONCE", results=[], init_subgraph_index=start.index)
+    found = main.op("HASHTABLE_FIND", ours, texts(b"b", b"c", b"a"), const(-1, "int64"), results=["int64"])
+    return main.gives(found, main.op("HASHTABLE_SIZE", ours, results=["int64"]))
+
+
 PLAIN = [
+    # Subgraphs and resources
+    *(branching("IF", [np.array([flag])], then_subgraph_index=1, else_subgraph_index=2) for flag in (False, True)),
+    *(branching("STABLEHLO_CASE", [np.int32(index)], branch_subgraph_indices=[1, 2]) for index in (0, 1, 7)),
+    branching("STABLEHLO_COMPOSITE", [], name="sine", decomposition_subgraph_index=1, composite_attributes=b""),
+    counting(3),
+    vocabulary(),
+    # StableHLO
+    *(lite(f"STABLEHLO_{op}", floats(2, 3), floats(2, 3)) for op in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM")),
+    *(lite(f"STABLEHLO_{op}", ints(9), ints(9, low=0), results=["int32"]) for op in ("AND", "SHIFT_LEFT")),
+    lite(
+        "STABLEHLO_PAD",
+        floats(2, 3),
+        floats(),
+        edge_padding_low=[1, -1],
+        edge_padding_high=[0, 2],
+        interior_padding=[0, 1],
+    ),
+    lite(
+        "STABLEHLO_GATHER",
+        *(floats(4, 3), np.int32([[2], [0], [9]])),
+        offset_dims=[1],
+        collapsed_slice_dims=[0],
+        start_index_map=[0],
+        slice_sizes=[1, 2],
+        results=[Spec(fields={"shape": [3, 2]})],
+        index_vector_dim=1,
+    ),
+    combining(
+        "STABLEHLO_SCATTER",
+        *("STABLEHLO_ADD", floats(4, 3), np.int32([[2], [0], [2]]), floats(3, 3)),
+        update_window_dims=[1],
+        inserted_window_dims=[0],
+        scatter_dims_to_operand_dims=[0],
+        index_vector_dim=1,
+        update_computation_subgraph_index=1,
+    ),
+    combining(
+        "STABLEHLO_REDUCE_WINDOW",
+        *("STABLEHLO_MAXIMUM", floats(5, 4), const(0.5)),
+        window_dimensions=[2, 3],
+        window_strides=[2, 1],
+        padding=[1, 0, 0, 1],
+        body_subgraph_index=1,
+    ),
+    lite(
+        "REDUCE_WINDOW",
+        floats(5, 4),
+        const(0.0),
+        *map(const, np.int64([[2, 2], [2, 1], [1, 2]])),
+        reduce_function="ADD",
+    ),
+    # Elementwise
     *(lite(op, floats(2, 3), floats(3), **RELU6) for op in ("ADD", "SUB", "MUL", "DIV")),
     lite("DIV", ints(6), ints(6, low=1), results=["int32"]),
     *(lite(op, floats(2, 3), floats(3)) for op in ("MAXIMUM", "MINIMUM", "FLOOR_DIV", "FLOOR_MOD")),
@@ -464,7 +567,7 @@ INTEGER = [
     lite(
         "SVDF",
         *(data("int8", 9, 5), weights("int8", 6, 5), const(coded(codes("int16", 6, 3) // 4, 2**-13.2))),
-        *(const(coded(ints(3) * 10**6, 2**-24.7)), variable((9, 18), "int16", 2**-11.5)),
+        *(const(coded(ints(3) * 10**6, 2 ** (-13.2 - 11.5))), variable((9, 18), "int16", 2**-11.5)),
         results=[grid("int8", 20)],
         rank=2,
         fused_activation_function="RELU",

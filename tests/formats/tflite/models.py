@@ -122,6 +122,11 @@ class Subgraph:
         self.table["operators"].append(table)
         return table["outputs"][0] if len(results) == 1 else table["outputs"]
 
+    @property
+    def name(self):
+        code = self.file.table["operator_codes"][self.table["operators"][-1]["opcode_index"]]
+        return code.get("custom_code", code["builtin_code"])
+
     def gives(self, *outputs):
         self.table["outputs"] = list(outputs)
         return self

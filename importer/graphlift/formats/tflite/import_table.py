@@ -23,7 +23,7 @@ class TfliteTable(ImportTable):
     - `run`, an `operands.Run`, for subgraphs and variables;
     - `custom_options`, as bytes, for a custom op whose options are no FlexBuffers map;
     - in an integer row, `result`, the first output's `Quantization`, and `intermediates`, those of the op's own;
-    - in an integer or hybrid row, `options`: all of them at once, to hand on to the plain row, which has checked them.
+    - `options`: all of them at once, to hand on to another row, which checks them.
 
     An op that updates variable tensors in place returns their new values after its outputs.
     """

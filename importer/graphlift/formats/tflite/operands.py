@@ -74,6 +74,11 @@ class Coded(NamedTuple):
         return self.codes.astype(dtype) - self.zero if self.zero else self.codes.astype(dtype)
 
 
+def dequantized(*inputs: Any) -> list[Any]:
+    """An op's inputs, with floats in place of those that are `Coded`."""
+    return [x.quantization.dequantize(x.codes) if isinstance(x, Coded) else x for x in inputs]
+
+
 class Handle(NamedTuple):
     """A variable or a hash table, by the name that `Run.variables` has it under."""
 

@@ -11,7 +11,8 @@ from graphlift.ir import Value
 from graphlift.mapping import tflite
 from graphlift.ops.helpers import check
 
-tflite.op("CALL_ONCE", hints=["init_subgraph_index"])(lambda: None)  # the variables start as it leaves them
+# It is built on its own, before any run, and the variables start as it leaves them.
+tflite.op("CALL_ONCE")(lambda *, init_subgraph_index, run: run.call(init_subgraph_index, []))
 
 
 def _call(run: Run, subgraph: int, arguments: Sequence[Any], variables: dict[str, Value]) -> list[Any]:
@@ -26,15 +27,29 @@ def _without_variables(run: Run, names: Sequence[str], values: Sequence[Any]) ->
     return list(values[:count])
 
 
+def _choose(run: Run, branches: Sequence[tuple[Value, int]], otherwise: int, arguments: Sequence[Any]) -> list[Any]:
+    """The results of the first of the subgraphs whose flag is set, or else of `otherwise`."""
+    before = run.variables
+
+    def from_branch(number: int) -> Sequence[Any]:
+        if number == len(branches):
+            return _call(run, otherwise, arguments, before)
+        flag, subgraph = branches[number]
+        return ops.cond(flag, lambda: _call(run, subgraph, arguments, before), lambda: from_branch(number + 1))
+
+    return _without_variables(run, list(before), from_branch(0))
+
+
 @tflite.op("IF")
 def branch(flag: Value, *arguments: Any, then_subgraph_index: int, else_subgraph_index: int, run: Run) -> list[Any]:
-    before = run.variables
-    results = ops.cond(
-        flag,
-        lambda: _call(run, then_subgraph_index, arguments, before),
-        lambda: _call(run, else_subgraph_index, arguments, before),
-    )
-    return _without_variables(run, list(before), results)
+    return _choose(run, [(flag, then_subgraph_index)], else_subgraph_index, arguments)
+
+
+@tflite.op("STABLEHLO_CASE")
+def case(index: Value, *arguments: Any, branch_subgraph_indices: Sequence[int], run: Run) -> list[Any]:
+    """An index that is out of range takes the last branch."""
+    *first, last = branch_subgraph_indices
+    return _choose(run, [(ops.equal(index, i), subgraph) for i, subgraph in enumerate(first)], last, arguments)
 
 
 @tflite.op("WHILE")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphlift import ops
-from graphlift.formats.tflite.operands import Coded
+from graphlift.formats.tflite.operands import Coded, dequantized
 from graphlift.ir import Value
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.mapping import SourceNode, tflite
@@ -28,20 +28,16 @@ def to_8_bits(x: Value, is_asymmetric: bool, width: Any = None) -> Value:
     return ops.straight_through(ops.reshape(ops.dequantize(codes, scale, zero, dtype=FLOAT32, axis=0), ops.shape(x)), x)
 
 
-def _floats(*inputs: Any) -> list[Any]:
-    return [x.quantization.dequantize(x.codes) if isinstance(x, Coded) else x for x in inputs]
-
-
 @tflite.hybrid("FULLY_CONNECTED")
 def dense(x: Value, w: Coded, *bias: Any, options: dict[str, Any]) -> Any:
     is_asymmetric = options["asymmetric_quantize_inputs"] or w.quantization.block_size > 0
-    return plain("FULLY_CONNECTED", options)(to_8_bits(x, is_asymmetric, w.codes.length(-1)), *_floats(w, *bias))
+    return plain("FULLY_CONNECTED", options)(to_8_bits(x, is_asymmetric, w.codes.length(-1)), *dequantized(w, *bias))
 
 
 @tflite.hybrid("BATCH_MATMUL")
 def matmul(x: Value, w: Coded, *, options: dict[str, Any]) -> Any:
     rows = to_8_bits(transposed(x) if options["adj_x"] else x, options["asymmetric_quantize_inputs"])
-    return plain("BATCH_MATMUL", options, adj_x=False, result_dtype=FLOAT32)(rows, *_floats(w))
+    return plain("BATCH_MATMUL", options, adj_x=False, result_dtype=FLOAT32)(rows, *dequantized(w))
 
 
 def _images_to_8_bits(x: Value, is_asymmetric: bool) -> Value:
@@ -51,12 +47,12 @@ def _images_to_8_bits(x: Value, is_asymmetric: bool) -> Value:
 @tflite.hybrid("CONV_2D", "DEPTHWISE_CONV_2D")
 def conv(x: Value, w: Coded, *bias: Any, node: SourceNode, options: dict[str, Any]) -> Any:
     is_asymmetric = node.op == "DEPTHWISE_CONV_2D" or len(np.unique(w.quantization.scales)) > 1
-    return plain(node.op, options)(_images_to_8_bits(x, is_asymmetric), *_floats(w, *bias))
+    return plain(node.op, options)(_images_to_8_bits(x, is_asymmetric), *dequantized(w, *bias))
 
 
 @tflite.hybrid("TRANSPOSE_CONV")
 def conv_transpose(sizes: Value, w: Coded, x: Value, *bias: Any, options: dict[str, Any]) -> Any:
-    return plain("TRANSPOSE_CONV", options)(sizes, *_floats(w, _images_to_8_bits(x, True), *bias))
+    return plain("TRANSPOSE_CONV", options)(sizes, *dequantized(w, _images_to_8_bits(x, True), *bias))
 
 
 @tflite.hybrid(
@@ -66,4 +62,4 @@ def conv_transpose(sizes: Value, w: Coded, x: Value, *bias: Any, options: dict[s
 def recurrent(*inputs: Any, node: SourceNode, options: dict[str, Any]) -> Any:
     """At each step, whatever meets a matrix of weights is rounded."""
     rounding = partial(to_8_bits, is_asymmetric=options["asymmetric_quantize_inputs"])
-    return plain(node.op, options, rounding=rounding)(*_floats(*inputs))
+    return plain(node.op, options, rounding=rounding)(*dequantized(*inputs))

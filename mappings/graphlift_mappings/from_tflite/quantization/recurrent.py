@@ -11,11 +11,12 @@ import numpy as np
 
 from graphlift import ops
 from graphlift.errors import UnsupportedError
-from graphlift.formats.tflite.operands import Coded, Quantization
+from graphlift.formats.tflite.operands import Coded, Quantization, dequantized
 from graphlift.ir import Array, Value
 from graphlift.ir.dtypes import INT64
 from graphlift.mapping import SourceNode, tflite
-from graphlift.ops.helpers import Values, check, scan, transposed, vector
+from graphlift.ops.helpers import Values, bit_exact, check, scan, transposed, vector
+from graphlift_mappings.from_tflite.borrowing import plain
 from graphlift_mappings.from_tflite.linalg.products import as_rows
 from graphlift_mappings.from_tflite.nn.recurrent import Cell, Gate, by_unit, cell_of, in_time_order, like, remembered
 from graphlift_mappings.from_tflite.quantization.fixed_point import (
@@ -133,11 +134,13 @@ def svdf(
     result: Quantization,
     options: dict[str, Any],
 ) -> Values:
-    """LiteRT asks for RELU as the activation, and leaves it to the result's range."""
+    """LiteRT asks for RELU as the activation, and then does not apply it."""
     features = _dense(x._replace(codes=as_rows(x.codes, w.codes.length(1))), w, None, state.scale)
     history = state._replace(
         codes=remembered(state.codes, as_codes(features, state.quantization), over_time.codes.length(1))
     )
     sums = plus(by_unit(history.centred() * over_time.centred(), options["rank"]), bias)
     y = as_codes(Multiplier.of(state.scale * over_time.scale / result.scale)(sums), result)
-    return y, *like([history.codes], [state.codes])
+    meant, memory = plain("SVDF", options, fused_activation_function="NONE")(*dequantized(x, w, over_time, bias, state))
+    (kept,) = like([history.codes], [state.codes])
+    return bit_exact(y, result.quantize(meant)), bit_exact(kept, state.quantization.quantize(memory))

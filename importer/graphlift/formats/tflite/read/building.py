@@ -11,7 +11,7 @@ import numpy as np
 from graphlift.errors import ModelError, UnsupportedError
 from graphlift.formats.tflite import schema
 from graphlift.formats.tflite.import_table import CUSTOM, HYBRID, INTEGER, on_codes
-from graphlift.formats.tflite.operands import Coded, Handle
+from graphlift.formats.tflite.operands import Coded, Handle, dequantized
 from graphlift.formats.tflite.read.model import Model, Operator
 from graphlift.formats.tflite.read.tensors import Tensor
 from graphlift.formats.tflite.read.variables import Variables
@@ -40,15 +40,13 @@ def refusal(operator: Operator) -> str | None:
         return flex.refusal(operator)
     if (row := row_for(operator)) is None:
         return ""
-    tensors = (*operator.operands, *operator.outputs)
-    if "run" in row.keywords or not any(map(_is_coded, tensors)) or _is_hybrid(operator):
+    if "run" in row.keywords or not _has_codes(operator) or _is_hybrid(operator):
         return None
     return None if not operator.is_custom and tflite.find(operator.op, domain=INTEGER) else "not on quantised tensors"
 
 
-def _is_coded(tensor: Tensor) -> bool:
-    """Wider integers have scales only as the biases of narrow ones."""
-    return tensor.quantization is not None and tensor.dtype.itemsize <= 2
+def _has_codes(operator: Operator) -> bool:
+    return any(tensor.is_coded for tensor in (*operator.operands, *operator.outputs))
 
 
 def _is_hybrid(operator: Operator) -> bool:
@@ -102,21 +100,23 @@ class Builder:
             return flex.apply(operator, self._custom_options(operator), inputs)
         row = row_for(operator)
         assert row, "the source has refused any operator without one"
-        if "run" in row.keywords or not any(map(_is_coded, (*operator.operands, *operator.outputs))):
+        if "run" in row.keywords or not _has_codes(operator):
             return self._by_row(row, operator, inputs)
+        coded = [Coded(x, t.quantization) if t and t.quantization else x for t, x in zip(operator.inputs, inputs)]
         integer = None if operator.is_custom else tflite.find(operator.op, domain=INTEGER)
         if integer and integer.function is on_codes:
             exact = self._by_row(row, operator, inputs)
-            return self._with_pairs(exact, row, operator, inputs) if _keeps_quantization(operator) else exact
-        coded = [Coded(x, t.quantization) if t and t.quantization else x for t, x in zip(operator.inputs, inputs)]
+            return self._with_pairs(exact, row, operator, coded) if _keeps_quantization(operator) else exact
         special = tflite.find(operator.op, domain=HYBRID) if _is_hybrid(operator) else integer
         if special is None or operator.is_custom:
-            return self._by_row(row, operator, _dequantized(operator, inputs))
-        return self._with_pairs(self._by_row(special, operator, coded), row, operator, inputs)
+            return self._by_row(row, operator, dequantized(*coded))
+        return self._with_pairs(self._by_row(special, operator, coded), row, operator, coded)
 
-    def _with_pairs(self, exact: list[Value], row: Row, operator: Operator, inputs: list[Any]) -> list[Value]:
+    def _with_pairs(self, exact: list[Value], row: Row, operator: Operator, coded: list[Any]) -> list[Value]:
         """Each result, with what it means: the op's plain row, between `dequantize` and `quantize`."""
-        floats = self._by_row(row, operator, _dequantized(operator, inputs))
+        if exact[0].node and exact[0].node.op is helpers.bit_exact and exact[0].node.origin == operator.origin:
+            return exact  # its kernel strays from the plain row, so its own row has said what it means
+        floats = self._by_row(row, operator, dequantized(*coded))
         return [
             helpers.bit_exact(codes, tensor.quantization.quantize(y) if tensor.quantization else y)
             for tensor, codes, y in zip(_written_by(operator), exact, floats)
@@ -164,10 +164,6 @@ def _unquantized(tensor: Tensor) -> NoReturn:
 
 def _written_by(operator: Operator) -> list[Tensor]:
     return [*operator.outputs, *(tensor for tensor in operator.operands if tensor.is_variable)]
-
-
-def _dequantized(operator: Operator, inputs: Sequence[Any]) -> list[Any]:
-    return [t.quantization.dequantize(x) if t and t.quantization else x for t, x in zip(operator.inputs, inputs)]
 
 
 def _keeps_quantization(operator: Operator) -> bool:

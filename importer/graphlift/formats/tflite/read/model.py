@@ -37,7 +37,9 @@ class Operator:
 
     @property
     def callees(self) -> list[int]:
-        return [index for name, index in self.options.items() if name.endswith("subgraph_index")]
+        branches = self.options.get("branch_subgraph_indices")
+        named = [index for name, index in self.options.items() if name.endswith("subgraph_index")]
+        return named if branches is None else list(branches.tolist())
 
 
 class Subgraph(NamedTuple):

@@ -119,8 +119,7 @@ class TfliteSource(Source):
         outer = current_scope.set(None)
         try:
             with Scope():
-                for operator in starts:
-                    builder.call(operator.callees[0], [])
+                builder.build(starts, {})
         finally:
             current_scope.reset(outer)
         return dict(zip(builder.variables, interpreter(Graph({}, builder.variables))()))
@@ -149,7 +148,7 @@ class TfliteSource(Source):
                 unsupported.setdefault(operator.op, ": ".join(filter(None, [operator.origin.name, reason])))
         stored = [tensor for subgraph in model.subgraphs for tensor in subgraph.tensors if tensor.is_stored]
         buffers = {(tensor.table["buffer"], tensor.table["external_buffer"]): tensor for tensor in stored}.values()
-        codes = {tensor.table["type"].lower() for tensor in self.subgraph.tensors if tensor.quantization}
+        codes = {tensor.table["type"].lower() for tensor in self.subgraph.tensors if tensor.is_coded}
         facts = {"producer": model.table["description"], "quantised as": ", ".join(sorted(codes))}
         return Description(
             {key: text for key, text in facts.items() if text},

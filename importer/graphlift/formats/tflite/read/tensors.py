@@ -153,6 +153,11 @@ class Tensor:
             raise ModelError(f"the tensor {self.name!r} is {self.type}, but has {len(scales)} scales for axis {axis}")
         return Quantization(self.dtype, np.array(scales), np.array(np.broadcast_to(zeros, scales.shape)), axis)
 
+    @property
+    def is_coded(self) -> bool:
+        """Whether it makes its op a quantised one. Wider integers have scales only as the biases of narrow ones."""
+        return self.quantization is not None and self.dtype.itemsize <= 2
+
     def _by_blocks(self, given: Table) -> Quantization:
         details = given["details"]
         if given["details_type"] != "BlockwiseQuantization" or not details or details["block_shape"] is not None:
