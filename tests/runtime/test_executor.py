@@ -10,9 +10,9 @@ import graphlift
 from graphlift import ops
 from graphlift.errors import LimitError, RunError
 from graphlift.ir import Value
-from graphlift.runtime import Executor, preparing
+from graphlift.runtime import Executor, executor, preparing
 from tests.passes.graphs import graph_of
-from tests.runtime.random_graphs import check_against_the_interpreter, feeds, numbers, random_graph
+from tests.runtime.random_graphs import check_against_the_interpreter, feeds, interpreted, numbers, random_graph
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -72,6 +72,30 @@ def test_feeds_and_weights_are_never_written_to():
         np.testing.assert_array_equal(array, old)
 
 
+@pytest.mark.parametrize(("op", "gates", "attrs"), [(ops.lstm, 4, {}), (ops.gru, 3, {"linear_before_reset": True})])
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_the_usual_recurrent_layers(op, gates, attrs, is_bare):
+    rng = np.random.default_rng(0)
+    x, h, w, r = (numbers(rng, *dims) for dims in ((9, 3, 4), (1, 3, 5), (1, gates * 5, 4), (1, gates * 5, 5)))
+    bias, x[4] = numbers(rng, 1, gates * 10), x[4] * 1000
+
+    def function(x, h):
+        return op(x, w, r, *([] if is_bare else [bias, None, *[h] * (gates - 2)]), **attrs)
+
+    graph, h.flags.writeable = graphlift.build(function, x=x, h=h), False
+    for found, expected in zip(graph(x, h), interpreted(graph, x, h), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-6, strict=True)
+
+
+def test_shapes_past_the_first_few_share_one_plan(monkeypatch):
+    planned, plan = [], executor.Plan
+    monkeypatch.setattr(executor, "Plan", lambda *arguments: planned.append(1) or plan(*arguments))
+    graph = graphlift.build(lambda x: ops.reduce_mean(x * 2, [0, 1]), x=("float32", [None, 2, 3]))
+    for length in [*range(1, 30)] * 2:
+        assert graph(np.full((length, 2, 3), length, "f4")).tolist() == [2 * length] * 3
+    assert len(planned) == 9
+
+
 def allocated_by(function):
     tracemalloc.start()
     try:
@@ -103,9 +127,9 @@ def arguments_of(op, graph, *batches):
 
         return run
 
-    executor = Executor(graph, watch)
+    watched = Executor(graph, watch)
     for batch in batches:
-        executor(batch)
+        watched(batch)
     return calls
 
 
@@ -118,8 +142,8 @@ def test_weights_are_scaled_and_aligned_once_for_all_shapes():
 
 def test_a_table_is_not_copied_to_read_a_row():
     table = unaligned(10_000, 64)
-    executor = Executor(graph_of(lambda i: ops.gather(table, i), (2,), dtype="int64"))
-    assert allocated_by(lambda: executor(np.int64([1, 2]))) < table.type.nbytes / 4
+    run = Executor(graph_of(lambda i: ops.gather(table, i), (2,), dtype="int64"))
+    assert allocated_by(lambda: run(np.int64([1, 2]))) < table.type.nbytes / 4
 
 
 def test_a_huge_model_runs_on_its_weights_where_they_lie(monkeypatch):

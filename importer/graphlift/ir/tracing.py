@@ -60,8 +60,9 @@ class Scope:
     def add(self, op: Any, inputs: Sequence[Value | None], attrs: Mapping[str, Any], types: Sequence[Type]) -> Node:
         self.root.built += 1
         limits.check("nodes", self.root.built)
-        local = [None if value is None else self.localize(value) for value in inputs]
-        return Node(op, local, attrs, types, current_origin.get(), self._mark)
+        mark = self._mark
+        local = [value if value is None or value.scope is mark else self.localize(value) for value in inputs]
+        return Node(op, local, attrs, types, current_origin.get(), mark)
 
     def copy(self, node: Node, inputs: Sequence[Value | None]) -> list[Value]:
         """`node` again, on inputs of which the same is known as of its own."""

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from graphlift import ops
+from graphlift import ops, passes
 from graphlift.ir import Array, Graph, Node, Shape, Value
-from graphlift.passes import assign_layout, emit, fold, fuse, hoist, inline, recognize, rewrite
+from graphlift.passes import emit, fold, fuse, hoist, inline, recognize, rewrite
 from graphlift.runtime.buffers import side_by_side
 
 _COPIED = 1 << 30  # bytes. A model with more weights than this runs on them where they lie
@@ -24,7 +24,7 @@ def for_any_shapes(graph: Graph) -> Graph:
         return graph
     graph = fuse(graph)
     if any(node.op is ops.conv and not node.attrs["channels_last"] for node in graph.walk()):
-        graph = assign_layout(graph, channels_last=True)
+        graph = passes.assign_layout(graph, channels_last=True)
     return _with_tidy_weights(graph)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter, methodcaller
@@ -10,17 +11,19 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from graphlift import ops
+from graphlift._lazy import deferred
 from graphlift.ir import Array, Graph, Node, Value, dtypes
+from graphlift.ops.array.shapes import static_axes
 from graphlift.ops.array.slicing import slice_index
-from graphlift.ops.core.definition import Op
 from graphlift.ops.core.evaluation import Runnable, driven
 from graphlift.ops.math.special import erf_kernel
-from graphlift.ops.math.summation import is_long_product
+from graphlift.ops.math.summation import is_long_product, summing_dtype
 from graphlift.ops.nn.activations import sigmoid_into
 from graphlift.ops.nn.convolution_kernels import convolution
 
 Function = Callable[..., Any]
+
+usual_layer = deferred("graphlift.runtime.layers:usual_layer")
 
 
 class Task(NamedTuple):
@@ -47,7 +50,7 @@ class Task(NamedTuple):
 
 def task_for(node: Node, prepare: Callable[[Graph], Runnable]) -> Task:
     """`prepare` makes a function of a subgraph."""
-    if is_settled(node) and (task := _MAKERS.get(node.op, _ufunc)(node)):
+    if is_settled(node) and (task := _MAKERS.get(node.op.name, _ufunc)(node)):
         return task
     return Task(node, driven(node, prepare), node.inputs, node.outputs, "returns")
 
@@ -110,6 +113,27 @@ def _conv(node: Node) -> Task:
     return Task(node, convolution(node.operands[1].dims, **node.attrs), node.inputs, node.outputs, "fills")
 
 
+def _mean(node: Node) -> Task | None:
+    """Over several short axes. One after another, the sums need no wider dtype, and NumPy adds whole rows at a time."""
+    x, *chosen = node.operands
+    axes = sorted(set(static_axes(chosen[0], x.rank) or ())) if chosen else []
+    lengths = [x.length(axis) for axis in axes]
+    if len(axes) < 2 or not x.type.size or summing_dtype(x.dtype, max(lengths)) != x.dtype:
+        return None
+
+    def mean(x: Array, out: Array) -> Any:
+        for axis in axes:
+            x = np.add.reduce(x, axis, keepdims=True)
+        return np.divide(x.reshape(out.shape), math.prod(lengths), out)
+
+    return Task(node, mean, [x], node.outputs, "fills")
+
+
+def _layer(node: Node) -> Task | None:
+    function = usual_layer(node)
+    return function and Task(node, function, node.inputs, node.outputs, "returns")
+
+
 def _view(make: Callable[..., Function]) -> Callable[[Node], Task | None]:
     """`make(node, *arrays)` gets the inputs after the first, which must be known."""
 
@@ -130,19 +154,22 @@ def _parts(node: Node, sizes: Array) -> Function:
 
 _reshape = _view(lambda node, *_: methodcaller("reshape", node.outputs[0].shape))
 
-_MAKERS: dict[Op[Any], Callable[[Node], Task | None]] = {
-    **dict.fromkeys([ops.reshape, ops.expand_dims, ops.squeeze, ops.ensure_shape], _reshape),
-    ops.transpose: _view(lambda node: methodcaller("transpose", node.attrs["perm"])),
-    ops.strided_slice: _view(lambda node, *bounds: itemgetter((*slice_index(node.operands[0].rank, *bounds), ...))),
-    ops.split: _view(_parts),
-    ops.bias_add: _bias_add,
-    ops.clip: lambda node: _pointwise(node, np.ndarray.clip),
-    ops.divide: _of_floats(lambda node: _pointwise(node, np.divide)),
-    ops.power: _of_floats(_power),
-    ops.relu: _of_floats(partial(_clipped, low=0, high=np.inf)),
-    ops.relu6: _of_floats(partial(_clipped, low=0, high=6)),
-    ops.sigmoid: _of_floats(lambda node: _pointwise(node, sigmoid_into(node.outputs[0].type))),
-    ops.erf: lambda node: _pointwise(node, erf_kernel),
-    ops.matmul: _matmul,
-    ops.conv: _conv,
+# By the name of the op, so that a family is not imported before a graph has one of its ops.
+_MAKERS: dict[str, Callable[[Node], Task | None]] = {
+    **dict.fromkeys(["reshape", "expand_dims", "squeeze", "ensure_shape"], _reshape),
+    "transpose": _view(lambda node: methodcaller("transpose", node.attrs["perm"])),
+    "strided_slice": _view(lambda node, *bounds: itemgetter((*slice_index(node.operands[0].rank, *bounds), ...))),
+    "split": _view(_parts),
+    "bias_add": _bias_add,
+    "clip": lambda node: _pointwise(node, np.ndarray.clip),
+    "divide": _of_floats(lambda node: _pointwise(node, np.divide)),
+    "power": _of_floats(_power),
+    "relu": _of_floats(partial(_clipped, low=0, high=np.inf)),
+    "relu6": _of_floats(partial(_clipped, low=0, high=6)),
+    "sigmoid": _of_floats(lambda node: _pointwise(node, sigmoid_into(node.outputs[0].type))),
+    "erf": lambda node: _pointwise(node, erf_kernel),
+    "matmul": _matmul,
+    "conv": _conv,
+    "reduce_mean": _of_floats(_mean),
+    **dict.fromkeys(["lstm", "gru"], _layer),
 }

@@ -23,6 +23,7 @@ from graphlift.runtime.fast.tensors import Tensor, merged
 
 _MOST_ROWS = 264  # in a block, all of which meet one panel before the next
 _CACHE = 1 << 15  # elements of the weights that stay in the cache from one block to the next
+_AHEAD = 512  # elements, by which the cache is asked for weights before they are needed
 
 
 class Grid(NamedTuple):
@@ -108,7 +109,7 @@ def _product(
                 count = at_most(rows - row, tile_height)
                 for fitted in tile_heights(count, tile_height):
                     sources = [x + offsets[row + i] for i in range(fitted)]
-                    tile(sources, depth, weights, across, kind, sums, width, ahead=panel_size)
+                    tile(sources, depth, weights, across, kind, sums, width)
                 for column, lanes in vectors(left, at_most(left + width, ending.width), ending.is_ragged):
                     for i in loop(count):
                         corner.below(row + i).finish(column, sums.load(i * width + column - left), lanes)
@@ -123,16 +124,9 @@ def tile_heights(count: Term, most: int) -> Iterator[int]:
 
 
 def tile(
-    rows: Sequence[Pointer],
-    depth: Depth,
-    panel: Pointer,
-    across: int,
-    kind: str,
-    out: Pointer,
-    stride: Any,
-    ahead: Term | None = None,
+    rows: Sequence[Pointer], depth: Depth, panel: Pointer, across: int, kind: str, out: Pointer, stride: Any
 ) -> None:
-    """Stores `rows` times `panel` in rows of `out`. It asks the cache for the weights that lie so far `ahead`."""
+    """Stores `rows` times `panel` in rows of `out`."""
     element, add_product = (INT, multiply_add_pairs) if kind == "pairs" else (FLOAT, multiply_add)
     # An addition has to wait for the last one to the same sum, so a low tile keeps several sums for each result.
     ways = max(8 // (len(rows) * across), 1)
@@ -142,7 +136,7 @@ def tile(
         if kind == "nibbles":
             terms = unpacked_nibbles(panel, run, depth.length, across)
         else:
-            terms = _plain_rows(panel + run * depth.length * across * LANES, depth.length, across, ways, ahead)
+            terms = _plain_rows(panel + run * depth.length * across * LANES, depth.length, across, ways)
         for k, turn, factors in terms:
             for source, sums in zip(sources, totals[turn % ways]):
                 number = as_term(source[k], lanes=LANES)
@@ -154,20 +148,21 @@ def tile(
             out.store(i * stride + j * LANES, sum(others, first))
 
 
-def _plain_rows(
-    weights: Pointer, count: Term, across: int, together: int, ahead: Term | None
-) -> Iterator[tuple[Term, int, list[Term]]]:
-    """Writes a loop over a panel's rows, some `together`. Yields each row, its place among those, and its weights."""
+def _plain_rows(weights: Pointer, count: Term, across: int, ways: int) -> Iterator[tuple[Term, int, list[Term]]]:
+    """Writes a loop over a panel's rows. Yields each row, the way that it belongs to, and its weights.
+
+    Each way has a stretch of the panel to itself, since memory delivers several streams sooner than one.
+    """
 
     def loaded(row: Term) -> list[Term]:
-        for line in range(0, across * LANES, 16) if ahead is not None else ():
-            weights.prefetch(row * across * LANES + line + ahead)
+        for line in range(0, across * LANES, 16) if ways == 1 else ():
+            weights.prefetch(row * across * LANES + line + _AHEAD)
         return [weights.load((row * across + j) * LANES) for j in range(across)]
 
-    for row in loop(0, whole := count - count % together, together):
-        for turn in range(together):
-            yield row + turn, turn, loaded(row + turn)
-    for row in loop(whole, count) if together > 1 else ():
+    for step in loop(stretch := count // ways):
+        for way in range(ways):
+            yield (row := way * stretch + step), way, loaded(row)
+    for row in loop(ways * stretch, count) if ways > 1 else ():
         yield row, 0, loaded(row)
 
 
