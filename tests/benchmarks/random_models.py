@@ -28,6 +28,8 @@ def main(count=5000, first=0):
             tallies[way][outcome] += 1
         if ways := [way for way, outcome in found.items() if outcome == "differs"]:
             print(f"seed {seed} ({model.format}: {' '.join(model.layers)}) differs by {'; '.join(ways)}", flush=True)
+        if (seed + 1) % 250 == 0:
+            print(f"up to seed {seed}", file=sys.stderr, flush=True)
     print(f"{count} models, {steps} of them with a step")
     for way, tally in tallies.items():
         print(f"{way:20}", ", ".join(f"{number} {outcome}" for outcome, number in tally.most_common()))

@@ -58,15 +58,16 @@ def outcomes(model, folder):
     def load(**options):
         return graphlift.load(model.serialized, ["x"], model.outputs, **options)
 
-    found = {"run": judged(load().run(feeds).values())}
+    graph = load()
+    found = {"run": judged(graph.run(feeds).values())}
     with pytest.MonkeyPatch.context() as monkeypatch:
         compile_everything(monkeypatch)
         found["fast"] = judged(load().run(feeds).values())
-    graphlift.save(load(), folder / "m.safetensors")
+    graphlift.save(graph, folder / "m.safetensors")
     found["native"] = judged(graphlift.load(folder / "m.safetensors").run(feeds).values())
     for suffix, engine in ENGINES.items():
         graphlift.save(
-            load(shapes={"x": model.x.shape}) if suffix == "tflite" else load(), path := folder / f"m.{suffix}"
+            load(shapes={"x": model.x.shape}) if suffix == "tflite" else graph, path := folder / f"m.{suffix}"
         )
         plain, optimized = (judged(engine(path.read_bytes(), feeds, model.outputs, on)) for on in (False, True))
         is_moved = (plain, optimized) == ("agrees", "differs") and (model.has_step or "extremes" in model.layers)

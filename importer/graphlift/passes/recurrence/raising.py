@@ -58,13 +58,10 @@ def raise_recurrent(graph: Graph) -> Graph:
 
 
 _LAST_CELLS = Rules()
+_CELL_HISTORY = made_by(ops.gather, made_by(ops.lstm, output=3).named("cells"), 0, axis=1)
 
 
-@_LAST_CELLS.rule(
-    made_by(
-        ops.gather, made_by(ops.gather, made_by(ops.lstm, output=3).named("cells"), 0, axis=1), known("time"), axis=0
-    )
-)
+@_LAST_CELLS.rule(made_by(ops.gather, _CELL_HISTORY, known("time"), axis=0))
 def _(cells: Value, time: Value) -> Value | None:
     """BlockLSTM gives the history of `c`, which takes a loop in other formats. Mostly just its end is read."""
     assert cells.node
@@ -102,9 +99,9 @@ def _choices(value: Value) -> list[_Choice]:
 
 
 def _unpacked(loop: CountedLoop, variable: Value, update: Value) -> dict[Value, Value]:
-    """Old TensorFlow cells keep their states side by side in one variable. The slice for each, with its update."""
+    """The states in a variable, with their updates. Old TensorFlow cells keep several side by side in one."""
     if len(parts := joined_columns(update)) == 1:
-        return {}
+        return {variable: update}
     cuts = (y for node in loop.body.nodes if node.op.traits.moves for y in node.outputs if y.dtype == variable.dtype)
     slices = {Columns.of(y).at_source(): y for y in cuts if plain(y) is y and len(y.shape or ()) == 2}
     ends = list(accumulate(map(width, parts), initial=0))
@@ -121,18 +118,8 @@ class _Layers:
         self._last: dict[Value, Value] = {}
         self._padded: dict[Value, Value] = {}  # series that are zero at the steps that are skipped
         self._overruns = False  # the layers go on to the end, where the loop stops after the longest sequence
-        updates: dict[Value, Value] = {}
-        masks: dict[Value, _Mask | None] = {}
-        for variable, value in loop.next.items():
-            if variable.dtype in (FLOAT32, FLOAT64) and not variable.type.nest:  # narrow ones round at each node
-                choice = next((choice for choice in _choices(value) if choice.skipped is variable), None)
-                masks[variable], updates[variable] = choice[:2] if choice else (None, plain(value))
-        self._packed = {
-            variable: parts for variable in updates if (parts := _unpacked(loop, variable, updates[variable]))
-        }
-        for variable, parts in self._packed.items():
-            updates.update(parts)
-            masks.update(dict.fromkeys(parts, masks[variable]))
+        self._packed: dict[Value, list[Value]] = {}  # the states in each variable, which are mostly just itself
+        updates, masks = self._read_variables()
         self._cells = {updates[h]: cell for h in updates if (cell := find_cell(loop, h, updates))}
         used = {masks[state] for cell in self._cells.values() for state in cell.states}
         needed(len(used) == 1)
@@ -148,6 +135,20 @@ class _Layers:
                 elif node.outputs[0] not in self._series and not self._choose(node.outputs[0]):
                     self._follow(node)
 
+    def _read_variables(self) -> tuple[dict[Value, Value], dict[Value, _Mask | None]]:
+        """For all that may be a state, its value after a step that is taken, and what says if a step is."""
+        updates, masks = dict[Value, Value](), dict[Value, _Mask | None]()
+        for variable, value in self.loop.next.items():
+            # Narrow floats round at each node, which a layer would not.
+            if variable.dtype in (FLOAT32, FLOAT64) and not variable.type.nest and len(variable.shape or ()) == 2:
+                choice = next((choice for choice in _choices(value) if choice.skipped is variable), None)
+                mask, update = choice[:2] if choice else (None, plain(value))
+                states = _unpacked(self.loop, variable, update)
+                self._packed[variable] = list(states)
+                updates |= states
+                masks |= dict.fromkeys(states, mask)
+        return updates, masks
+
     def result(self, variable: Value) -> Value:
         """What a variable holds after the loop."""
         if variable in self.loop.counters and not self._overruns:
@@ -157,7 +158,7 @@ class _Layers:
             return ops.list_unstack(self.loop.collected(variable, self._padded))
         if variable.type.nest:
             return ops.list_unstack(self.loop.collected(variable, self._series))
-        return _joined([needed(self._last.get(part)) for part in self._packed.get(variable, [variable])], 1)
+        return _joined([needed(self._last.get(part)) for part in needed(self._packed.get(variable))], 1)
 
     def _find_lengths(self, mask: _Mask) -> Value | None:
         """The lengths of the sequences, if that is what the mask comes from."""
@@ -167,9 +168,8 @@ class _Layers:
         if not found or (given := self.loop.outside(found["lengths"])) is None or given.rank != 1:
             return None
         longest = made_by(ops.reduce_max, ANYTHING.where(lambda value: value is given))
-        others = [
-            limit for limit in self.loop.limits if (longest | made_by(ops.maximum, longest, 1)).match(limit) is None
-        ]
+        longest |= made_by(ops.maximum, longest, 1)
+        others = [limit for limit in self.loop.limits if longest.match(limit) is None]
         if 0 < len(others) < len(self.loop.limits):
             self.loop.limits, self._overruns = others, True
         return ops.clip(given, 0, self.loop.count.astype(given.dtype))
@@ -221,7 +221,6 @@ class _Layers:
         sources = [source for source in cell.gates[0].weights if source is not h]
         needed(bool(sources) and all(gate.weights.keys() == {h, *sources} for gate in cell.gates))
         x = _joined([needed(self._series.get(source, self._where_taken.get(source))) for source in sources], -1)
-        needed(x.dims[1] != 1 or h.dims[0] == 1)  # one sequence, broadcast to several states
         biases = [np.zeros(size, h.dtype) if gate.bias is None else gate.bias for gate in cell.gates]
         is_usual = tuple(cell.options["activations"]) == USUAL_ACTIVATIONS[cell.op.name]
         history, *last = recurrent_layer(
@@ -239,12 +238,14 @@ class _Layers:
         self._last.update(zip(cell.states, last))
 
     def _first(self, state: Value, x: Value) -> Value | None:
+        """What a state starts from, or None for zeros."""
         variable, first, end = Columns.of(state).at_source()
-        start = self.loop.start[variable]
-        if _ZEROS.match(start) and (x.dims[1] == state.dims[0] or not isinstance(state.dims[0], int)):
+        start, batch = self.loop.start[variable], x.dims[1]
+        is_open = not isinstance(start.dims[0], int)
+        if _ZEROS.match(start) and (start.dims[0] in (1, batch) or (is_open and batch != 1)):
             return None
         start = start if state is variable else start[:, first:end]
-        return ops.broadcast(start, vector(ops.shape(x)[1], width(state))) if start.dims[0] == 1 != x.dims[1] else start
+        return ops.broadcast(start, vector(ops.shape(x)[1], width(state))) if start.dims[0] == 1 != batch else start
 
 
 def _joined(parts: Sequence[Value], axis: int) -> Value:
