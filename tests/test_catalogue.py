@@ -19,6 +19,7 @@ from graphlift.ops.control import tape
 from graphlift.ops.core.definition import OPS, opaque
 from graphlift.passes.precision import in_float64
 from tests import catalogue, oracles
+from tests.formats.tflite.written import Written
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*distribution, but not its values")
 
@@ -93,6 +94,46 @@ def test_export(name, target, tmp_path):
             path.read_bytes(), feeds, outputs
         )
     oracles.assert_same(results, expected_of(name), case.rtol)
+
+
+# What LiteRT has no kernel for. Any other refusal fails the test.
+LITERT_LACKS = (
+    r"float64|uint64|string|complex|float[48]|int[24]\b|no UNSORTED_SEGMENT_PROD for int64|no UNIQUE|no random numbers",
+    "takes and returns only tensors|has no lists|must be a constant",
+    r"nothing to express (optional_|bessel_|ctc_|set_operation|eig\b|\w+_ragged|decode_(image|wav))",
+)
+# Its kernels give other results than IEEE 754's for NaN and infinity, so only the finite ones are compared.
+LITERT_IS_LOOSE = {"MAXIMUM", "MINIMUM", "LOG", "UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_MIN"}
+
+
+@pytest.mark.parametrize("name", WORKING)
+def test_export_to_tflite(name, tmp_path):
+    """With its sizes open if it can be written so. LiteRT does not take an open size of 0."""
+    case, model, path = CASES[name], model_of(name), tmp_path / "out.tflite"
+    is_empty = any(isinstance(x, np.ndarray) and not x.size for x in model.feeds.values())
+    for sizes in [True] if case.needs_sizes or is_empty else [False, True]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                graphlift.save(graph := load(model, sizes), path)
+        except UnsupportedError as error:
+            causes = error.cause.splitlines()[1:] or [error.cause]
+        else:
+            break
+    else:
+        has_text = any(
+            y.dtype == dtypes.STRING for node in graph._cut.graph.walk() for y in (*node.operands, *node.outputs)
+        )
+        assert has_text or all(re.search("|".join(LITERT_LACKS), cause) for cause in causes), causes
+        assert not path.exists()
+        return
+    file = Written(path)
+    has_integer_kernels = "QUANTIZE" in file.ops and "ROUND" not in file.ops
+    for got, want in zip(oracles.run_litert(file.bytes, model.feeds, model.outputs), expected_of(name), strict=True):
+        if has_integer_kernels and got.dtype.kind in "iu":  # they round in fixed point
+            got = np.where(abs(got.astype(int) - want) <= 1, want, got)
+        if LITERT_IS_LOOSE.intersection(file.ops) and is_float(want) and got.shape == want.shape:
+            got = np.where(np.isfinite(want), got, want)
+        oracles.assert_same(got, want, case.rtol)
 
 
 def is_float(x):

@@ -92,6 +92,26 @@ def test_dropout_by_a_rate_without_a_shape_is_written(tmp_path):
     assert (y.tolist(), z.tolist()) == ([[11]], [[[[3]]]])
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: ops.strided_slice(x, [-(2**63), -1], [2**63 - 1, -(2**63)], [1, 2], [1, -1]),
+        lambda x: ops.non_max_suppression(x, ops.transpose(x, perm=(0, 2, 1)), 2**63 - 1, 0.3),
+        lambda x: x * (ops.erf(x / 2**0.5) + 1) * 0.5,
+        lambda x: ops.gru(ops.concat(x, x, x), np.full((1, 6, 4), 0.1, "f4"), np.full((1, 6, 2), 0.2, "f4"))[0],
+    ],
+    ids=["slice", "suppression", "gelu", "recurrent"],
+)
+def test_tensorflow_lite_takes_what_pytorch_exports(function, tmp_path):
+    import tensorflow as tf
+
+    graph = graphlift.build(function, x=("float32", [None, 9, 4]))
+    graphlift.save(graph, tmp_path / "saved")
+    lite = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved")).convert()
+    feeds = {"x": np.random.default_rng(0).normal(size=(2, 9, 4)).astype("f4")}
+    oracles.assert_same(oracles.run_litert(lite, feeds, graph.outputs), list(graph.run(feeds).values()))
+
+
 def test_tensorflow_lite_takes_a_network_that_computes_its_padding(tmp_path):
     import tensorflow as tf
 

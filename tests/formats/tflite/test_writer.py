@@ -51,6 +51,25 @@ def test_a_dense_layer_on_a_sequence_takes_in_its_bias_and_has_one_gelu(tmp_path
     assert [(code["builtin_code"], code["version"]) for code in file.codes] == [("FULLY_CONNECTED", 5), ("GELU", 1)]
 
 
+def test_splitting_heads_needs_no_shape_arithmetic_for_an_open_batch(tmp_path):
+    def heads(x):
+        both = ops.concat(x, x)  # so the batch is no longer the input's
+        return ops.reshape(both @ normal(4, 6), [ops.shape(both)[0], 3, -1, 2])
+
+    assert written(heads, tmp_path, open_axes=[0], x=normal(2, 3, 4)).ops == [
+        "CONCATENATION",
+        "FULLY_CONNECTED",
+        "RESHAPE",
+    ]
+
+
+def test_two_inputs_with_one_name_for_their_batch_may_still_differ(tmp_path):
+    batch = ("float32", ["batch", 6])
+    graph = graphlift.build(lambda x, y: ops.reshape(x, [ops.shape(y)[0], -1]), x=batch, y=batch)
+    graphlift.save(graph, path := tmp_path / "m.tflite")
+    assert Written(path).run({"x": normal(2, 6), "y": normal(3, 6)})[0].shape == (3, 4)
+
+
 def test_a_result_that_is_read_twice_keeps_its_activation_apart(tmp_path):
     def both(x):
         y = x @ normal(4, 5)

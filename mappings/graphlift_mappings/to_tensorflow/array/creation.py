@@ -26,7 +26,12 @@ def arange(start: Value, stop: Value, step: Value) -> Value:
     first, last, stride = (index(scalar(x)) for x in (start, stop, step))
     # TensorFlow fails where the step leads away from the limit.
     up, down = ops.maximum(first, last), ops.minimum(first, last)
-    last = ops.where(stride > 0, up, down) if stride.static is None else up if stride.static > 0 else down
+    if stride.static is None:
+        last = ops.where(stride > 0, up, down)
+    elif stride.static > 0:
+        last = up
+    else:
+        last = down
     return node("Range", first, last, stride).astype(start.dtype)
 
 

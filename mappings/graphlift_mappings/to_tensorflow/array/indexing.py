@@ -42,8 +42,8 @@ def gather_nd(x: Value, indices: Value, *, batch_dims: int, wrap: bool) -> Value
 def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str, wrap: bool) -> Value:
     if reduction == "divide":
         return divided_at(x, indices, updates, wrap)
-    dtype = x.dtype if reduction == "replace" else INT32 if x.dtype == BOOL else dtypes.widened(x.dtype)
-    if dtype != x.dtype:
+    dtype = INT32 if x.dtype == BOOL else dtypes.widened(x.dtype)
+    if reduction != "replace" and dtype != x.dtype:
         wide = ops.scatter_nd(x.astype(dtype), indices, updates.astype(dtype), reduction=reduction, wrap=wrap)
         return wide.astype(x.dtype)
     if reduction != "multiply" and indices.rank > 1 and indices.dims[-1] != 0:

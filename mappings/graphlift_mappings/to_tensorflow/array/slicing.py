@@ -9,11 +9,12 @@ from graphlift.ir import Value, dtypes
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_tensorflow
 from graphlift.ops.helpers import END, count_to, crop, full_like, pad_by_gathering, scalar, spread, vector
-from graphlift_mappings.to_tensorflow.array.shapes import index, narrowed, sizes_of, with_sizes
+from graphlift_mappings.to_tensorflow.array.shapes import index, sizes_of, with_sizes
 
 node = to_tensorflow.node
 
 _MIRROR_PAD_RANKS = 5
+_FAR = 2**31 - 2
 
 
 @to_tensorflow.op(ops.strided_slice, to="StridedSlice")
@@ -25,13 +26,11 @@ def strided_slice(x: Value, starts: Value, ends: Value, axes: Value | None, step
     bounds = [vector(part) if axes is None else spread(part, axes, x, default) for part, default in parts]
     if any(part.static is None for part in bounds):
         return _slice_within(x, *bounds)
-    # An open end is a bit of the mask, so that the numbers fit the int32 that TensorFlow Lite needs.
-    begin, end, strides = (part.require() for part in bounds)
-    is_open = np.where(strides > 0, end == END, end <= -END)
-    rows = narrowed(ops.constant(np.stack([begin, np.where(is_open, 0, end), strides])))
-    if rows.dtype != dtypes.INT32:
-        return _slice_within(x, *bounds)
-    return node("StridedSlice", x, *rows, end_mask=sum(1 << axis for axis in np.flatnonzero(is_open).tolist()))
+    # TensorFlow Lite takes only int32, and its converter crashes on larger bounds. An open end is a bit of the mask.
+    begin, end, strides = (np.clip(part.require(), -_FAR, _FAR).astype(np.int32) for part in bounds)
+    is_open = end == np.where(strides > 0, _FAR, -_FAR)
+    mask = sum(1 << axis for axis in np.flatnonzero(is_open).tolist())
+    return node("StridedSlice", x, begin, np.where(is_open, 0, end), strides, end_mask=mask)
 
 
 def _slice_within(x: Value, begin: Value, end: Value, strides: Value) -> Value:

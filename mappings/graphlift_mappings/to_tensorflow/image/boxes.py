@@ -20,21 +20,26 @@ def _limit(limit: Value) -> Value:
     return scalar(limit) if limit.dtype == INT32 else ops.clip(scalar(limit).astype(INT64), 0, 2**31 - 1).astype(INT32)
 
 
-@to_tensorflow.op(ops.non_max_suppression, to="NonMaxSuppressionV3")
+@to_tensorflow.op(ops.non_max_suppression, to="NonMaxSuppressionV4")
 def non_max_suppression(boxes: Value, scores: Value, limit: Value, iou: Value, least_score: Value | None) -> Value:
+    """As TensorFlow Lite has it too: counting in int32, and padded to a limit that must therefore be small."""
     boxes, scores = (x.astype(dtypes.widened(x.dtype)) for x in (boxes, scores))
     thresholds = [np.float32("-inf") if x is None else scalar(x).astype(FLOAT32) for x in (iou, least_score)]
-    batches, classes = ops.shape(scores)[0], ops.shape(scores)[1]
+    batches, classes, count = (ops.shape(scores, dtype=INT32)[axis] for axis in range(3))
+    most = ops.minimum(_limit(limit), count)
 
-    def select(i: Value) -> Value:
-        batch, label = i // classes, i % classes
-        inputs = boxes[batch], scores[batch, label], _limit(limit), *thresholds
-        kept = node("NonMaxSuppressionV3", *inputs, like=Type(INT32, (None,))).astype(INT64)
-        return ops.stack(kept * 0 + batch, kept * 0 + label, kept, axis=1)
+    def select(turn: Value) -> Value:
+        batch, label = turn // classes, turn % classes
+        row = ops.gather(ops.gather(scores, batch, wrap=False), label, wrap=False)
+        inputs, like = (ops.gather(boxes, batch, wrap=False), row, most), [Type(INT32, (None,)), Type(INT32, ())]
+        padded, found = nodes("NonMaxSuppressionV4", *inputs, *thresholds, pad_to_max_output_size=True, like=like)
+        kept = ops.slice_at(padded, np.zeros(1, INT32), found[None])
+        return ops.stack(*(ops.fill(found[None], x, dtype=INT32) for x in (batch, label)), kept, axis=1).astype(INT64)
 
+    first = ops.constant(0, INT32)
     if scores.dims[:2] == (1, 1):
-        return select(ops.constant(0))
-    start = [ops.constant(0), ops.constant(np.zeros((0, 3), INT64))]
+        return select(first)
+    start = [first, ops.constant(np.zeros((0, 3), INT64))]
     return ops.while_loop(
         lambda i, _: i < batches * classes, lambda i, rows: (i + 1, ops.concat(rows, select(i))), start
     )[1]

@@ -31,7 +31,7 @@ _NAMES = {
 
 def _seeds(seed: Seed) -> dict[str, Any]:
     # Two zeros would mean no seed.
-    pair = () if seed is None else seed if isinstance(seed, tuple) else (whole_seed(seed), 1)
+    pair = (whole_seed(seed), 1) if isinstance(seed, int | float) else seed or ()
     return dict(zip(("seed", "seed2"), pair))
 
 
@@ -48,7 +48,9 @@ def random(
     seed: Seed,
 ) -> Value:
     kind = "unbounded integer" if distribution == "integer" and a is None else distribution
-    stream = [] if key is None else [key] if counter is None else [key, counter, _PHILOX]
+    stream: list[Any] = [] if key is None else [key]
+    if stream and counter is not None:
+        stream += [counter, _PHILOX]
     if (name := _NAMES[kind][min(len(stream), 2)]) is None:
         raise UnsupportedError(f"TensorFlow has no op for {kind} samples that is seeded in this way")
     shape = vector(shape)

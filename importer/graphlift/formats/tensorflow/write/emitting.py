@@ -56,7 +56,7 @@ class Emitter:
             return known[value] if value in known else self._constant(value.require(), value)
 
         for node in graph.nodes:
-            op = "If" if node.op is COND else "While" if node.op is WHILE else node.attrs["op"]
+            op = {COND: "If", WHILE: "While"}.get(node.op) or node.attrs["op"]
             label = spellable(f"{node.origin.name}/{op}" if node.origin else op)
             name, source_name = self._chosen_for(node) or (self.names.fresh(label), "")
             with coming_from(node.origin):

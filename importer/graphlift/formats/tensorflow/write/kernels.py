@@ -25,8 +25,10 @@ _NUMBERS = {name: number for number, name in reversed(DTYPE_NAMES.items())}
 
 def data_type(type: Type | DType | int) -> int:
     """TensorFlow's number for a type, or 0. A container is a variant, unless it is nested as a "resource"."""
+    if isinstance(type, Type) and type.nest:
+        return RESOURCE if type.nest[0] == "resource" else VARIANT
     if isinstance(type, Type):
-        return data_type(type.dtype) if not type.nest else RESOURCE if type.nest[0] == "resource" else VARIANT
+        return data_type(type.dtype)
     return type if isinstance(type, int) else _NUMBERS.get(dtypes.name(type), 0)
 
 

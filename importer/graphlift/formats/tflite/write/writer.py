@@ -20,6 +20,7 @@ from graphlift.formats.tflite.write.weights import with_codes_laid_out, with_hal
 from graphlift.ir import Graph, dtypes
 from graphlift.passes import as_pairs, recognize_activations
 from graphlift.passes.complex_pairs import split_complex
+from graphlift.passes.constant_reshapes import with_constant_reshapes
 from graphlift.passes.paired_products import with_products_paired
 from graphlift.passes.stacked_lists import lists_as_tensors
 
@@ -73,7 +74,7 @@ def _lowered(graph: Graph, integer_io: str | None) -> Graph:
     graph = tidied(
         with_products_paired(as_pairs(graph, keep_ties=not (has_products or integer_io))), channels_last=True
     )
-    graph = runnable(to_tflite.lower(lists_as_tensors(graph)), LiteKernels())
+    graph = runnable(to_tflite.lower(lists_as_tensors(with_constant_reshapes(graph))), LiteKernels())
     graph = with_runnable_loops(fused(with_codes_laid_out(graph)))
     if not integer_io:
         return with_integer_kernels(graph)
