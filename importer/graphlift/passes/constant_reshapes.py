@@ -58,7 +58,7 @@ def _numbers(dims: Iterable[Dim]) -> int:
     return math.prod(dim for dim in dims if isinstance(dim, int))
 
 
-def _constant_target(x: Value, target: Value) -> list[int] | None:
+def _constant_target(x: Value, target: Value) -> list[Any] | None:
     """For a target with one open dimension, which `x` has too, and a -1: the other way round."""
     entries = target.entries()
     if x.shape is None or entries is None or entries.count(-1) != 1 or 0 in (*entries, *x.shape):
