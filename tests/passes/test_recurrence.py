@@ -62,7 +62,7 @@ def by_lengths(x, time, lengths):
 
 
 def by_flags(x, time, lengths):
-    return x @ ops.constant([[1.0], [0.0]]) > 0
+    return ops.reduce_max(x > 0.2, [1], keepdims=True)
 
 
 def zeros(taken, new, state):

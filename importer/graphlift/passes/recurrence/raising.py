@@ -15,8 +15,10 @@ from graphlift.ir.dtypes import FLOAT32, FLOAT64, INT64
 from graphlift.ops.array.creation import count_to
 from graphlift.ops.array.shapes import static_axes, vector
 from graphlift.ops.control.control_flow import WHILE
+from graphlift.ops.math.reductions import reduced_type
 from graphlift.ops.nn.recurrent import USUAL_ACTIVATIONS
 from graphlift.ops.nn.recurrent_layers import recurrent_layer
+from graphlift.passes.axes import worked_axes
 from graphlift.passes.folding import fold
 from graphlift.passes.matching import ANYTHING, Rules, known, made_by, named
 from graphlift.passes.recurrence.cells import Cell, find_cell
@@ -263,6 +265,8 @@ def _for_all_steps(node: Node, inputs: list[Any], varying: list[Value]) -> Any:
         return None
     if node.op is ops.bias_add:
         return ops.bias_add(*inputs, axis=node.attrs["axis"] % rank + 1)
+    if node.op.infer is reduced_type and (axes := worked_axes(node, node.inputs)):
+        return node.op(inputs[0], [axis + 1 for axis in axes], **node.attrs)
     if node.op is ops.matmul and first.rank == node.operands[1].rank == 2:
         return ops.matmul(*inputs)
     if node.op is ops.expand_dims and (axes := static_axes(node.operands[1], rank)) is not None:
