@@ -12,6 +12,7 @@ from graphlift import ops, passes
 from graphlift.ir import Array, Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32, FLOAT64
 from graphlift.ops.control.control_flow import WHILE
+from graphlift.passes.idioms import recognize
 from graphlift.passes.padding import absorb_padding
 from graphlift.passes.rewriting import rewrite, sole_readers
 from graphlift.passes.rounding import fragile_values, has_learned_weights
@@ -46,7 +47,7 @@ def fuse(graph: Graph) -> Graph:
 
     A fused node's result takes the names of the last node folded into it. Those of the steps between are dropped.
     """
-    graph = absorb_padding(_with_layers(simplify(graph)))
+    graph = absorb_padding(_with_layers(simplify(recognize(graph))))
     sole, uses = sole_readers(graph), Counter(value for node in graph.walk() for value in node.operands)
     fragile = fragile_values(graph)
     with np.errstate(all="ignore"):

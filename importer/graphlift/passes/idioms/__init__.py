@@ -1,0 +1,19 @@
+"""Recognising an op that a model spells out. The runtime has a kernel for it, and a written file has it as one node."""
+
+from __future__ import annotations
+
+from graphlift.ir import Graph
+from graphlift.passes.idioms.activations import ACTIVATIONS
+from graphlift.passes.idioms.error_functions import ERROR_FUNCTIONS
+from graphlift.passes.idioms.lookups import LOOKUPS
+from graphlift.passes.idioms.statistics import NORMALIZATIONS, REDUCTIONS
+
+
+def recognize(graph: Graph) -> Graph:
+    """`graph` with each activation, mean, softmax, normalisation and lookup that is spelled out as one node.
+
+    Each sweep builds on the one before. Activations also go first because their comparisons would pass for steps.
+    """
+    for rules in (ERROR_FUNCTIONS, ACTIVATIONS, LOOKUPS, REDUCTIONS, NORMALIZATIONS):
+        graph = rules.apply(graph)
+    return graph
