@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphlift import ops
 from graphlift.formats.stablehlo.bytecode import Region, Slot
 from graphlift.ir import Dim, Value
 from graphlift.ir.tracing import current_scope
+from graphlift.ops.array.labels import label_sizes
 
 _PREFIX = "jax_size_"
 
@@ -32,7 +32,7 @@ def labelled(main: Region, arguments: Sequence[Value]) -> list[Value]:
         return f"{_PREFIX}{serial}_{main.parameters.index(slot)}_{axis}"
 
     return [
-        x if x.type.is_static else ops.ensure_shape(x, dims=[label(slot, axis) for axis in range(x.rank)])
+        x if x.type.is_static else label_sizes(x, labels=[label(slot, axis) for axis in range(x.rank)])
         for slot, x in zip(main.parameters, arguments)
     ]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.passes.idioms.operands import one_number
-from graphlift.passes.matching import Rules, known, made_by, named
+from graphlift.passes.matching import Rules, made_by, named
 
 LOOKUPS = Rules()
 
@@ -29,13 +29,13 @@ def _lookup(table: Value, index: Value, length: Value, last: Value, axis: int) -
     return None if inside is None else ops.gather(table, inside, axis=axis)
 
 
-_COLUMN = made_by(ops.expand_dims, _UNWRAPPED, known("axis")).named("column")
-_FITS = made_by(
-    ops.bitwise_and, made_by(ops.less_equal, 0, _COLUMN), made_by(ops.less_equal, _COLUMN, one_number("last"))
+_FROM_FIRST, _UP_TO_LAST = (
+    made_by(ops.less_equal, 0, _UNWRAPPED),
+    made_by(ops.less_equal, _UNWRAPPED, one_number("last")),
 )
 
 
-@LOOKUPS.rule(made_by(ops.reduce_min, _FITS, known("axis"), keepdims=False))
+@LOOKUPS.rule(made_by(ops.bitwise_and, _FROM_FIRST, _UP_TO_LAST))
 def _is_in_range(index: Value, length: Value, last: Value) -> Value | None:
     """`jnp.take` gives NaN for any other."""
     inside = _within(index, length, last)

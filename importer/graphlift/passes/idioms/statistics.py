@@ -17,7 +17,7 @@ from graphlift.passes.matching import OMITTED, Pattern, Rules, known, made_by, n
 
 REDUCTIONS, NORMALIZATIONS = Rules(), Rules()
 
-_DEEPEST = 4  # steps of arithmetic between a reduction and the return of its axes
+_DEEPEST = 6  # steps of arithmetic between a reduction and the return of its axes
 
 
 def _axes(x: Value, axes: Value) -> list[int]:

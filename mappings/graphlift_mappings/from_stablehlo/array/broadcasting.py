@@ -8,15 +8,16 @@ from graphlift import ops
 from graphlift.ir import Type, Value
 from graphlift.mapping import stablehlo
 from graphlift.ops.helpers import Ints, check, count_to, vector
+from graphlift_mappings.from_stablehlo.array.unit_axes import added_axes, permuted, with_axes, without_axes
 
 
 def stretched(x: Value, target: Value) -> Value:
     """`x` in the shape `target`. An open size stays as it is: JAX stretches only an axis that it knows to be 1."""
     dims = target.entries() or ()
-    is_done = x.rank == len(dims) and all(
-        old == new or not (isinstance(old, int) or isinstance(new, int)) for old, new in zip(x.dims, dims)
-    )
-    return x if is_done else ops.broadcast(x, target)
+    pairs = zip((1,) * (len(dims) - x.rank) + x.dims, dims, strict=True)
+    if all(old == new or not (isinstance(old, int) or isinstance(new, int)) for old, new in pairs):
+        return with_axes(x, range(len(dims) - x.rank))
+    return ops.broadcast(x, target)
 
 
 def unstretched(x: Value) -> Value:
@@ -28,19 +29,30 @@ def unstretched(x: Value) -> Value:
 
 def pointwise(function: Callable[..., Value], *inputs: Value) -> Value:
     """`function` of inputs that have one shape, or are scalars. Their broadcasts move behind it, and mostly vanish."""
-    y, rank = function(*map(unstretched, inputs)), max(x.rank for x in inputs)
+    y, rank = _before_unit_axes(function, [unstretched(x) for x in inputs]), max(x.rank for x in inputs)
     broadcasts = [x.node for x in inputs if x.node and x.rank == rank and unstretched(x) is not x]
     return stretched(y, broadcasts[0].operands[1]) if broadcasts else y
+
+
+def _before_unit_axes(function: Callable[..., Value], inputs: Sequence[Value]) -> Value:
+    """Axes that were added to every input are added to the result instead. A known input may simply have them."""
+    rank = max(x.rank for x in inputs)
+
+    def has_added(x: Value, axis: int) -> bool:
+        own = axis - (rank - x.rank)
+        return own < 0 or own in added_axes(x) or (x.static is not None and x.dims[own] == 1)
+
+    candidates = {axis for x in inputs if x.rank == rank and x.static is None for axis in added_axes(x)}
+    shared = [axis for axis in candidates if all(has_added(x, axis) for x in inputs)]
+    cores = [without_axes(x, [axis - (rank - x.rank) for axis in shared if axis >= rank - x.rank]) for x in inputs]
+    y = function(*cores)
+    return with_axes(with_axes(y, range(rank - len(shared) - y.rank)), shared) if shared else y
 
 
 def shape_of(result: Type) -> Value:
     """The shape of a result whose op has no input for it."""
     check(result.is_static, f"the result must have a fixed shape, not {result}")
     return vector(result.shape)
-
-
-def permuted(x: Value, perm: Sequence[int]) -> Value:
-    return x if list(perm) == list(range(x.rank)) else ops.transpose(x, perm=perm)
 
 
 @stablehlo.op("dynamic_broadcast_in_dim")
@@ -54,7 +66,7 @@ def dynamic_broadcast_in_dim(
     x = permuted(x, [broadcast_dimensions.index(place) for place in places])
     if places == list(range(rank - x.rank, rank)):
         return stretched(unstretched(x), target)
-    return stretched(ops.expand_dims(x, [axis for axis in range(rank) if axis not in places]), target)
+    return stretched(with_axes(x, [axis for axis in range(rank) if axis not in places]), target)
 
 
 @stablehlo.op("broadcast_in_dim", to=ops.broadcast)

@@ -15,15 +15,16 @@ from graphlift.ir.dtypes import BOOL, INT64
 from graphlift.mapping import stablehlo
 from graphlift.ops.helpers import Ints, check, count_to, length_of, merge_leading, vector
 from graphlift.ops.nn.windows import Length
-from graphlift_mappings.from_stablehlo.array.broadcasting import permuted
 from graphlift_mappings.from_stablehlo.array.slicing import (
     as_positions,
+    dynamic_slice,
     is_whole,
     known,
     lengths,
     moved_inside,
     padded,
 )
+from graphlift_mappings.from_stablehlo.array.unit_axes import permuted, without_axes
 from graphlift_mappings.from_stablehlo.regions import Function, Region
 
 _REDUCTIONS: dict[Any, str] = {
@@ -77,10 +78,8 @@ def _starts(indices: Value, vector_axis: int, axes: Ints) -> tuple[dict[int, Val
     """The start along each of `axes`, and the shape of each."""
     if vector_axis == indices.rank:
         columns = [indices]
-    elif indices.node and indices.node.op is ops.expand_dims and indices.node.operands[1].entries() == (vector_axis,):
-        columns = [indices.node.operands[0]]
     elif indices.length(vector_axis) == 1:
-        columns = [ops.squeeze(indices, [vector_axis])]
+        columns = [without_axes(indices, [vector_axis])]
     else:
         columns = [ops.gather(indices, i, axis=vector_axis) for i in range(min(indices.length(vector_axis), 65))]
     check(len(columns) == len(set(axes)), f"expected {len(axes)} starts in each vector of {indices.type}")
@@ -123,8 +122,12 @@ def gather(
     gone = (*collapsed_slice_dims, *operand_batching_dims)
     sizes = {axis: size for axis, size in enumerate(slice_sizes) if axis not in gone}
     given, count = _starts(indices, index_vector_dim, start_index_map)
-    starts = {axis: moved_inside(start, x, axis, slice_sizes[axis]) for axis, start in given.items()}
     wanted = _layout(len(count), offset_dims, list(sizes))
+    if not count:  # as JAX slices where a size is open
+        corner = [given.get(axis, ops.constant(0)) for axis in range(x.rank)]
+        block = without_axes(dynamic_slice(x, *corner, slice_sizes=slice_sizes), gone)
+        return _arranged(block, list(sizes), wanted)
+    starts = {axis: moved_inside(start, x, axis, slice_sizes[axis]) for axis, start in given.items()}
 
     own = [axis - (axis > index_vector_dim) for axis in start_indices_batching_dims]
     if own and not sizes and len(starts) == 1 and len(count) == len(own) + 1 == x.rank:  # take_along_axis
@@ -176,12 +179,17 @@ def dynamic_gather(
 def dynamic_update_slice(x: Value, update: Value, *starts: Value) -> Value:
     check(len(starts) == update.rank == x.rank, f"{x.type} needs an update of rank {x.rank}, and as many starts")
     sizes = {axis: length_of(update, axis) for axis in range(x.rank)}
-    windows = _Windows(x, {axis: moved_inside(starts[axis], x, axis, sizes[axis]) for axis in sizes}, sizes, 0)
+    inside = {axis: moved_inside(starts[axis], x, axis, sizes[axis]) for axis in sizes}
+    windows = _Windows(x, inside, sizes, 0)
     if not windows.indexed:
         return update
     order = windows.indexed + windows.whole
-    y = ops.scatter_nd(permuted(x, order), windows.stacked([]), permuted(update, order), wrap=False)
-    return _arranged(y, order, range(x.rank))
+    update = permuted(update, order)
+    if len(windows.indexed) == 1 and update.dims[0] == 1:  # one step of a sequence
+        places, update = ops.expand_dims(inside[order[0]], [0]), without_axes(update, [0])
+    else:
+        places = windows.stacked([])
+    return _arranged(ops.scatter_nd(permuted(x, order), places, update, wrap=False), order, range(x.rank))
 
 
 @stablehlo.op("scatter", to=ops.scatter_nd)

@@ -11,12 +11,29 @@ from graphlift.ir.dtypes import INT32, INT64
 from graphlift.mapping import stablehlo
 from graphlift.ops.helpers import Ints, check, length_of, provided, vector
 from graphlift.ops.nn.windows import Length
+from graphlift.passes import ANYTHING, made_by, named
+from graphlift_mappings.from_stablehlo.array.unit_axes import with_axes, without_axes
+
+# The limits of a `dynamic_slice` that has an open size, as JAX spells them.
+_BLOCK = named("inside") + named("sizes")
+_ZEROS = ANYTHING.where(lambda lows: set(lows.entries() or [None]) == {0})
+_CLAMPED_BLOCK = made_by(ops.clip, named("starts"), _ZEROS, named("dims") - named("sizes")).named("inside") + named(
+    "sizes"
+)
 
 
 def lengths(numbers: Value) -> list[Length]:
     """The elements of an integer vector: numbers where they are known, and otherwise int64 scalars."""
     entries = numbers.entries() or ()
-    return [entries[i] if isinstance(entries[i], int) else numbers[i].astype(INT64) for i in range(numbers.length(0))]
+    return [entry if isinstance(entry, int) else x.astype(INT64) for entry, x in zip(entries, _elements(numbers))]
+
+
+def _elements(numbers: Value) -> list[Value]:
+    """The scalars in a short vector: those that it was made of, where it was."""
+    parts = numbers.node.operands if numbers.node and numbers.node.op is ops.concat else [numbers]
+    if all(part.shape == (1,) for part in parts):
+        return [without_axes(part, [0]) for part in parts]
+    return [numbers[i] for i in range(len(numbers.entries() or range(numbers.length(0))))]
 
 
 def known(length: Length) -> Dim:
@@ -35,8 +52,10 @@ def as_positions(indices: Value) -> Value:
 
 def moved_inside(starts: Value, x: Value, axis: int, size: Length) -> Value:
     """A slice that would overhang is moved until it fits."""
-    starts, last = as_positions(starts), length_of(x, axis) - size
+    starts, last = as_positions(starts), 0 if is_whole(x, axis, size) else length_of(x, axis) - size
     check(not isinstance(last, int) or last >= 0, f"a slice of {size} is larger than axis {axis} of {x.type}")
+    if starts.static is not None and not starts.static.any():
+        return starts
     if isinstance(last, Value):
         last = provided(last, last >= 0, f"a slice is larger than axis {axis} of the tensor").astype(starts.dtype)
     return ops.clip(starts, 0, last)
@@ -58,23 +77,23 @@ def fixed_slice(x: Value, *, start_indices: Ints, limit_indices: Ints, strides: 
 
 @stablehlo.op("real_dynamic_slice")
 def real_dynamic_slice(x: Value, starts: Value, limits: Value, strides: Value) -> Value:
-    if (block := _as_dynamic_slice(starts, limits)) and set(strides.entries() or [None]) == {1}:
-        return block_at(x, *block)
+    found = _CLAMPED_BLOCK.match(limits)
+    if found and found["inside"] is starts and set(strides.entries() or [None]) == {1}:
+        sizes, dims = lengths(found["sizes"]), lengths(found["dims"])
+        if all(is_whole(x, axis, size) for axis, size in enumerate(dims)):
+            return dynamic_slice(x, *_elements(found["starts"]), slice_sizes=sizes)
+    if (found := _BLOCK.match(limits)) and found["inside"] is starts and set(strides.entries() or [None]) == {1}:
+        return _block_at(x, _elements(starts), lengths(found["sizes"]))
     return sliced(x, lengths(starts), lengths(limits), lengths(strides))
 
 
-def _as_dynamic_slice(starts: Value, limits: Value) -> tuple[list[Value], list[Length]] | None:
-    """The starts and sizes of a `dynamic_slice` that has an open size, which JAX spells with clamped starts."""
-    if not (limits.node and limits.node.op is ops.add and limits.node.operands[0] is starts):
-        return None
-    return list(starts), lengths(limits.node.operands[1])
-
-
-def block_at(x: Value, starts: Sequence[Value], sizes: Sequence[Length]) -> Value:
+def _block_at(x: Value, starts: Sequence[Value], sizes: Sequence[Length]) -> Value:
     """The block of `sizes` at `starts`, which lies inside `x`."""
     wholes = [is_whole(x, axis, size) for axis, size in enumerate(sizes)]
     if all(wholes):
         return x
+    if wholes.count(False) == 1 and known(sizes[axis := wholes.index(False)]) == 1:
+        return with_axes(ops.gather(x, starts[axis], axis=axis, wrap=False), [axis])
     firsts = vector(*(0 if whole else start for whole, start in zip(wholes, starts)))
     return ops.slice_at(x, firsts, vector(*(-1 if whole else size for whole, size in zip(wholes, sizes))))
 
@@ -83,7 +102,7 @@ def block_at(x: Value, starts: Sequence[Value], sizes: Sequence[Length]) -> Valu
 def dynamic_slice(x: Value, *starts: Value, slice_sizes: Sequence[Length]) -> Value:
     check(len(starts) == len(slice_sizes) == x.rank, f"{x.type} needs {x.rank} starts and sizes")
     inside = [moved_inside(start, x, axis, size) for axis, (start, size) in enumerate(zip(starts, slice_sizes))]
-    return block_at(x, inside, slice_sizes)
+    return _block_at(x, inside, slice_sizes)
 
 
 def spaced(x: Value, value: Value | None, gaps: Sequence[Length]) -> Value:

@@ -12,6 +12,7 @@ from graphlift.formats.stablehlo.tables import CUSTOM_CALL
 from graphlift.ir import Value
 from graphlift.mapping import stablehlo
 from graphlift.ops.helpers import COND, WHILE, Values, check
+from graphlift_mappings.from_stablehlo.control.scans import as_scan
 from graphlift_mappings.from_stablehlo.regions import Function
 
 stablehlo.op("call")(lambda *inputs, callee: callee(*inputs))
@@ -24,9 +25,9 @@ def composite(*inputs: Value, decomposition: Function) -> Sequence[Value]:
 
 
 @stablehlo.op("while", to=WHILE)
-def while_loop(*state: Value, regions: Sequence[Function]) -> Values:
+def while_loop(*state: Value, regions: Sequence[Function]) -> Sequence[Value]:
     condition, body = regions
-    return ops.while_loop(condition, body, state)
+    return as_scan(ops.while_loop(condition, body, state))
 
 
 @stablehlo.op("if", to=COND)

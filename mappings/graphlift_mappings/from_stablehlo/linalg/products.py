@@ -11,8 +11,8 @@ from graphlift.ir.dtypes import BOOL, INT32
 from graphlift.mapping import stablehlo
 from graphlift.ops.helpers import Ints, Values, check, length_of, vector
 from graphlift.ops.nn.windows import Length
-from graphlift_mappings.from_stablehlo.array.broadcasting import permuted
 from graphlift_mappings.from_stablehlo.array.shapes import dynamic_reshape
+from graphlift_mappings.from_stablehlo.array.unit_axes import added_axes, permuted, renumbered, with_axes, without_axes
 
 
 def as_factors(a: Value, b: Value, result: DType) -> Values:
@@ -32,14 +32,29 @@ def dot_general(
     rhs_contracting_dimensions: Ints,
     result: Type,
 ) -> Value:
-    a, b = as_factors(a, b, result.dtype)
-    batch = list(zip(lhs_batching_dimensions, rhs_batching_dimensions, strict=True))
-    summed = list(zip(lhs_contracting_dimensions, rhs_contracting_dimensions, strict=True))
+    count = len(lhs_batching_dimensions)
+    a, a_paired, a_added = _without_free_units(a, (*lhs_batching_dimensions, *lhs_contracting_dimensions))
+    b, b_paired, b_added = _without_free_units(b, (*rhs_batching_dimensions, *rhs_contracting_dimensions))
+    pairs = list(zip(a_paired, b_paired, strict=True))
+    y = _in_better_order(*as_factors(a, b, result.dtype), pairs[:count], pairs[count:]).astype(result.dtype)
+    first_of_b = count + a.rank - len(pairs) + len(a_added)
+    return with_axes(y, [*(count + i for i in a_added), *(first_of_b + i for i in b_added)])
+
+
+def _without_free_units(x: Value, paired: Ints) -> tuple[Value, list[int], list[int]]:
+    """`x` without the added axes that the product only passes on, its `paired` axes, and which free ones those were."""
+    gone = [axis for axis in added_axes(x) if axis not in paired]
+    if len(gone) + len(paired) == x.rank:  # a matrix needs one row
+        gone = gone[1:]
+    return without_axes(x, gone), renumbered(paired, gone), renumbered(gone, paired)
+
+
+def _in_better_order(a: Value, b: Value, batch: list[tuple[int, int]], summed: list[tuple[int, int]]) -> Value:
     if not _is_better_swapped(a, b, summed):
-        return _product(a, b, batch, sorted(summed)).astype(result.dtype)
+        return _product(a, b, batch, sorted(summed))
     y = _product(b, a, [pair[::-1] for pair in batch], sorted(pair[::-1] for pair in summed))
     middle = b.rank - len(summed)
-    return permuted(y, [*range(len(batch)), *range(middle, y.rank), *range(len(batch), middle)]).astype(result.dtype)
+    return permuted(y, [*range(len(batch)), *range(middle, y.rank), *range(len(batch), middle)])
 
 
 def _is_better_swapped(a: Value, b: Value, summed: Sequence[tuple[int, int]]) -> bool:

@@ -48,6 +48,8 @@ def _chosen(condition: Value, x: Value, y: Value) -> Value:
     """JAX asks at run time even what it knows, such as whether a variance has more than no terms."""
     if condition.static is not None and condition.shape == ():
         return x if condition.static else y
+    if x.dtype == BOOL and (x.shape, y.shape) == ((), ()) and (x.entries(), y.entries()) == ((True,), (False,)):
+        return condition
     return ops.where(condition, x, y)
 
 

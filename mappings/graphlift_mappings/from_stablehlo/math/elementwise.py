@@ -25,6 +25,11 @@ def _also_on_bool(arithmetic: Op[Value], logic: Op[Value]) -> Callable[[Value, V
     return lambda x, y: logic(x, y) if x.dtype == BOOL else arithmetic(x, y)
 
 
+def _both(x: Value, y: Value) -> Value:
+    """JAX starts a mask from one that lets everything through."""
+    return y if x.dtype == BOOL and x.shape == () and x.entries() == (True,) else x & y
+
+
 def _dividing(op: Op[Value], by_zero: Callable[[Value], Value | int]) -> Callable[[Value, Value], Value]:
     """An integer divided by zero is no error in XLA: the quotient has every bit set, and all of `x` remains."""
 
@@ -69,7 +74,7 @@ def _leading_zeros(x: Value) -> Value:
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "abs": ops.absolute,
     "add": _also_on_bool(ops.add, ops.bitwise_or),
-    "and": ops.bitwise_and,
+    "and": _both,
     "atan2": ops.atan2,
     "cbrt": _cube_root,
     "ceil": ops.ceil,

@@ -12,8 +12,9 @@ from graphlift.ir import DType, Value, dtypes
 from graphlift.ir.dtypes import BOOL
 from graphlift.mapping import stablehlo
 from graphlift.ops.helpers import Ints, Op, Values, check, length_of, lowest, vector
-from graphlift_mappings.from_stablehlo.array.broadcasting import is_iota, permuted
+from graphlift_mappings.from_stablehlo.array.broadcasting import is_iota
 from graphlift_mappings.from_stablehlo.array.sorting import first_extreme
+from graphlift_mappings.from_stablehlo.array.unit_axes import added_axes, permuted, renumbered, with_axes, without_axes
 from graphlift_mappings.from_stablehlo.regions import Function, Region
 
 _REDUCTIONS: dict[Any, Op[Value]] = {
@@ -51,7 +52,9 @@ def reduce(*inputs: Value, dimensions: Ints, regions: Sequence[Function]) -> Seq
     (tensors, initials), combine = halves(inputs), Region(regions[0], inputs)
     x, axes = tensors[0], sorted(dimensions)
     if reduction := (_ON_BOOL if x.dtype == BOOL else _REDUCTIONS).get(combine.op):
-        y = reduction(x, axes) if axes else x
+        added = added_axes(x)
+        core, own = without_axes(x, added), renumbered(axes, added)
+        y = with_axes(reduction(core, own) if own else core, renumbered(added, axes))
         return [y] if is_neutral(initials[0], combine.op) else combine(y, initials[0])
     if len(tensors) == 2 and len(axes) == 1 and (found := _extreme_and_position(combine, inputs, axes[0])):
         return found

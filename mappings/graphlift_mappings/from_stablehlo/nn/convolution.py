@@ -10,8 +10,8 @@ from graphlift.ir import Type, Value
 from graphlift.mapping import stablehlo
 from graphlift.ops.helpers import Ints, check, flat, reverse
 from graphlift.ops.nn.windows import Length
-from graphlift_mappings.from_stablehlo.array.broadcasting import permuted
 from graphlift_mappings.from_stablehlo.array.slicing import lengths, padded, spaced
+from graphlift_mappings.from_stablehlo.array.unit_axes import permuted
 from graphlift_mappings.from_stablehlo.linalg.products import as_factors
 
 
