@@ -3,7 +3,7 @@ import math
 import pytest
 
 from graphlift import ops
-from graphlift.passes import recognize_activations
+from graphlift.passes import recognize
 from tests.passes.graphs import assert_equivalent, graph_of, op_names
 
 SLOPE = math.sqrt(2 / math.pi)
@@ -29,7 +29,7 @@ SPELLINGS = {
 @pytest.mark.parametrize(("name", "spelled"), [(name, f) for name, forms in SPELLINGS.items() for f in forms])
 def test_every_spelling_becomes_one_node(name, spelled):
     graph = graph_of(lambda x: spelled(x * 8), (3, 4))
-    found = recognize_activations(graph)
+    found = recognize(graph)
     assert op_names(found) == ["multiply", name]
     assert_equivalent(graph, found)
 
@@ -46,4 +46,4 @@ def test_every_spelling_becomes_one_node(name, spelled):
     ],
 )
 def test_a_near_miss_or_a_step_downstream_leaves_it_spelled_out(spelled):
-    assert not {"gelu", "hard_swish"} & set(op_names(recognize_activations(graph_of(spelled, (3, 4)))))
+    assert not {"gelu", "hard_swish"} & set(op_names(recognize(graph_of(spelled, (3, 4)))))

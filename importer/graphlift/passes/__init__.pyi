@@ -2,7 +2,6 @@
 
 from graphlift.passes.folding import fold as fold
 from graphlift.passes.fusing import fuse as fuse
-from graphlift.passes.gated_activations import recognize_activations as recognize_activations
 from graphlift.passes.hoisting import hoist as hoist
 from graphlift.passes.idioms import recognize as recognize
 from graphlift.passes.layout import assign_layout as assign_layout

@@ -16,7 +16,6 @@ from graphlift.formats.tensorflow.write.encoding import encode_dtype, encode_sha
 from graphlift.formats.tensorflow.write.kernels import TensorFlowKernels
 from graphlift.ir import Graph, Value
 from graphlift.mapping import to_tensorflow
-from graphlift.passes import recognize_activations
 
 _PRODUCER = 1205  # TensorFlow 2.10's GraphDef version
 
@@ -52,7 +51,7 @@ def _fill(proto: Any, graph: Graph) -> dict[str, str]:
         if value.type.nest:
             raise UnsupportedError(f"{name!r} is {value.type}, and TensorFlow feeds and fetches only tensors")
     # A GELU is then written in the one order of steps that TensorFlow Lite's converter knows.
-    graph = tidied(recognize_activations(graph), channels_last=True)
+    graph = tidied(graph, channels_last=True)
     graph = runnable(to_tensorflow.lower(graph), TensorFlowKernels())
     weights = {value for node in graph.walk() for value in node.operands if value.is_constant}
     if sum(value.type.nbytes or 0 for value in weights.union(graph.constants())) > LARGEST_FILE:

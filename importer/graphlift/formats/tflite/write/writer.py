@@ -18,7 +18,7 @@ from graphlift.formats.tflite.write.kernels import LiteKernels
 from graphlift.formats.tflite.write.loops import with_runnable_loops
 from graphlift.formats.tflite.write.weights import with_codes_laid_out, with_half_weights
 from graphlift.ir import Graph, dtypes
-from graphlift.passes import as_pairs, recognize_activations
+from graphlift.passes import as_pairs
 from graphlift.passes.complex_pairs import split_complex
 from graphlift.passes.constant_reshapes import with_constant_reshapes
 from graphlift.passes.paired_products import with_products_paired
@@ -69,7 +69,7 @@ def _check_boundary(graph: Graph) -> None:
 
 
 def _lowered(graph: Graph, integer_io: str | None) -> Graph:
-    graph = recognize_activations(split_complex(without_assertions(graph, to_tflite.target)))
+    graph = split_complex(without_assertions(graph, to_tflite.target))
     has_products = any(node.op.traits.products for node in graph.walk())
     graph = tidied(
         with_products_paired(as_pairs(graph, keep_ties=not (has_products or integer_io))), channels_last=True

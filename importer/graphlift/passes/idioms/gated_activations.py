@@ -14,7 +14,7 @@ from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from graphlift import ops
-from graphlift.ir import Graph, Value
+from graphlift.ir import Value
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.passes.matching import Pattern, Rules, made_by, named
 
@@ -56,12 +56,7 @@ _FORMS = (
     _Form(made_by(ops.hard_sigmoid, _ARGUMENT, alpha=_SIXTH, beta=0.5), {(1, 0): 1.0}, _TIMES, ops.hard_swish),
 )
 _GATES = {op for form in _FORMS for op in form.gate.roots}
-_RULES = Rules()
-
-
-def recognize_activations(graph: Graph) -> Graph:
-    """`graph` with each float32 GELU and hard swish as one node."""
-    return _RULES.apply(graph) if any(node.op in _GATES for node in graph.walk()) else graph
+GATED_ACTIVATIONS = Rules()
 
 
 def _behind(y: Value, steps: int) -> Iterator[Value]:
@@ -77,7 +72,7 @@ def _gates_behind(y: Value) -> list[Value]:
     return [value for value in _behind(y, 4) if value.node and value.node.op in _GATES]
 
 
-@_RULES.rule(made_by([ops.multiply, ops.divide]).where(_gates_behind).named("y"), rounds=True)
+@GATED_ACTIVATIONS.rule(made_by([ops.multiply, ops.divide]).where(_gates_behind).named("y"), rounds=True)
 def _activation(y: Value) -> Value | None:
     for gate, form in product(_gates_behind(y) if y.dtype == FLOAT32 else (), _FORMS):
         if found := form.gate.match(gate):
