@@ -49,9 +49,10 @@ def _reductions_in(value: Value, depth: int = 0) -> list[Value] | None:
 def _with_axes_kept(value: Value) -> Value:
     if not (node := value.node):
         return value
-    inputs = map(_with_axes_kept, node.operands) if node.op.traits.pointwise else node.operands
-    kept: Value = node.op(*inputs, **node.attrs | ({} if node.op.traits.pointwise else {"keepdims": True}))
-    return kept
+    op: Op[Value] = node.op
+    if op.traits.pointwise:
+        return op(*map(_with_axes_kept, node.operands), **node.attrs)
+    return op(*node.operands, keepdims=True)
 
 
 @REDUCTIONS.rule(made_by(ops.expand_dims, named("reduced").where(_reductions_in), known("axes")).named("y"))

@@ -59,7 +59,7 @@ def _or_inferred(size: Dim) -> int:
 
 def _by_unit_axes(x: Value, dims: Dims) -> Value | None:
     """The reshaped `x`, if only axes of length 1 come and go."""
-    old, new, gone, added = 0, 0, [], []
+    old, new, gone, added = 0, 0, list[int](), list[int]()
     while old < x.rank or new < len(dims):
         if old < x.rank and new < len(dims) and are_equal(x.dims[old], dims[new]):
             old, new = old + 1, new + 1

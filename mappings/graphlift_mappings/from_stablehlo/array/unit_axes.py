@@ -49,7 +49,7 @@ def permuted(x: Value, perm: Sequence[int]) -> Value:
     check(sorted(perm) == list(range(x.rank)), f"{list(perm)} does not permute the axes of {x.type}")
     added = added_axes(x)
     core, order = _core(x)[0], renumbered(perm, added)
-    if core.node and core.node.op is ops.transpose and order != sorted(order):
-        core, order = core.node.operands[0], [core.node.attrs["perm"][axis] for axis in order]
+    if (earlier := core.node) and earlier.op is ops.transpose and order != sorted(order):
+        core, order = earlier.operands[0], [earlier.attrs["perm"][axis] for axis in order]
     y = core if order == sorted(order) else ops.transpose(core, perm=order)
     return with_axes(y, [place for place, axis in enumerate(perm) if axis in added])

@@ -56,7 +56,8 @@ class _Scan:
         place = parameters.index(found["counter"])
         counter, following = list(body.inputs.values())[place], list(body.outputs.values())[place]
         steps_by_one = (ANYTHING.where(lambda value: value is counter) + 1).match(following) is not None
-        count = dict(zip(parameters[carried:], loop.operands[carried:])).get(found["count"], found["count"])
+        limit: Value = found["count"]
+        count = dict(zip(parameters[carried:], loop.operands[carried:])).get(limit, limit)
         is_outside = count.is_constant or count in loop.operands[carried:]
         if not (steps_by_one and is_outside and counter.shape == () and counter.dtype.kind == "i"):
             return None
@@ -118,7 +119,9 @@ class _Scan:
                 return ops.gather(reads[node], time, wrap=False) if node in reads else None
 
             # What is written to is still there to ask for its shape.
-            new = self._given | {variable: x for variable, x in current.items() if variable not in writes}
+            new: dict[Value, Value] = self._given | {
+                variable: x for variable, x in current.items() if variable not in writes
+            }
             translate(self._body.nodes, new, visit)
             return [
                 ops.list_set(current[variable], time, new.get(writes[variable][0], writes[variable][0]))

@@ -36,7 +36,8 @@ def dot_general(
     a, a_paired, a_added = _without_free_units(a, (*lhs_batching_dimensions, *lhs_contracting_dimensions))
     b, b_paired, b_added = _without_free_units(b, (*rhs_batching_dimensions, *rhs_contracting_dimensions))
     pairs = list(zip(a_paired, b_paired, strict=True))
-    y = _in_better_order(*as_factors(a, b, result.dtype), pairs[:count], pairs[count:]).astype(result.dtype)
+    a, b = as_factors(a, b, result.dtype)
+    y = _in_better_order(a, b, pairs[:count], pairs[count:]).astype(result.dtype)
     first_of_b = count + a.rank - len(pairs) + len(a_added)
     return with_axes(y, [*(count + i for i in a_added), *(first_of_b + i for i in b_added)])
 
