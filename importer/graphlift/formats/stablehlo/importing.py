@@ -23,7 +23,7 @@ from graphlift.formats.stablehlo.cursor import damaged
 from graphlift.formats.stablehlo.entries import Unread
 from graphlift.formats.stablehlo.program import body_of, check_extent, op_name, row_for, without_rows
 from graphlift.formats.stablehlo.properties import DOT_ALGORITHM
-from graphlift.formats.stablehlo.sizes import labelled
+from graphlift.formats.stablehlo.sizes import labelled, unlabelled
 from graphlift.formats.stablehlo.tables import COMPOSITE, CUSTOM_CALL
 from graphlift.ir import Origin, Type, Value, coming_from
 from graphlift.ir.graph import MAX_RANK
@@ -44,7 +44,7 @@ _NESTED = ("backend_config", "mhlo.backend_config", "mhlo.attributes", "tf.backe
 _DEFAULTS = {"backend_config": "", "called_computations": ()}
 
 
-def call_main(module: Module, arguments: Sequence[Value], **context: Any) -> list[Any]:
+def call_main(module: Module, arguments: Sequence[Value], **context: Any) -> list[Value]:
     """Build the module's `main` in the current scope. Rows may ask for what is in `context` too."""
     check_extent(module)
     main, outer = body_of(module, "main"), current_origin.get()
@@ -53,7 +53,11 @@ def call_main(module: Module, arguments: Sequence[Value], **context: Any) -> lis
     declared = [
         _as_declared(x, tensor_type(slot), f"input {i}") for i, (slot, x) in enumerate(zip(main.parameters, arguments))
     ]
-    return _Importer(module, context).run(main, {}, outer.name if outer else "", *labelled(main, declared))
+    inside = labelled(main, declared)
+    results = _Importer(module, context).run(main, {}, outer.name if outer else "", *inside)
+    if not all(isinstance(y, Value) for y in results):
+        raise UnsupportedError("the module's outputs must be plain tensors, not tuples")
+    return [unlabelled(y, inside, declared) for y in results]
 
 
 def tensor_type(slot: Slot) -> Type:

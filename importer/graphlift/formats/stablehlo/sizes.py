@@ -37,6 +37,14 @@ def labelled(main: Region, arguments: Sequence[Value]) -> list[Value]:
     ]
 
 
+def unlabelled(result: Value, inside: Sequence[Value], outside: Sequence[Value]) -> Value:
+    """`result` without the module's labels. Its sizes go by whatever the arguments' did `outside`."""
+    names = {own: name for x, y in zip(inside, outside) for own, name in zip(x.dims, y.dims) if isinstance(own, str)}
+    if result.shape is None or not any(isinstance(size, str) for size in result.shape):
+        return result
+    return label_sizes(result, labels=[names.get(size) if isinstance(size, str) else None for size in result.shape])
+
+
 def _first_of_equals(main: Region) -> dict[tuple[Slot, int], tuple[Slot, int]]:
     """JAX reads each size from the first axis that has it, and asserts that any later one is equal."""
     sizes: dict[Slot, tuple[Slot, int]] = {}

@@ -123,12 +123,10 @@ class _Scan:
                 variable: x for variable, x in current.items() if variable not in writes
             }
             translate(self._body.nodes, new, visit)
-            return [
-                ops.list_set(current[variable], time, new.get(writes[variable][0], writes[variable][0]))
-                if variable in writes
-                else new.get(following, following)
-                for variable, following in self._next.items()
-            ]
+            following = {variable: new.get(y, y) for variable, y in self._next.items()}
+            for variable, (y, _) in writes.items():
+                following[variable] = ops.list_set(current[variable], time, new.get(y, y))
+            return list(following.values())
 
         start = [ops.list_reserve(self._count, dtype=x.dtype) if x in writes else self._given[x] for x in self._next]
         results = list(ops.while_loop(lambda *state: state[place] < self._count, step, start))
