@@ -85,7 +85,7 @@ class Entries:
             case 2:
                 return cursor.one_of(self._strings, "string")
             case 14:
-                name = str(self.attribute(cursor.number()))
+                name = str(self.attribute(cursor.number())).partition("[")[0]  # older versions list the parameters
                 # "add:" only says which primitive it is, and wraps the name.
                 return self.attribute(cursor.number()) if name.endswith(":") else name
         return Unread(f"the builtin attribute with code {code}")

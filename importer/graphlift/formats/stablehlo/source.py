@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from graphlift.errors import InputError, nearest
+from graphlift.errors import GraphliftError, InputError, nearest
 from graphlift.formats.files import map_file
 from graphlift.formats.source import Contents, Description, Interface, Source
 from graphlift.formats.stablehlo.bytecode import Module, parse
@@ -69,3 +71,19 @@ def describe(module: Module) -> Description:
         sum(array.size for array in weights),
         sum(array.nbytes for array in weights),
     )
+
+
+def with_modules(outer: Description, modules: Iterable[bytes]) -> Description:
+    """The description of a file, with what the modules in its nodes hold. A damaged one is reported by the import."""
+    for data in modules:
+        with suppress(GraphliftError):
+            inner = describe(parse(data))
+            outer = replace(
+                outer,
+                facts=outer.facts | inner.facts,
+                ops=dict(Counter(outer.ops) + Counter(inner.ops)),
+                unsupported=outer.unsupported | inner.unsupported,
+                weights=outer.weights + inner.weights,
+                weight_bytes=outer.weight_bytes + inner.weight_bytes,
+            )
+    return outer

@@ -16,7 +16,7 @@ from graphlift.ops.helpers import WHILE, reverse
 from graphlift.passes import ANYTHING, made_by, named
 from graphlift.passes.rewriting import translate
 
-_COUNTS_UP = made_by(ops.less, named("counter"), named("count"))
+_COUNTS_UP = made_by(ops.less, named("counter"), made_by(ops.cast, named("count")) | named("count"))
 _WRITE = made_by(ops.scatter_nd, named("steps"), made_by(ops.expand_dims, named("place")), reduction="replace")
 
 
@@ -37,9 +37,9 @@ def _size(count: Value) -> Dim:
 class _Scan:
     def __init__(self, loop: Node, counter: Value, count: Value) -> None:
         self._body: Graph = loop.attrs["body"]
-        self._given = dict(zip(self._body.inputs.values(), loop.operands))
-        self._next = dict(zip(self._given, self._body.outputs.values()))
-        self._counter, self._count = counter, count
+        self._given: dict[Value, Value] = dict(zip(self._body.inputs.values(), loop.operands))
+        self._next: dict[Value, Value] = dict(zip(self._given, self._body.outputs.values()))
+        self._counter, self._count = counter, count.astype(counter.dtype)
         time = ANYTHING.where(lambda value: value is counter)
         length = ANYTHING.where(lambda value: are_equal(_size(value), _size(count)))
         last = length - 1 | ANYTHING.where(self._is_last)
@@ -61,7 +61,7 @@ class _Scan:
         is_outside = count.is_constant or count in loop.operands[carried:]
         if not (steps_by_one and is_outside and counter.shape == () and counter.dtype.kind == "i"):
             return None
-        size = _size(count)
+        size = _size(count) if count.dtype.kind == "i" else None
         return (
             cls(loop, counter, count) if _size(loop.operands[place]) == 0 and size and are_equal(size, size) else None
         )
