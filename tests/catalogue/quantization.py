@@ -42,6 +42,10 @@ def input_bounds(*shape):
     return bounds(*shape, names=("input_min", "input_max"))
 
 
+def fixed_bounds(*shape):
+    return {name: const(bound) for name, bound in input_bounds(*shape).items()}
+
+
 RESULT = const(0.4), const(100, "uint8")
 LARGEST = np.full((1, 1001), 255, "uint8")
 Q4_0 = np.concatenate([np.float16([0.5]).view("uint8"), np.arange(0xF0, 0x100, dtype="uint8")])
@@ -111,6 +115,10 @@ CASES = [
     tf("QuantizeAndDequantizeV2", input=TIES, input_min=np.float32(1), input_max=0.0, range_given=True).fails("above"),
     tf("QuantizeAndDequantizeV3", input=floats(6), **input_bounds(), num_bits=5, signed_input=False).at_kink(),
     tf("QuantizeAndDequantizeV4", input=floats(6), **input_bounds(), range_given=True, narrow_range=True).at_kink(),
+    tf("QuantizeAndDequantizeV4", input=floats(9), **fixed_bounds(), range_given=True, signed_input=False).at_kink(),
+    tf(
+        "QuantizeAndDequantizeV3", input=floats(5, 3), **fixed_bounds(3), num_bits=5, axis=1, narrow_range=True
+    ).at_kink(),
     tf("QuantizeAndDequantizeV4Grad", gradients=floats(3, 2), input=floats(3, 2), **input_bounds(3), axis=0),
     *(
         with_codes(op, dtype, mode=mode)

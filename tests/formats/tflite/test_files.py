@@ -120,6 +120,12 @@ def test_weights_with_a_scale_for_each_block():
     assert run(graph)[0].tolist() == [[-100, -200, -1.5, -2], [1, 2, 30, 40]]
 
 
+def test_weights_that_are_all_zero_may_have_a_scale_of_zero():
+    """TensorFlow's converter writes such, though LiteRT aborts on them."""
+    zeros, x = const(coded(np.int16([0, 0]), 0.0)), coded(np.int16([30, -6]), 0.1)
+    assert run(lite("SUB", zeros, x, results=[Spec("int16", 0.3)]))[0].tolist() == [-10, 2]
+
+
 def test_variables_are_the_state():
     graph = graphlift.load(bytes(cases.counting(3).file))
     assert {name: x.tolist() for name, x in graph.state.items()} == {"total": [1, 2]}

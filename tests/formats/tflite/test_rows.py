@@ -130,7 +130,7 @@ def test_every_row_has_a_case(monkeypatch):
         (cases.detection(new_option=1), "the attribute new_option=1 is not supported"),
         (lite("FULLY_CONNECTED", floats(1, 4), floats(4, 4), weights_format="SHUFFLED4x16INT8"), "weights_format="),
         (lite("ABS", floats(2), results=["int32"]), r"'t1' is declared int32\[\], but would be float32\[2\]"),
-        (lite("RELU", data("int8"), results=["int8"]), "its output 't1' has no scale"),
+        (lite("RELU", data("int8"), results=["int8"]), "its tensor 't1' has no scale"),
         (lite("CONV_2D", floats(1, 3, 3, 2), floats(1, 1, 1, 3), **STRIDES), r"node 't2' \(CONV_2D\)"),
         (cases.lstm(make=cases.integer_part, layout={"outputs": 2, "peepholes": True}), "misreads its peepholes"),
     ],

@@ -1,13 +1,16 @@
-"""LiteRT, on the CPU."""
+"""LiteRT, on the CPU and in a process of its own."""
 
 from __future__ import annotations
 
+import pickle
+import sys
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from graphlift.api.graph import Graph, cut_of, source_of
 from graphlift.formats.tflite.read.cutting import file_between
@@ -17,7 +20,34 @@ from graphlift.ir import DType, Type
 from graphlift.validation.engines.engine import Engine
 
 # The plainest first. The reference kernels lack a few ops, and only the default ones have MediaPipe's.
-_PLAIN_KERNELS = (OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, OpResolverType.AUTO)
+_PLAIN_KERNELS = ("BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO")
+
+
+class _Worker:
+    """A process that runs `litert_worker.py`. LiteRT aborts on models that it was not made for, and logs to stderr."""
+
+    def __init__(self) -> None:
+        command = [sys.executable, "-P", str(Path(__file__).with_name("litert_worker.py"))]
+        self._process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        self.started: set[Any] = set()  # the keys of its interpreters
+        weakref.finalize(self, _stop, self._process)
+
+    def ask(self, *request: Any) -> Any:
+        assert self._process.stdin and self._process.stdout
+        try:
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+            answer, failure = pickle.load(self._process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise ChildProcessError(f"it crashed, with the exit status {self._process.wait()}") from None
+        if failure:
+            raise RuntimeError(failure)
+        return answer
+
+
+def _stop(process: Popen[bytes]) -> None:
+    process.kill()
+    process.communicate()
 
 
 class LiteRt(Engine):
@@ -28,15 +58,14 @@ class LiteRt(Engine):
         source = source_of(graph)
         assert isinstance(source, TfliteSource)
         self._source = source
-        self._interpreters: dict[tuple[str, ...] | None, Any] = {}  # by the inner tensors that each gives
+        self._worker: _Worker | None = None
 
     def load(self) -> None:
-        with self.blaming():
-            self._interpreter(None, {})
+        self._ask(None, None)
 
     def reset(self) -> None:
-        if self.graph.state:
-            self._interpreters.clear()
+        if self._worker and self.graph.state:
+            self._worker.started.clear()
 
     def can_pass(self, dtype: DType) -> bool:
         return dtype.isbuiltin != 2  # which marks the types that ml_dtypes adds
@@ -59,42 +88,27 @@ class LiteRt(Engine):
 
     def _fetch(self, feeds: Mapping[str, Any], inner: tuple[str, ...] | None) -> dict[str, Any]:
         given = {self._source.tensor(name).index: np.asarray(x, order="C") for name, x in feeds.items()}
-        with self.blaming():
-            interpreter = self._interpreter(inner, given)
-            for index, array in given.items():
-                if array.size:  # its Python interface passes no empty array, in either direction
-                    interpreter.set_tensor(index, array)
-            interpreter.invoke()
-            results = {
-                found["index"]: np.empty(found["shape"], found["dtype"])
-                if 0 in found["shape"]
-                else interpreter.get_tensor(found["index"])
-                for found in interpreter.get_output_details()
-            }
+        results = self._ask(inner, given)
         return {name: results[self._source.tensor(name).index] for name in (*self.graph.outputs, *(inner or ()))}
 
-    def _interpreter(self, inner: tuple[str, ...] | None, feeds: Mapping[int, Any]) -> Any:
-        """One that is ready for feeds of these shapes. It lives on, since it holds the model's state."""
-        if inner in self._interpreters:
-            return _fitted(self._interpreters[inner], feeds)
-        model = self._model([*self.graph.outputs, *(inner or ())])
-        *preferred, last = (OpResolverType.AUTO,) if inner is None else self._plain_kernels()
-        for kernels in preferred:
+    def _ask(self, inner: tuple[str, ...] | None, feeds: Mapping[int, Any] | None) -> Any:
+        """There is an interpreter for each choice of inner tensors. It lives on, since it holds the model's state."""
+        with self.blaming():
+            worker = self._worker = self._worker or _Worker()
             try:
-                return self._start(inner, model, kernels, feeds)
-            except (ValueError, RuntimeError):
-                continue
-        return self._start(inner, model, last, feeds)
+                if inner not in worker.started:
+                    kernels = ("AUTO",) if inner is None else self._plain_kernels()
+                    worker.ask("start", inner, self._model([*self.graph.outputs, *(inner or ())]), kernels, feeds)
+                    worker.started.add(inner)
+                return None if feeds is None else worker.ask("run", inner, feeds)
+            except ChildProcessError:
+                self._worker = None
+                raise
 
-    def _plain_kernels(self) -> Sequence[Any]:
+    def _plain_kernels(self) -> Sequence[str]:
         """The reference kernel of one op leaves a channel out of its window, unlike TensorFlow and the others."""
         ops = {operator.op for operator in self._source.model.walk(self._source.subgraph.operators)}
         return _PLAIN_KERNELS[1:] if "LOCAL_RESPONSE_NORMALIZATION" in ops else _PLAIN_KERNELS
-
-    def _start(self, inner: tuple[str, ...] | None, model: bytes, kernels: Any, feeds: Mapping[int, Any]) -> Any:
-        interpreter = _fitted(Interpreter(model_content=model, experimental_op_resolver_type=kernels), feeds)
-        self._interpreters[inner] = interpreter
-        return interpreter
 
     def _model(self, outputs: Sequence[str]) -> bytes:
         """The file itself, if it is the whole of it that runs."""
@@ -107,14 +121,3 @@ class LiteRt(Engine):
 
     def _tensors(self, names: Sequence[str]) -> list[Tensor]:
         return list(dict.fromkeys(map(self._source.tensor, names)))
-
-
-def _fitted(interpreter: Any, feeds: Mapping[int, Any]) -> Any:
-    """Without feeds, it is left unprepared if a size is open: the file's own may be too small for its ops."""
-    inputs = interpreter.get_input_details()
-    for declared in inputs:
-        if declared["index"] in feeds and tuple(declared["shape"]) != feeds[declared["index"]].shape:
-            interpreter.resize_tensor_input(declared["index"], np.array(feeds[declared["index"]].shape, np.int32))
-    if feeds or not any(-1 in declared["shape_signature"] for declared in inputs):
-        interpreter.allocate_tensors()
-    return interpreter

@@ -44,7 +44,7 @@ def _on_one_scale(x: Coded, y: Coded, bits: int) -> tuple[Value, Value, float]:
 
 def exponent_of(scale: np.float32) -> int | None:
     """If the scale is a power of two, or as near one as LiteRT asks."""
-    exact = math.log2(scale)
+    exact = math.log2(scale) if scale else 0.5
     return round(exact) if abs(exact - round(exact)) < 1e-3 else None
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from graphlift.errors import ModelError, UnsupportedError
 from graphlift.formats.tflite import schema
 from graphlift.formats.tflite.import_table import CUSTOM, HYBRID, INTEGER, on_codes
-from graphlift.formats.tflite.operands import Coded, Handle, dequantized
+from graphlift.formats.tflite.operands import Coded, Handle, Quantization, dequantized
 from graphlift.formats.tflite.read.model import Model, Operator
 from graphlift.formats.tflite.read.tensors import Tensor
 from graphlift.formats.tflite.read.variables import Variables
@@ -110,6 +110,9 @@ class Builder:
         special = tflite.find(operator.op, domain=HYBRID) if _is_hybrid(operator) else integer
         if special is None or operator.is_custom:
             return self._by_row(row, operator, dequantized(*coded))
+        for tensor in () if _is_hybrid(operator) else operator.operands:
+            if tensor.dtype.kind in "iu" and tensor.dtype.itemsize <= 2:
+                _quantization_of(tensor)
         return self._with_pairs(self._by_row(special, operator, coded), row, operator, coded)
 
     def _with_pairs(self, exact: list[Value], row: Row, operator: Operator, coded: list[Any]) -> list[Value]:
@@ -146,7 +149,7 @@ class Builder:
             "run": lambda: self,
             "result_dtype": lambda: operator.outputs[0].dtype,
             "result_dtypes": lambda: [tensor.dtype for tensor in operator.outputs],
-            "result": lambda: operator.outputs[0].quantization or _unquantized(operator.outputs[0]),
+            "result": lambda: _quantization_of(operator.outputs[0]),
             "intermediates": lambda: [tensor.quantization for tensor in operator.intermediates],
             "custom_options": lambda: self._custom_options(operator),
         }
@@ -158,8 +161,10 @@ class Builder:
         return b"" if data is None else bytes(data)
 
 
-def _unquantized(tensor: Tensor) -> NoReturn:
-    raise ModelError(f"its inputs are quantised, but its output {tensor.name!r} has no scale")
+def _quantization_of(tensor: Tensor) -> Quantization:
+    if tensor.quantization:
+        return tensor.quantization
+    raise ModelError(f"it is quantised, but its tensor {tensor.name!r} has no scale")
 
 
 def _written_by(operator: Operator) -> list[Tensor]:

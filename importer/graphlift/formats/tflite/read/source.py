@@ -130,7 +130,7 @@ class TfliteSource(Source):
         return {name: self._first_values[name] for name in names if name in self._first_values}
 
     def quantization(self, name: str) -> tuple[float, int] | None:
-        found = self.tensor(name).quantization
+        found = tensor.quantization if (tensor := self.tensor(name)).is_coded else None
         return (float(found.scale), found.zero) if found and found.scales.size == 1 else None
 
     def contents(self) -> Contents:

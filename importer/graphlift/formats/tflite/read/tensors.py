@@ -139,7 +139,7 @@ class Tensor:
         if given["details_type"] != "NONE":
             return self._by_blocks(given)
         scales, zeros, axis = given["scale"], given["zero_point"], given["quantized_dimension"]
-        if scales is None or not scales.any():
+        if scales is None or not len(scales) or (not scales.any() and self.dtype.itemsize > 2):
             return None
         if zeros is None or len(zeros) not in (1, len(scales)):
             raise ModelError(f"the tensor {self.name!r} does not have a zero point for each of its scales")
@@ -155,8 +155,11 @@ class Tensor:
 
     @property
     def is_coded(self) -> bool:
-        """Whether it makes its op a quantised one. Wider integers have scales only as the biases of narrow ones."""
-        return self.quantization is not None and self.dtype.itemsize <= 2
+        """Whether it makes its op a quantised one. Wider integers have scales only as the biases of narrow ones.
+
+        A scale of 0 is what converters give both to plain integers and to weights that are all zero.
+        """
+        return self.quantization is not None and self.dtype.itemsize <= 2 and bool(self.quantization.scales.any())
 
     def _by_blocks(self, given: Table) -> Quantization:
         details = given["details"]
