@@ -28,7 +28,7 @@ def trained_layer(x):
     reach = np.abs(FILTERS).max((0, 1, 2))
     w = ops.fake_quantize(ops.constant(FILTERS), -reach, reach, narrow_range=True, divides=False)
     y = ops.conv(ops.fake_quantize(x, -3.0, 3.1), w, padding="same", channels_last=True)
-    return ops.fake_quantize(ops.relu6(y), 0.0, 6.0)
+    return ops.fake_quantize(ops.relu6(ops.bias_add(y, np.float32([1, 0, -1, 2]))), 0.0, 6.0)
 
 
 def test_a_trained_layer_becomes_pairs_and_coded_weights():
@@ -47,7 +47,8 @@ def test_onnx_runtime_runs_it_on_its_integer_kernel(tmp_path):
     options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
     (found,) = onnxruntime.InferenceSession(tmp_path / "layer.onnx", options).run(None, {"x": x.astype("float32")})
     assert "QLinearConv" in [node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node]
-    np.testing.assert_allclose(found, graph.run({"x": x.astype("float32")})["output"], atol=1e-5)
+    steps = np.rint((found - graph.run({"x": x.astype("float32")})["output"]) * 255 / 6)
+    assert abs(steps).max() <= 1 and np.mean(steps != 0) < 0.02  # it rounds the bias
 
 
 @pytest.mark.parametrize("unsigned", [False, True])

@@ -12,7 +12,7 @@ from graphlift.ir.dtypes import FLOAT32
 from graphlift.ops.core.evaluation import evaluate
 from graphlift.ops.quantization.linear import Codes, bit_exact, grid
 from graphlift.passes.folding import fold
-from graphlift.passes.rewriting import rewrite
+from graphlift.passes.rewriting import rewrite, sole_readers
 
 _MOVES = (ops.reshape, ops.expand_dims, ops.squeeze, ops.transpose, ops.strided_slice, ops.slice_at)
 
@@ -46,8 +46,8 @@ def as_pairs(graph: Graph, keep_ties: bool = True, unsigned: bool = False) -> Gr
         is_rounded_first = is_fixed(*node.inputs) or (keep_ties and node.outputs[0] not in noisy)
         return codes.round_trip(node.op(*inputs, **node.attrs) if is_rounded_first else inputs[0], is_rounded_first)
 
-    paired = fold(rewrite(graph, visit), for_file=True)
-    return move_codes(_with_unsigned_codes(paired) if unsigned else paired)
+    paired = _with_biases_inside(move_codes(fold(rewrite(graph, visit), for_file=True)))
+    return _with_unsigned_codes(paired) if unsigned else paired
 
 
 def _simulated_codes(x: Value, low: Value, high: Value, *, bits: int, narrow_range: bool, **_: Any) -> Codes | None:
@@ -71,6 +71,24 @@ def _weights_as_codes(rounded: Value, paired: Value) -> Value:
     exact = ops.quantize(rounded, *parameters, dtype=codes.dtype, axis=paired.node.attrs["axis"])
     weights: Value = ops.dequantize(exact, *parameters, **paired.node.attrs)
     return weights
+
+
+def _with_biases_inside(graph: Graph) -> Graph:
+    """An engine makes one integer kernel of a convolution with coded weights only if nothing follows but a clamp."""
+    sole = sole_readers(graph)
+
+    def visit(node: Node, inputs: list[Any]) -> Any:
+        if node.op not in (ops.add, ops.bias_add) or node.inputs[0] not in sole:
+            return None
+        (y, bias), conv = inputs, inputs[0].node
+        if not (conv and conv.op in (ops.conv, ops.conv_transpose) and conv.inputs[2] is None and y.shape):
+            return None
+        x, w, _ = conv.inputs
+        channels, along = -1 if conv.attrs["channels_last"] else 1, node.attrs.get("axis", -1)
+        is_bias = bias.is_constant and bias.shape == (y.dims[channels],) and (along - channels) % y.rank == 0
+        return conv.op(x, w, bias, **conv.attrs) if is_bias and w.node and w.node.op is ops.dequantize else None
+
+    return rewrite(graph, visit)
 
 
 def _with_unsigned_codes(graph: Graph) -> Graph:

@@ -52,13 +52,16 @@ def run(key: Any, feeds: Mapping[int, Any]) -> dict[int, Any]:
     }
 
 
+_REQUESTS: dict[str, Any] = {"start": start, "run": run}
+
+
 def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing that LiteRT prints gets among them
     while True:
         name, *arguments = pickle.load(sys.stdin.buffer)
         try:
-            outcome = start(*arguments) if name == "start" else run(*arguments), ""
+            outcome = _REQUESTS[name](*arguments), ""
         except Exception as error:
             outcome = None, str(error) or type(error).__name__
         pickle.dump(outcome, answers)
