@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.catalogue.case import bools, const, floats, ints, onnx, tf
+from tests.catalogue.case import bools, const, floats, ints, onnx, tf, tf_graph
 
 i32, i64 = np.int32, np.int64
 
@@ -11,6 +11,11 @@ def k(*numbers):
 
 def sized(rows, columns):
     return {"num_rows": i32(rows), "num_cols": i32(columns), "padding_value": const(9.0)}
+
+
+def with_fed_diagonals(tf, x, diagonals, k):
+    """Unless its rank is hidden, TensorFlow's shape inference takes `diagonals` for a batch of single ones."""
+    return tf.linalg.set_diag(x, tf.compat.v1.placeholder_with_default(diagonals, None), k=k)
 
 
 CASES = [
@@ -37,4 +42,17 @@ CASES = [
     onnx("Trilu", ints(3, 3, dtype="i8"), i64(-1), upper=0),
     onnx("EyeLike", ints(3, 4), k=1, dtype=11),
     onnx("EyeLike", floats(3, 2), k=-1),
+    *(
+        tf("MatrixDiagPartV3", input=floats(2, 3, 4), k=fed, padding_value=const(9.0))
+        for fed in (i32(-1), i32([1]), i32([1, 1]), i32([-1, 2]))
+    ),
+    tf("MatrixDiagPartV3", input=floats(3, 4), k=i32([1, 0]), padding_value=const(0.0)).fails("no range"),
+    tf("MatrixDiagV3", diagonal=floats(2, 3), k=i32(1), **sized(-1, -1)),
+    tf("MatrixDiagV3", diagonal=const(floats(2, 3)), k=i32([1, 1]), **sized(-1, -1)),
+    tf("MatrixDiagV3", diagonal=const(floats(2, 3)), k=i32([-1, 0]), **sized(3, 4)),
+    tf("MatrixSetDiagV3", input=floats(2, 3, 4), diagonal=floats(2, 2), k=i32([2, 2])),
+    tf_graph(with_fed_diagonals, floats(2, 3, 4), floats(2, 3, 3), i32([-1, 1]), name="MatrixSetDiagV3"),
+    tf("MatrixSetDiag", input=floats(2, 2, 4), diagonal=floats(2, 2)),
+    tf_graph(lambda tf, rows, columns: tf.eye(rows, columns), i32(3), i32(4), name="eye"),
+    tf_graph(lambda tf, rows, columns: tf.eye(rows, columns, [2]), i32(0), i32(2), name="eye"),
 ]

@@ -126,6 +126,7 @@ CASES = [
     onnx("Clip", floats(6), np.float32(1), np.float32(-1)),
     onnx("Clip", floats(6), min=-1.0, opset=7),
     built(ops.power, np.int32([2, -1, -1, 1]), np.int32([-1, -3, -2, -5])).expect(np.int32([0, -1, 1, 1])),
-    tf("BesselI0e", x=floats(5, high=9)).refused("onnx"),
-    tf("BesselI1e", x=floats(5, high=9)).refused("onnx"),
+    tf("BesselI0e", x=floats(5, high=9)),
+    tf("BesselI1e", x=floats(5, high=9)),
+    *(tf(op, x=np.float64([-300, -39, 1e-3, 41])) for op in ("BesselI0e", "BesselI1e")),
 ]

@@ -69,4 +69,7 @@ CASES = [
     built(lambda x: ops.gather(x, ops.arange(0, ops.shape(x)[0] - 4, 1)), floats(3)).expect(lambda x: x[:0]),
     onnx("TensorScatter", floats(2, 4, 2), floats(2, 2, 2), i64([1, 3]), mode="circular", opset=24),
     onnx("TensorScatter", floats(1, 4, 2), floats(1, 2, 2), i64([3]), opset=24).fails("out of range"),
+    tf("GatherV2", params=floats(2, 3), indices=i32([[2, 0]]), axis=i32(1)),
+    tf("TensorScatterAdd", tensor=floats(2, 3, 2), indices=i32([[[1, 2], [1, 2]]]), updates=floats(1, 2, 2)),
+    tf("TensorScatterMax", tensor=floats(3, 2), indices=const([[2], [0]]), updates=floats(2, 2)),
 ]

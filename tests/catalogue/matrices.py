@@ -23,6 +23,12 @@ def squares(function):
     return lambda tf, x: [tf.square(y) for y in function(tf, x)]
 
 
+def eigenpairs(tf, x):
+    """The order of the pairs, and the phase of each vector, are arbitrary."""
+    values, vectors = tf.linalg.eig(x)
+    return tf.sort(tf.math.real(values)), tf.reduce_sum(tf.abs(vectors * values[..., None, :]), -1)
+
+
 def svd_restores(tf, x):
     values, u, v = tf.linalg.svd(x, full_matrices=True)
     return u[:, :2] * values @ tf.transpose(v), definite(tf, u)
@@ -60,4 +66,6 @@ CASES = [
     tf_graph(squares(lambda tf, x: tf.linalg.svd(x)), floats(2, 5, dtype="float64"), name="Svd"),
     tf_graph(svd_restores, np.float32([[1, 2], [2, 4], [0, 0]]), name="Svd").no_gradient(),
     tf("Lu", input=np.complex64([[2 + 2j, 1], [3, 1j]])).refused("onnx"),
+    *(tf_graph(eigenpairs, floats(2, 3, 3, dtype=dtype), name="Eig").refused("onnx") for dtype in ("f4", "f8")),
+    tf("Eig", input=floats(3, 3, dtype="c8"), Tout="complex64", compute_v=False, outputs=1).refused("onnx"),
 ]

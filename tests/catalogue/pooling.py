@@ -29,6 +29,10 @@ def by_argmax(op, g):
     return tf_graph(build, floats(2, 4, 4, 2), g, name=op)
 
 
+def fed(ksize, strides, padding):
+    return {"ksize": np.int32(ksize), "strides": np.int32(strides), "padding": padding}
+
+
 def at_maxima(x, g):
     blocks = [array.reshape(2, 2, 2, 2, 2, 2) for array in (x, g)]
     return (blocks[1] * (blocks[0] == blocks[0].max((2, 4), keepdims=True))).sum((2, 4))
@@ -99,3 +103,10 @@ ONNX = [
 ]
 
 CASES = TENSORFLOW + ONNX
+CASES += [
+    tf("MaxPoolV2", input=floats(2, 5, 4, 2), **fed([1, 3, 2, 1], [1, 2, 3, 1], "SAME")),
+    tf("MaxPoolV2", input=ints(1, 5, 4, 2), **fed([1, 2, 3, 1], [1, 2, 1, 1], "VALID")),
+    tf("MaxPoolV2", input=floats(1, 2, 2, 6), **fed([1, 1, 1, 3], [1, 1, 1, 3], "VALID")),
+    tf("MaxPoolV2", input=floats(2, 4, 4, 1), **fed([2, 2, 2, 1], [1, 1, 1, 1], "VALID")).fails("batch"),
+    gradients("MaxPoolV2", fed([1, 3, 2, 1], [1, 2, 1, 1], "SAME"), floats(1, 5, 4, 2)),
+]

@@ -69,4 +69,6 @@ CASES = [
     onnx("TopK", floats(4, 2), np.int64([2]), axis=0, largest=0, outputs=2),
     onnx("TopK", ints(2, 5), const([3]), largest=0, outputs=2),
     onnx("TopK", floats(2, 4), k=2, opset=9, outputs=2),
+    tf("ArgMax", input=floats(2, 3, 4), dimension=np.int32(-2)),
+    tf("Cumprod", x=floats(2, 3), axis=np.int32(1)),
 ]

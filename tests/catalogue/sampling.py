@@ -23,4 +23,6 @@ CASES = [
     onnx("RoiAlign", const(PLANES), const(floats(0, 4)), BATCH[:0], opset=16),
     onnx("RoiAlign", PLANES, REGIONS, BATCH + 1, opset=16).fails("out of range"),
     onnx("MaxRoiPool", PLANES, const(np.c_[BATCH, REGIONS], "f4"), pooled_shape=[2, 3], spatial_scale=0.9),
+    onnx("GridSample", floats(2, 2, 4, 5), floats(2, 3, 2, 2), domain="com.microsoft", opset=13),
+    onnx("GridSample", floats(1, 2, 4, 5), floats(1, 3, 2, 2), domain="com.microsoft", mode="bicubic", align_corners=1),
 ]

@@ -30,4 +30,6 @@ CASES = [
     onnx("Unique", ROWS, outputs=4, axis=0),
     onnx("Unique", ROWS.astype("i1"), outputs=3, sorted=0),
     onnx("Unique", WORDS, outputs=4).refused("tf"),
+    tf("UniqueV2", x=np.int32([[1, 2, 1], [3, 4, 3]]), axis=np.int32([1])),
+    tf("UniqueWithCounts", x=np.float32([2, np.nan, np.inf, 2, np.nan, 3e38])),
 ]

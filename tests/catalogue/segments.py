@@ -1,12 +1,17 @@
 import numpy as np
 
-from tests.catalogue.case import const, floats, ints, tf
+from tests.catalogue.case import const, floats, ints, tf, tf_graph
 
 f32, i32, i64 = np.float32, np.int32, np.int64
 SORTED, SHUFFLED = i32([0, 0, 2, 2, 2]), i64([3, -1, 0, 3, 0])
 PICKS = {"indices": i32([1, 1, 0, 3, 1]), "segment_ids": SORTED}
 COUNTED = {"data": const([[1, 2], [3, -4]]), "segment_ids": i32([1, 1]), "num_segments": const(2)}
 LOW, HIGH = np.iinfo("i8").min, np.iinfo("i8").max
+
+
+def of_unknown_rank(name):
+    return lambda tf, x, dims, ids: getattr(tf.math, name)(tf.reshape(x, dims), ids)
+
 
 CASES = [
     *(tf(f"Segment{name}", data=floats(5, 2), segment_ids=SORTED) for name in ("Sum", "Prod", "Mean", "Max", "Min")),
@@ -41,4 +46,15 @@ CASES = [
     tf("HistogramFixedWidth", values=f32([[-9, 0, 1.5], [2, 5, np.inf]]), value_range=f32([0, 5]), nbins=i32(5)),
     tf("HistogramFixedWidth", values=np.arange(-9, 9) * 0.1, value_range=const([-0.1, 0.5], "f8"), nbins=i32(6)),
     tf("HistogramFixedWidth", values=ints(9), value_range=i32([-2, 5]), nbins=const(3, "i4"), dtype="int64"),
+    *(
+        tf_graph(of_unknown_rank(name), floats(10), i32([5, 2]), SORTED, name=f"{name}-rank")
+        for name in ("segment_sum", "segment_mean", "segment_max", "segment_prod")
+    ),
+    tf_graph(
+        lambda tf, x, dims, ids: tf.sparse.segment_sqrt_n(tf.reshape(x, dims), [1, 1, 0, 3, 1], ids),
+        const(floats(10)),
+        i32([5, 2]),
+        SORTED,
+        name="SparseSegmentSqrtN-rank",
+    ),
 ]

@@ -78,4 +78,9 @@ CASES = [
     onnx("Split", floats(2, 5), outputs=2, axis=1, split=[1, 4], opset=11),
     onnx("Split", floats(5), i64([2, 0, 3]), outputs=3),
     onnx("Split", floats(2, 7), outputs=3, axis=-1, num_outputs=3),
+    tf("ConcatV2", values=[floats(2, 3), floats(2, 1)], axis=np.int32(-1)),
+    tf("ConcatV2", values=[floats(2, 3), floats(2, 3)], axis=np.int32(2)).fails("axis must be from -2 to 1"),
+    tf("Split", axis=np.int32(1), value=floats(2, 4, 2), num_split=2),
+    tf("SplitV", value=floats(5, 2), size_splits=np.int32([1, -1, 2]), axis=np.int32(0), num_split=3),
+    tf("Transpose", x=floats(2, 3, 4), perm=np.int32([2, 0, 1])),
 ]

@@ -60,11 +60,11 @@ def mapped(function, signature, values, *nested, name):
         result = tf.map_fn(lambda row: function(tf, row), ragged, fn_output_signature=signature and signature(tf))
         return tf.nest.flatten(result, expand_composites=True)
 
-    return tf_graph(build, values, *nested, name=f"map_fn-{name}").refused("onnx", "tf")
+    return tf_graph(build, values, *nested, name=f"map_fn-{name}")
 
 
 def sets(a, b, operation):
-    return tf("DenseToDenseSetOperation", set1=a, set2=b, set_operation=operation).refused("onnx")
+    return tf("DenseToDenseSetOperation", set1=a, set2=b, set_operation=operation)
 
 
 def reduced(op, axes, **attributes):
@@ -114,7 +114,7 @@ CASES = [
     to_dense(SHUFFLED, floats(4)).fails("out of order"),
     to_dense(PLACES + 1, floats(4)).fails("out of range"),
     tf("SparseReshape", input_indices=PLACES, input_shape=SHAPE, new_shape=const([2, -1, 5])),
-    tf("SparseReshape", input_indices=PLACES, input_shape=np.array([5, 4]), new_shape=np.array([-1])).static(),
+    tf("SparseReshape", input_indices=PLACES, input_shape=np.array([5, 4]), new_shape=np.array([-1])),
     tf("SparseReshape", input_indices=PLACES, input_shape=np.array([5, 4]), new_shape=const([3, -1])).fails("fit"),
     tf("SparseReorder", input_indices=SHUFFLED, input_values=floats(4), input_shape=SHAPE),
     tf("SparseSlice", indices=PLACES, values=floats(4), shape=SHAPE, start=const([0, 1]), size=const([9, 2])),

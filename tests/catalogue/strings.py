@@ -92,7 +92,7 @@ def tokenizer(x, **attributes):
 
 def grams(**attributes):
     defaults = {"separator": "|", "left_pad": "<", "right_pad": ">", "preserve_short_sequences": False}
-    return tf("StringNGrams", data=text(*"abcdef"), data_splits=SPLITS, **defaults | attributes).refused("onnx")
+    return tf("StringNGrams", data=text(*"abcdef"), data_splits=SPLITS, **defaults | attributes)
 
 
 TOKENS = np.array([[1, 1, 3, 3, 3, 7], [8, 6, 7, 5, 6, 7]], "int32")

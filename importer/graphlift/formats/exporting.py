@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 
+from graphlift._lazy import deferred
 from graphlift.formats.casting import Kernels, with_runnable_dtypes
 from graphlift.formats.merging import without_repeats
 from graphlift.ir import Graph
@@ -15,6 +16,8 @@ from graphlift.passes.file_size import stored_once
 
 def tidied(graph: Graph, channels_last: bool) -> Graph:
     """Folded and fused, in the target's layout, and with each weight held once."""
+    if any(node.op.name == "pack_ragged" for node in graph.walk()):
+        graph = deferred("graphlift.passes.ragged_lists:without_packed_rows")(graph)
     fused = fuse(fold(graph, for_file=True))
     laid_out = assign_layout(fused, channels_last)
     if laid_out is not fused:  # transposes that cancelled may have hidden more to fuse

@@ -60,6 +60,7 @@ from graphlift.ops.classical.trees import (
     levels as levels,
 )
 from graphlift.ops.control.control_flow import COND as COND, WHILE as WHILE, in_loop as in_loop, nested as nested
+from graphlift.ops.control.fed_axes import along_any_axis as along_any_axis
 from graphlift.ops.control.guards import provided as provided
 from graphlift.ops.control.list_tensors import split_by_slicing as split_by_slicing, with_entry as with_entry
 from graphlift.ops.control.lists import (
@@ -81,7 +82,7 @@ from graphlift.ops.linalg.contractions import (
     parse as parse,
     spell as spell,
 )
-from graphlift.ops.linalg.factorizations import cholesky_gradient as cholesky_gradient
+from graphlift.ops.linalg.factorizations import cholesky_gradient as cholesky_gradient, eig as eig
 from graphlift.ops.linalg.matrices import diagonal_of as diagonal_of, on_diagonal as on_diagonal
 from graphlift.ops.linalg.products import adjoint as adjoint, transposed as transposed
 from graphlift.ops.math.conversions import POWERS_OF_TWO as POWERS_OF_TWO, bit_width as bit_width

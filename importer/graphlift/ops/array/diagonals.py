@@ -18,7 +18,8 @@ def diagonal_numbers(x: Value) -> Value:
 
 def eye(rows: Any, columns: Any, dtype: DType, diagonal: int = 0) -> Value:
     """A matrix with ones on one diagonal."""
-    return equal(count_to(columns), count_to(rows)[:, None] + diagonal).astype(dtype)
+    row = count_to(rows)[:, None]
+    return equal(count_to(columns), row + diagonal if diagonal else row).astype(dtype)
 
 
 @composite(same="x", indices="low high", moves=True)

@@ -12,13 +12,26 @@ import numpy as np
 from graphlift.ir import Array, DType, Type, Value
 from graphlift.ir.dtypes import INT64
 from graphlift.ir.types import merge_shapes
+from graphlift.ops.array import indexing
 from graphlift.ops.array.creation import fill, full_like
 from graphlift.ops.array.indexing import scatter_nd
-from graphlift.ops.array.shapes import broadcast, concat, ensure_shape, expand_dims, flat, scalar, shape, stack, vector
+from graphlift.ops.array.shapes import (
+    broadcast,
+    concat,
+    ensure_shape,
+    expand_dims,
+    flat,
+    scalar,
+    shape,
+    stack,
+    vector,
+    with_rank,
+)
 from graphlift.ops.array.sorting import top_k
 from graphlift.ops.control.guards import provided
 from graphlift.ops.core.definition import check, opaque
 from graphlift.ops.math.elementwise import equal, maximum, minimum
+from graphlift.ops.math.reductions import reduce_sum
 
 _SET_OPERATIONS = {"a-b": operator.sub, "b-a": lambda a, b: b - a, "intersection": operator.and_, "union": operator.or_}
 
@@ -47,11 +60,13 @@ def to_dense(coordinates: Value, values: Value, dense_shape: Value, default: Any
 
 def ranked_shape(dense_shape: Value, coordinates: Value) -> Value:
     """The dense shape. Either of the two may be the one that tells the rank."""
-    return ensure_shape(dense_shape.astype(INT64), dims=coordinates.dims[1:])
+    return ensure_shape(dense_shape.astype(INT64), dims=with_rank(coordinates, 2).dims[1:])
 
 
 def strides_of(dense_shape: Value) -> Value:
     """How far apart in memory the neighbours along each axis are."""
+    if dense_shape.type.size is None:
+        return indexing.strides_of(dense_shape)
     inner = list(dense_shape)[:0:-1]
     return vector(*reversed([*itertools.accumulate(inner, operator.mul, initial=1)]))[: dense_shape.length(0)]
 
@@ -59,7 +74,8 @@ def strides_of(dense_shape: Value) -> Value:
 def offsets_of(coordinates: Value, dense_shape: Value) -> Value:
     """Each element's position in the flattened dense tensor."""
     strides = strides_of(dense_shape)
-    # Column by column, since ONNX Runtime sums integers in float64.
+    if strides.type.size is None:
+        return reduce_sum(coordinates.astype(INT64) * strides, [1])
     terms = (coordinates[:, axis].astype(INT64) * stride for axis, stride in enumerate(strides))
     return sum(terms, broadcast(0, shape(coordinates)[:1]))
 

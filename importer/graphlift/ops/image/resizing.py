@@ -115,7 +115,9 @@ def resize(
                 taps, weights = _area_taps(at, _COORDINATES[coordinates](index + 1, a))
             else:
                 at = rint(at * 1024) / 1024 if mode == "tabulated_cubic" else at
-                taps, weights = _filter_taps(at, a, FILTERS.get(mode) or cubic(cubic_a), antialias, exclude_outside)
+                filter = FILTERS.get(mode) or cubic(cubic_a)
+                filter = _tabulated(filter, real) if mode == "tabulated_cubic" and not antialias else filter
+                taps, weights = _filter_taps(at, a, filter, antialias, exclude_outside)
             if coordinates.startswith("stepped_") and mode in ("linear", "area"):
                 # TensorFlow reads no pixel beyond those that count, so a NaN there does no harm.
                 last = ceil(at) if mode == "linear" else ceil(_COORDINATES[coordinates](index + 1, a)) - 1
@@ -208,6 +210,12 @@ def _following(first: Value, count: Value) -> Value:
 def _area_taps(start: Value, end: Value) -> tuple[Value, Value]:
     taps = _following(floor(start), ceil(end[0]) + 1)
     return taps, maximum(minimum(taps + 1, end) - maximum(taps, start), 0) / end[0]
+
+
+def _tabulated(filter: Filter, real: DType) -> Filter:
+    """The same weights, for distances that are multiples of 1/1024, from a table."""
+    table = filter.weight(constant(np.arange(filter.radius * 1024 + 1) / 1024, real))
+    return Filter(filter.radius, lambda distance: gather(table, (distance * 1024).astype(INT64)))
 
 
 def _filter_taps(at: Value, a: _Axis, filter: Filter, antialias: bool, exclude_outside: bool) -> tuple[Value, Value]:

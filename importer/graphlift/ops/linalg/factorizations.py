@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from graphlift.errors import RunError
-from graphlift.ir import Array, Dim, Type, Value
+from graphlift.ir import Array, Dim, Type, Value, dtypes
 from graphlift.ir.dtypes import INEXACT, INT64
 from graphlift.ops.array.creation import positions
 from graphlift.ops.array.diagonals import band
 from graphlift.ops.array.shapes import shape
-from graphlift.ops.core.definition import Gradients, Op, composite, primitive
+from graphlift.ops.core.definition import Gradients, Op, composite, opaque, primitive
 from graphlift.ops.linalg.matrices import SINGULAR, batch_of, matrix_dims, on_diagonal, square_rule, triangular_solve
 from graphlift.ops.linalg.products import transposed
 from graphlift.ops.math.elementwise import divide_no_nan, equal, where
@@ -162,6 +162,28 @@ def _(g: Sequence[Value], y: Sequence[Value], a: Value) -> Gradients:
     middle = where(on_diagonal(a), g[0][..., None], divide_no_nan(transposed(vectors) @ g[1], _gaps(values)))
     both_sides = vectors @ middle @ transposed(vectors)
     return band(both_sides, None, 0) + transposed(band(both_sides, 1))
+
+
+@opaque(same="a", kinds=INEXACT, whole=True)
+def eig(a: Array) -> Sequence[Array]:
+    """The complex eigenvalues of any square matrix, and its eigenvectors as unit columns.
+
+    Those of a complex matrix rise in magnitude, as in TensorFlow. For a real one, the order is arbitrary.
+    """
+    if not np.isfinite(a).all():
+        raise RunError("a matrix that holds an infinity or a NaN has no eigenvalues")
+    values, vectors = np.linalg.eig(a)
+    if a.dtype.kind != "c":
+        return values, vectors
+    order = np.argsort(abs(values), stable=True)
+    return np.take_along_axis(values, order, -1), np.take_along_axis(vectors, order[..., None, :], -1)
+
+
+@eig.rule
+def _(a: Value) -> list[Type]:
+    batch, size, _ = matrix_dims(a, square=True)
+    dtype = np.result_type(dtypes.widened(a.dtype), np.complex64)
+    return [batch_of(a, batch, size).with_dtype(dtype), square_rule(a).with_dtype(dtype)]
 
 
 @primitive(same="a", kinds=INEXACT, whole=True)

@@ -64,7 +64,9 @@ def loop(trips: Value | None = None, condition: Value | None = None, *start: Val
         return [i + 1, again, *following, *map(ops.list_push, collected, results[len(start) :])]
 
     def test(i: Value, go: Value, *_: Value) -> Value:
-        return go if limit is None else i < limit if _is_true(go) else go & (i < limit)
+        if limit is None:
+            return go
+        return i < limit if _is_true(go) else go & (i < limit)
 
     collectors = _collectors(body, 1 + len(start), lambda: call(zero, go, *start))
     count, go, *final = ops.while_loop(test, step, [zero, go, *start, *collectors])

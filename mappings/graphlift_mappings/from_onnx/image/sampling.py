@@ -24,6 +24,13 @@ def grid_sample(x: Value, grid: Value, *, mode: str, padding_mode: str, align_co
     )
 
 
+@onnx.op("GridSample", domain="com.microsoft", to=ops.grid_sample)
+def microsoft_grid_sample(
+    x: Value, grid: Value, *, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: int = 0
+) -> Value:
+    return grid_sample(x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners)
+
+
 @onnx.op("AffineGrid", to=ops.affine_grid)
 def affine_grid(theta: Value, size: Value, *, align_corners: int) -> Value:
     return ops.affine_grid(theta, size, align_corners=bool(align_corners))

@@ -35,7 +35,8 @@ def quantize(
     precision: int = 0,
     saturate: int = 1,
 ) -> Value:
-    dtype = to_dtype(output_dtype) if output_dtype else UINT8 if zero is None else zero.dtype
+    implied = UINT8 if zero is None else zero.dtype
+    dtype = to_dtype(output_dtype) if output_dtype else implied
     check(zero is None or zero.dtype == dtype, f"the zero point must be {dtypes.name(dtype)}, like the result")
     usual = scale.dtype if node.version >= 23 and _is_arithmetic(scale) else FLOAT32
     return ops.quantize(

@@ -7,8 +7,18 @@ from graphlift.errors import UnsupportedError
 from graphlift.ir import Value, dtypes
 from graphlift.ir.dtypes import INT64
 from graphlift.mapping import tensorflow
-from graphlift.ops.helpers import count_to, flat, full_like, merge_leading, provided, rank_of, size, strides_of, vector
-from graphlift_mappings.from_tensorflow.array.shapes import constant_axis
+from graphlift.ops.helpers import (
+    along_any_axis,
+    count_to,
+    flat,
+    full_like,
+    merge_leading,
+    provided,
+    rank_of,
+    size,
+    strides_of,
+    vector,
+)
 
 tensorflow.op("Gather", to=ops.gather, hints=["validate_indices"])(lambda x, at: ops.gather(x, at, wrap=False))
 
@@ -16,7 +26,7 @@ tensorflow.op("Gather", to=ops.gather, hints=["validate_indices"])(lambda x, at:
 @tensorflow.op("GatherV2", to=ops.gather)
 def gather(x: Value, indices: Value, axis: Value, *, batch_dims: int) -> Value:
     batch_dims = batch_dims + indices.rank if batch_dims < 0 else batch_dims
-    return ops.gather(x, indices, axis=constant_axis(axis), batch_dims=batch_dims, wrap=False)
+    return along_any_axis(axis, x, lambda at: ops.gather(x, indices, axis=at, batch_dims=batch_dims, wrap=False))[0]
 
 
 def _ignores_bad_indices(policy: str) -> bool:

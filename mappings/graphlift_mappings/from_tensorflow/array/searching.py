@@ -8,8 +8,7 @@ from graphlift import ops
 from graphlift.ir import DType, Value, dtypes
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
-from graphlift.ops.helpers import Values, check, flat, size
-from graphlift_mappings.from_tensorflow.array.shapes import constant_axis
+from graphlift.ops.helpers import Values, along_any_axis, check, flat, size
 
 tensorflow.same(Where=ops.nonzero)
 
@@ -23,7 +22,7 @@ def unique(x: Value, axis: Value | None = None, *, out_idx: DType, node: SourceN
     if axis is None or axis.type.size == 0:
         _check_vector(x)
         axis = ops.constant(0)
-    distinct, _, places, counts = ops.unique(x, axis=constant_axis(axis))
+    distinct, _, places, counts = along_any_axis(axis, x, lambda along: ops.unique(x, axis=along))
     return (distinct, places.astype(out_idx), counts.astype(out_idx))[: node.outputs]
 
 

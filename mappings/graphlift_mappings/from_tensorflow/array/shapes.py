@@ -8,18 +8,23 @@ from graphlift import ops
 from graphlift.ir import DType, Shape, Value, dtypes
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import tensorflow
-from graphlift.ops.helpers import Values, check, count_to, flat, provided, rank_of, size, vector
+from graphlift.ops.helpers import (
+    Values,
+    along_any_axis,
+    count_to,
+    flat,
+    provided,
+    rank_of,
+    size,
+    strides_of,
+    vector,
+)
 
 tensorflow.same(Reshape=ops.reshape, BroadcastTo=ops.broadcast)
 tensorflow.op("Shape", to=ops.shape)(lambda x, *, out_type: ops.shape(x, dtype=out_type))
 tensorflow.op("Size")(lambda x, *, out_type: size(x).astype(out_type))
 tensorflow.op("Rank")(lambda x: rank_of(x).astype(dtypes.INT32))
 tensorflow.op("Pack", to=ops.stack)(lambda *parts, axis: ops.stack(*parts, axis=axis))
-
-
-def constant_axis(axis: Value) -> int:
-    check(axis.type.size in (1, None), f"the axis must be one number, not {axis.type}")
-    return int(axis.require("the axis").item())
 
 
 @tensorflow.op("ShapeN")
@@ -44,8 +49,22 @@ def squeeze(x: Value, *, squeeze_dims: Sequence[int]) -> Value:
 
 @tensorflow.op("Transpose", to=ops.transpose)
 def transpose(x: Value, perm: Value) -> Value:
-    axes = perm.require("the permutation").tolist()
+    if perm.static is None:
+        return _permuted(x, perm)
+    axes = perm.static.tolist()
     return ops.transpose(x, perm=[normal_axis(axis, len(axes)) for axis in axes])
+
+
+def _permuted(x: Value, perm: Value) -> Value:
+    """A transpose whose permutation is not known yet, as a gather."""
+    axes, order = count_to(x.rank), ops.ensure_shape(perm, dims=(x.rank,)).astype(dtypes.INT64)
+    order = ops.where(order < 0, order + x.rank, order)
+    order = provided(order, ops.reduce_max(ops.equal(order, axes[:, None]), [1]), "the permutation misses an axis")
+    dims, strides = (ops.gather(numbers, order) for numbers in (ops.shape(x), strides_of(ops.shape(x))))
+    places = ops.constant(0)
+    for axis in range(x.rank):
+        places = places[..., None] + count_to(dims[axis]) * strides[axis]
+    return ops.gather(flat(x), places)
 
 
 @tensorflow.op("ConjugateTranspose")
@@ -55,7 +74,8 @@ def conjugate_transpose(x: Value, perm: Value) -> Value:
 
 @tensorflow.op("ConcatV2", to=ops.concat)
 def concat(*inputs: Value) -> Value:
-    return ops.concat(*inputs[:-1], axis=constant_axis(inputs[-1]))
+    *parts, axis = inputs
+    return along_any_axis(axis, parts[0], lambda along: ops.concat(*parts, axis=along))[0]
 
 
 tensorflow.op("Concat", to=ops.concat)(lambda axis, *parts: concat(*parts, axis))
@@ -79,18 +99,26 @@ def unpack(x: Value, *, num: int, axis: int) -> Values:
 
 @tensorflow.op("Split", to=ops.split)
 def split(axis: Value, x: Value, *, num_split: int) -> Values:
-    along = constant_axis(axis)
-    return ops.split(x, ops.broadcast(ops.shape(x)[along] // num_split, [num_split]), axis=along)
+    def in_equal_parts(along: int) -> Values:
+        return ops.split(x, ops.broadcast(ops.shape(x)[along] // num_split, [num_split]), axis=along)
+
+    return along_any_axis(axis, x, in_equal_parts)
 
 
 @tensorflow.op("SplitV", to=ops.split)
 def split_by_sizes(x: Value, sizes: Value, axis: Value, *, num_split: int) -> Values:
-    along, sizes = constant_axis(axis), vector(sizes)
-    sizes = sizes if sizes.shape == (num_split,) else ops.reshape(sizes, [num_split])
-    if sizes.static is None or -1 in sizes.static:
-        rest = ops.shape(x)[along] - ops.reduce_sum(sizes) - 1
-        sizes = vector(*(ops.where(ops.equal(part, -1), rest, part) if _may_be_rest(part) else part for part in sizes))
-    return ops.split(x, sizes, axis=along)
+    sizes = vector(sizes if sizes.shape == (num_split,) else ops.reshape(sizes, [num_split]))
+    return along_any_axis(axis, x, lambda along: ops.split(x, _with_rest(sizes, ops.shape(x)[along]), axis=along))
+
+
+def _with_rest(sizes: Value, length: Value) -> Value:
+    """The `sizes`, with a -1 replaced by what the others leave of `length`. Those that are known stay known."""
+    if sizes.static is not None and -1 not in sizes.static:
+        return sizes
+    rest = length - ops.reduce_sum(sizes) - 1
+    if sizes.static is None and sizes.partial is None:
+        return ops.where(ops.equal(sizes, -1), rest, sizes)
+    return vector(*(ops.where(ops.equal(part, -1), rest, part) if _may_be_rest(part) else part for part in sizes))
 
 
 def _may_be_rest(length: Value) -> bool:

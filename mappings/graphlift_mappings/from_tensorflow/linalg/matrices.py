@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 
 from graphlift import ops
 from graphlift.ir import DType, Value, dtypes
-from graphlift.mapping import tensorflow
-from graphlift.ops.helpers import Values, cholesky_gradient, on_diagonal, scalar
+from graphlift.mapping import SourceNode, tensorflow
+from graphlift.ops.helpers import Values, cholesky_gradient, eig, on_diagonal, scalar
 from graphlift.ops.linalg import products
 
 tensorflow.same(Cholesky=ops.cholesky, MatrixDeterminant=ops.determinant, LogMatrixDeterminant=ops.log_determinant)
 tensorflow.op("CholeskyGrad")(lambda lower, g: cholesky_gradient(g, lower))
 tensorflow.op("Qr", to=ops.qr)(lambda a, *, full_matrices=False: ops.qr(a, full=full_matrices))
 tensorflow.op("SelfAdjointEigV2", to=ops.eigh)(lambda a, *, compute_v=True: ops.eigh(a)[: 1 + compute_v])
+
+
+@tensorflow.op("Eig", to=eig)
+def eigenvalues(a: Value, *, Tout: DType, compute_v: bool = True, node: SourceNode) -> list[Value]:
+    if a.dtype.kind != "c":
+        warnings.warn(f"node {node.name!r} (Eig) may give its results in another order than TensorFlow", stacklevel=2)
+    return [result.astype(Tout) for result in eig(a)[: 1 + compute_v]]
 
 
 @tensorflow.op("MatrixInverse", to=ops.inverse)

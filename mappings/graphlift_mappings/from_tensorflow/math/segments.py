@@ -10,12 +10,14 @@ from graphlift.ir import DType, Value, dtypes
 from graphlift.ir.dtypes import FLOAT64, INT64
 from graphlift.ir.types import merge_shapes
 from graphlift.mapping import SourceNode, tensorflow
-from graphlift.ops.helpers import Values, check, flat, full_like, positions, provided, scalar, size, vector
+from graphlift.ops.helpers import Values, check, flat, full_like, positions, provided, rank_of, scalar, size, vector
 
 
 def _members(ids: Value, count: Value, like: Value) -> Value:
     """The size of each segment, in a shape that broadcasts against the segments of `like`."""
     sizes = ops.segment_reduce(ops.fill(ops.shape(ids), 1, dtype=INT64), ids, count)
+    if like.shape is None:
+        return ops.reshape(sizes, vector(ops.shape(sizes), ops.fill(vector(rank_of(like) - 1), 1, dtype=INT64)))
     return ops.expand_dims(sizes, list(range(1, like.rank)))
 
 

@@ -24,6 +24,7 @@ from graphlift.ops.helpers import (
     vector,
 )
 from graphlift_mappings.from_tensorflow.nn.convolution import motion, spatial, spatial_lengths
+from graphlift_mappings.from_tensorflow.nn.fed_windows import FedWindow
 
 
 def _geometry(
@@ -50,13 +51,18 @@ def _pooling(*names: str, to: Op[Value] | None = None) -> Callable[[Callable[...
     return declare
 
 
-def _with_window_as_inputs(name: str, twin: Callable[..., Value], to: Op[Value] | None = None) -> None:
+def _with_window_as_inputs(
+    name: str, twin: Callable[..., Value], with_fed_window: Callable[..., Value], to: Op[Value] | None = None
+) -> None:
     """Declare the twin of an op that takes ksize and strides as its last inputs."""
 
     @tensorflow.op(name, to=to)
     def row(*inputs: Value, padding: str, data_format: str) -> Any:
-        ksize, strides = (tuple(numbers.require("ksize and strides").tolist()) for numbers in inputs[-2:])
-        return twin(*inputs[:-2], ksize=ksize, strides=strides, padding=padding, data_format=data_format)
+        *tensors, ksize, strides = inputs
+        if ksize.static is None or strides.static is None:
+            return with_fed_window(FedWindow(ksize, strides, padding, data_format), *tensors)
+        known = {"ksize": tuple(ksize.static.tolist()), "strides": tuple(strides.static.tolist())}
+        return twin(*tensors, padding=padding, data_format=data_format, **known)
 
 
 @tensorflow.op("MaxPool", "MaxPool3D", to=ops.max_pool)
@@ -83,9 +89,9 @@ def max_pool_second_gradient(x: Value, _y: Value, g: Value, **geometry: Any) -> 
     return from_maxima(g, x, Window(**geometry).checked())
 
 
-_with_window_as_inputs("MaxPoolV2", max_pool, to=ops.max_pool)
-_with_window_as_inputs("MaxPoolGradV2", max_pool_gradient)
-_with_window_as_inputs("MaxPoolGradGradV2", max_pool_second_gradient)
+_with_window_as_inputs("MaxPoolV2", max_pool, FedWindow.maxima, to=ops.max_pool)
+_with_window_as_inputs("MaxPoolGradV2", max_pool_gradient, FedWindow.to_maxima)
+_with_window_as_inputs("MaxPoolGradGradV2", max_pool_second_gradient, FedWindow.from_maxima)
 
 
 @_pooling("AvgPoolGrad", "AvgPool3DGrad")

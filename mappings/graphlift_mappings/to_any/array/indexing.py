@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from graphlift import ops
-from graphlift.ir import Value
+from graphlift.ir import Value, dtypes
 from graphlift.ir.types import normal_axis
 from graphlift.mapping.export import to_any
-from graphlift.ops.helpers import as_rows, divided_at, move_axis, vector
+from graphlift.ops.helpers import as_rows, divided_at, merge_leading, move_axis, unwrapped, vector
 
 
 @to_any.op(ops.gather)
@@ -37,6 +37,26 @@ def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str, wrap
         return divided_at(x, indices, updates, wrap)
     if reduction == "subtract":
         reduction, updates = "add", 0 - updates
-    table, rows, updates = as_rows(x, indices, updates, wrap)
-    places = ops.broadcast(rows[:, None], ops.shape(updates))
-    return ops.reshape(ops.scatter_elements(table, places, updates, reduction=reduction), ops.shape(x))
+    if (depth := _depth(x, indices, updates)) is None:
+        table, rows, updates = as_rows(x, indices, updates, wrap)
+        places = ops.broadcast(rows[:, None], ops.shape(updates))
+        return ops.reshape(ops.scatter_elements(table, places, updates, reduction=reduction), ops.shape(x))
+    table, rows = x, indices
+    if depth > 1:
+        indices = (unwrapped(indices, ops.shape(x)[:depth]) if wrap else indices).astype(dtypes.INT64)
+        table, rows = merge_leading(x, depth), indices[..., 0]
+        for axis in range(1, depth):
+            rows = rows * ops.shape(x)[axis] + indices[..., axis]
+    if indices.rank != 2:
+        updates = merge_leading(updates, indices.rank - 1)
+    places = ops.reshape(rows, [-1] + [1] * (x.rank - depth))
+    places = ops.broadcast(places, ops.shape(updates)) if x.rank > depth else places
+    table = ops.scatter_elements(table, places, updates, reduction=reduction, wrap=wrap)
+    return ops.reshape(table, ops.shape(x)) if depth > 1 else table
+
+
+def _depth(x: Value, indices: Value, updates: Value) -> int | None:
+    """How many coordinates an index has, if the ranks tell and there is one at least."""
+    if x.shape is None or indices.shape is None or updates.shape is None:
+        return None
+    return x.rank - (updates.rank - (indices.rank - 1)) or None

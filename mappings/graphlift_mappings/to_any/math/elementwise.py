@@ -9,6 +9,7 @@ from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping.export import to_any
 from graphlift.ops.helpers import full_like, widened
+from graphlift.passes.integer_ranges import is_never_negative
 
 to_any.op(ops.stop_gradient)(lambda x: x)
 to_any.op(ops.negative)(lambda x: 0 - x if x.dtype.kind in "iu" else x * -1)
@@ -33,8 +34,8 @@ def floor_divide(x: Value, y: Value) -> Value:
     if dtypes.kind(x.dtype) == "f":
         return ops.floor(widened(x) / widened(y)).astype(x.dtype)
     quotient = ops.divide(x, y)
-    if x.dtype.kind == "u":
-        return quotient
+    if is_never_negative(y):
+        return quotient if is_never_negative(x) else quotient - (x < quotient * y).astype(x.dtype)
     return quotient - (((x < 0) ^ (y < 0)) & ~ops.equal(quotient * y, x)).astype(x.dtype)
 
 

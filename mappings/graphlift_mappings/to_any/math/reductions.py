@@ -8,7 +8,7 @@ from collections.abc import Callable
 from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping.export import to_any
-from graphlift.ops.helpers import flat, positions, size, static_axes, vector, widened
+from graphlift.ops.helpers import along_any_axis, flat, positions, scalar, size, static_axes, vector, widened
 
 
 @to_any.op(ops.reduce_mean)
@@ -20,7 +20,9 @@ def reduce_mean(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
         count = size(x)
     else:
         known = None if x.shape is None else static_axes(axes, x.rank)
-        count = ops.reduce_prod(ops.gather(ops.shape(x), vector(sorted(set(known)) if known else axes)))
+        counted = vector(sorted(set(known)) if known else axes)
+        count = ops.gather(ops.shape(x), scalar(counted) if counted.shape == (1,) else counted)
+        count = count if count.shape == () else ops.reduce_prod(count)
     return ops.divide(sums, (count if is_float else ops.maximum(count, 1)).astype(sums.dtype)).astype(x.dtype)
 
 
@@ -28,7 +30,9 @@ def _by_doubling(
     combine: Callable[[Value, Value], Value], neutral: float, x: Value, axis: Value, exclusive: bool, reverse: bool
 ) -> Value:
     """A running total in log₂(n) passes: each combines an element with one twice as far back as the last did."""
-    along = axis.require("the axis").item()
+    if axis.static is None:
+        return along_any_axis(axis, x, lambda i: _by_doubling(combine, neutral, x, vector(i), exclusive, reverse))[0]
+    along = axis.static.item()
     length = ops.shape(x)[along]
 
     def earlier(totals: Value, distance: Value | int) -> Value:

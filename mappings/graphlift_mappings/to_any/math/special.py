@@ -158,3 +158,17 @@ def _(a: Value, b: Value, x: Value) -> Value:
     part = front / p / _continued_fraction(full_like(front, 1), terms)
     inside = ops.where(ops.equal(a * b, 0), ops.equal(a, 0).astype(x.dtype), ops.where(is_mirrored, 1 - part, part))
     return ops.where((a >= 0) & (b >= 0) & (a + b > 0) & (x >= 0) & (x <= 1), inside, nan)
+
+
+def _scaled_bessel(x: Value, order: int) -> Value:
+    """Poisson's integral by the midpoint rule, which is exact to rounding up to 40, and from there on the series."""
+    size, angles = abs(x), (np.arange(32) + 0.5) * pi / 32
+    heights = ops.exp(size[..., None] * (np.cos(angles) - 1).astype(x.dtype))
+    near = ops.reduce_sum(heights * (np.sin(angles) ** (2 * order) / 32).astype(x.dtype), [-1])
+    series = np.cumprod([1, *(((2 * k - 1) ** 2 - 4 * order) / (8 * k) for k in range(1, 12))])
+    far = polynomial(1 / size, series[::-1].tolist()) / ops.sqrt(2 * pi * size)
+    return ops.where(size < 40, near * x, far * ops.sign(x)) if order else ops.where(size < 40, near, far)
+
+
+formula(ops.bessel_i0e, precise=True)(lambda x: _scaled_bessel(x, 0))
+formula(ops.bessel_i1e, precise=True)(lambda x: _scaled_bessel(x, 1))

@@ -9,6 +9,7 @@ from graphlift.ir import DType, Type, Value, dtypes
 from graphlift.ir.dtypes import FLOAT32, INT32, INT64
 from graphlift.mapping import to_onnx
 from graphlift.ops.helpers import scalar, vector
+from graphlift.passes.integer_ranges import is_never_negative
 
 node = to_onnx.node
 
@@ -27,18 +28,9 @@ def arange(start: Value, stop: Value, step: Value) -> Any:
     dtype = INT32 if start.dtype == INT32 else INT64
     first, last, stride = (scalar(x).astype(dtype) for x in (start, stop, step))
     # ONNX Runtime turns a Gather by a Range into a Slice, where negative bounds mean something else.
-    if first.static is None or stride.static is None or first.static < 0 or stride.static < 0:
+    if not (is_never_negative(start) and is_never_negative(step)):
         return (-node("Range", -first, -last, -stride)).astype(start.dtype)
-    return node("Range", first, last if _is_length(stop) else ops.maximum(last, 0), stride).astype(start.dtype)
-
-
-def _is_length(x: Value) -> bool:
-    """Whether `x` is taken from a shape, and so not negative."""
-    while x.node and x.node.op in (ops.gather, ops.strided_slice, ops.squeeze, ops.reshape):
-        x = x.node.operands[0]
-    return (x.node is not None and x.node.op is ops.shape) or (
-        x.type.size == 1 and isinstance((x.entries() or [0])[0], str)
-    )
+    return node("Range", first, last if is_never_negative(stop) else ops.maximum(last, 0), stride).astype(start.dtype)
 
 
 @to_onnx.op(ops.one_hot, to="OneHot")

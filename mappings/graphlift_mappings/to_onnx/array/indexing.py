@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from graphlift import ops
 from graphlift.ir import Value, dtypes
-from graphlift.ir.dtypes import BOOL, INT32, INT64
+from graphlift.ir.dtypes import BOOL, FLOAT32, INT32, INT64
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_onnx
 from graphlift.ops.helpers import flat, flat_positions
@@ -49,9 +51,21 @@ def gather_elements(x: Value, indices: Value, *, axis: int, wrap: bool) -> Value
 
 @to_onnx.op(ops.scatter_nd, to="ScatterND")
 def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str, wrap: bool) -> Any:
-    if reduction == "replace" and not (indices.shape and indices.shape[-1] == 0):
-        return node("ScatterND", x, indices.astype(INT64), updates)
-    return NotImplemented  # ONNX Runtime spreads the updates over threads, which race where an index repeats
+    name, since = _REDUCTIONS.get(reduction, (None, 0))
+    if indices.shape and indices.shape[-1] == 0:
+        return NotImplemented
+    # ONNX Runtime spreads the updates over threads, which race where an index repeats.
+    is_safe = name and to_onnx.allows(since) and x.dtype in (FLOAT32, INT32, INT64) and _are_distinct(indices)
+    if reduction != "replace" and not is_safe:
+        return NotImplemented
+    return node("ScatterND", x, indices.astype(INT64), updates, reduction=name, since=since)
+
+
+def _are_distinct(indices: Value) -> bool:
+    if indices.static is None or (indices.static < 0).any():
+        return False
+    places = indices.static.reshape(-1, indices.length(-1))
+    return len(np.unique(places, axis=0)) == len(places)
 
 
 @to_onnx.op(ops.scatter_elements, to="ScatterElements")
@@ -60,6 +74,7 @@ def scatter_elements(x: Value, indices: Value, updates: Value, *, axis: int, red
         return NotImplemented
     name, since = _REDUCTIONS[reduction]
     # ONNX Runtime takes narrow floats and bools, but has not every reduction for them.
-    dtype = x.dtype if name is None else INT32 if x.dtype == BOOL else dtypes.widened(x.dtype)
+    wide = INT32 if x.dtype == BOOL else dtypes.widened(x.dtype)
+    dtype = wide if name else x.dtype
     inputs = x.astype(dtype), _index(indices), updates.astype(dtype)
     return node("ScatterElements", *inputs, axis=axis, reduction=name, since=since).astype(x.dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,19 @@ from graphlift.ir import Value, dtypes
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_onnx
-from graphlift.ops.helpers import ONNX_COORDINATES, picks_alike, vector
+from graphlift.ops.helpers import ONNX_COORDINATES, move_axis, picks_alike, vector
 
 
 @to_onnx.op(ops.resize, to="Resize")
 def resize(
     x: Value, sizes: Value | None, scales: Value | None, roi: Value | None, _: Value | None, **attrs: Any
 ) -> Any:
+    if attrs["mode"] == "tabulated_cubic":
+        return _bicubic(x, sizes, attrs) if sizes is not None and scales is None else NotImplemented
     mode, rounding, antialias = attrs["mode"], attrs["rounding"], attrs["antialias"] and attrs["mode"] != "nearest"
     axes = tuple(normal_axis(axis, x.rank) for axis in attrs["axes"])
     coordinates = attrs["coordinates"].removeprefix("stepped_")
-    since = 19 if coordinates == "half_pixel_symmetric" else 18 if antialias else 0
+    since = max(19 if coordinates == "half_pixel_symmetric" else 0, 18 if antialias else 0)
     y = ops.resize(x, sizes, scales, roi, _, **attrs)
     if (
         coordinates not in ONNX_COORDINATES
@@ -61,6 +64,23 @@ def resize(
         antialias=1 if antialias else None,
         since=since,
     )
+
+
+def _bicubic(x: Value, sizes: Value, attrs: dict[str, Any]) -> Any:
+    """TensorFlow rounds each place to 1/1024 of a pixel. Where that moves none of them, Resize computes the same.
+
+    ONNX Runtime moves the transposes across it, and can then only enlarge.
+    """
+    if x.rank != 4 or attrs["axes"] != (1, 2) or not attrs["coordinates"].startswith("stepped_"):
+        return NotImplemented
+    for old, new in zip(x.dims[1:3], sizes.entries() or (None, None)):
+        if not (isinstance(old, int) and isinstance(new, int) and new >= old > 1):
+            return NotImplemented
+        steps = {"stepped_align_corners": Fraction(old - 1, new - 1), "stepped_half_pixel": Fraction(old, 2 * new)}
+        if 1024 % steps.get(attrs["coordinates"], Fraction(old, new)).denominator:
+            return NotImplemented
+    plain = attrs | {"mode": "cubic", "axes": (2, 3)}
+    return move_axis(ops.resize(move_axis(x, 3, 1), sizes, **plain), 1, 3)
 
 
 def _runs(x: Value, y: Value, axes: tuple[int, ...], mode: str) -> bool:

@@ -34,9 +34,8 @@ def gemm(
     if dtypes.kind(a.dtype) != "f" or len(a.shape or ()) != 2:
         return NotImplemented
     inputs = [a, b] if c is None or beta == 0 else [a, b, c]
-    return to_onnx.node(
-        "Gemm", *inputs, alpha=float(alpha), beta=float(beta), transA=int(transpose_a), transB=int(transpose_b)
-    )
+    attrs: dict[str, Any] = {"transA": int(transpose_a), "transB": int(transpose_b)}
+    return to_onnx.node("Gemm", *inputs, alpha=float(alpha), beta=float(beta), **attrs)
 
 
 @to_onnx.op(ops.einsum, to="Einsum")

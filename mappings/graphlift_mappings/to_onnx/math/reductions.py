@@ -8,14 +8,17 @@ from graphlift import ops
 from graphlift.ir import Type, Value, dtypes
 from graphlift.ir.dtypes import BOOL, FLOAT32, INT32, INT64, INTEGER
 from graphlift.mapping import to_onnx
-from graphlift.ops.helpers import Op, Values, has_terms, static_axes, vector, widened
+from graphlift.ops.helpers import Op, Values, along_any_axis, has_terms, scalar, static_axes, vector, widened
+from graphlift.passes.integer_ranges import range_of
 
 node = to_onnx.node
 
 
 def _known(x: Value, axes: Value | None) -> list[int] | None:
     """The axes, if they are known, counted from the front: ONNX Runtime ignores negative axes of an empty tensor."""
-    found = None if x.shape is None else range(x.rank) if axes is None else static_axes(axes, x.rank)
+    if x.shape is None:
+        return None
+    found = range(x.rank) if axes is None else static_axes(axes, x.rank)
     return None if found is None else sorted(set(found))
 
 
@@ -44,7 +47,7 @@ def reduce_sum(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
     if dtypes.kind(x.dtype) not in INTEGER:
         return _reduce("ReduceSum", x, axes, keepdims)
     words = x.astype(INT64)
-    if x.dtype.itemsize < 8:
+    if max(map(abs, range_of(x))) <= 2**32:
         return _reduce("ReduceSum", words, axes, keepdims).astype(x.dtype)
     high = ops.divide(words, 2**32)
     high_sum, low_sum = (_reduce("ReduceSum", part, axes, keepdims) for part in (high, words - high * 2**32))
@@ -68,7 +71,8 @@ def reduce_mean_or_zero(x: Value, axes: Value | None, *, keepdims: bool) -> Any:
 # reduce_log_sum_exp is left to its body: ONNX Runtime's ReduceLogSumExp underflows in a row that starts with -inf.
 @to_onnx.op(ops.reduce_norm, to="ReduceL2")
 def reduce_norm(x: Value, axes: Value | None, *, keepdims: bool, p: int, root: bool) -> Any:
-    name = "ReduceL1" if p == 1 else "ReduceL2" if root else "ReduceSumSquare"
+    of_squares = "ReduceL2" if root else "ReduceSumSquare"
+    name = "ReduceL1" if p == 1 else of_squares
     return _reduce(name, widened(x), axes, keepdims).astype(x.dtype) if _known(x, axes) else NotImplemented
 
 
@@ -82,12 +86,24 @@ def _extreme(op: Op[Value], name: str, pool: str | None = None) -> None:
 
 _extreme(ops.reduce_max, "ReduceMax", "GlobalMaxPool")
 _extreme(ops.reduce_min, "ReduceMin")
-to_onnx.op(ops.reduce_prod, to="ReduceProd")(lambda x, axes, *, keepdims: _reduce("ReduceProd", x, axes, keepdims))
+
+
+@to_onnx.op(ops.reduce_prod, to="ReduceProd")
+def reduce_prod(x: Value, axes: Value | None, *, keepdims: bool) -> Value:
+    if x.shape == (1,) and axes is None:  # as the size of a vector is computed
+        return x if keepdims else scalar(x)
+    return _reduce("ReduceProd", x, axes, keepdims)
 
 
 @to_onnx.op(ops.cumsum, to="CumSum")
 def cumsum(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
-    return node("CumSum", x, ops.reshape(axis.astype(INT64), []), exclusive=int(exclusive), reverse=int(reverse))
+    return node(
+        "CumSum",
+        x,
+        scalar(axis if axis.dtype == INT32 else axis.astype(INT64)),
+        exclusive=int(exclusive),
+        reverse=int(reverse),
+    )
 
 
 @to_onnx.op(ops.cumprod, to="CumProd")
@@ -103,7 +119,7 @@ def _position(op: Op[Value], name: str) -> None:
     def position(x: Value, axis: Value, *, keepdims: bool, last: bool) -> Value:
         options: dict[str, Any] = {"keepdims": int(keepdims), "select_last_index": 1 if last else None}
         x = x.astype(INT32) if x.dtype == BOOL else x
-        return node(name, x, axis=axis.require("the axis").item(), like=Type(INT64), **options)
+        return along_any_axis(axis, x, lambda along: node(name, x, axis=along, like=Type(INT64), **options))[0]
 
 
 _position(ops.argmax, "ArgMax")

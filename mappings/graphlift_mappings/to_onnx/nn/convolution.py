@@ -8,6 +8,7 @@ from graphlift import ops
 from graphlift.ir import Value, dtypes
 from graphlift.mapping import to_onnx
 from graphlift.ops.helpers import Ints, Op, Pairs, Window, cropped, relaid, to_layout, vector, window_of
+from graphlift_mappings.to_any.nn.convolution import has_open_size, motion_of
 
 node = to_onnx.node
 
@@ -47,9 +48,15 @@ def conv(x: Value, w: Value, bias: Value | None, **attrs: Any) -> Any:
         return NotImplemented
     if attrs["channels_last"]:
         return _channels_first(ops.conv, x, w, bias, attrs)
-    window = window_of(w, **attrs)
-    if (written := padded_attributes(x, window)) is None:
+    written: dict[str, Any]
+    if has_open_size(w, channels_last=False):
+        if isinstance((window := motion_of(w, **attrs)).padding, str):
+            return NotImplemented
+        written = window_attributes(window, window.padding) | {"kernel_shape": None}
+    elif (found := padded_attributes(x, window := window_of(w, **attrs))) is None:
         x, written = window.with_padding(x), window_attributes(window, ())
+    else:
+        written = found
     return node("Conv", x, w, bias, group=attrs["groups"] if attrs["groups"] > 1 else None, **written)
 
 

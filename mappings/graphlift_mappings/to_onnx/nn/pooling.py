@@ -8,9 +8,11 @@ from typing import Any
 from graphlift import ops
 from graphlift.ir import Type, Value, dtypes
 from graphlift.mapping import to_onnx
-from graphlift.ops.helpers import Window, with_rank
+from graphlift.ops.helpers import Window, lowest, vector, with_rank
 from graphlift_mappings.to_onnx.nn.activations import is_single
 from graphlift_mappings.to_onnx.nn.convolution import padded_attributes
+
+_UNPADDED = {"padding": (), "ceil_mode": False}
 
 
 def _pool(name: str, x: Value, window: Window, since: int = 0, indices: bool = False, **attrs: Any) -> Any:
@@ -39,8 +41,11 @@ def _drops_a_window(x: Value, window: Window) -> bool:
 
 @to_onnx.op(ops.max_pool, to="MaxPool")
 def max_pool(x: Value, **geometry: Any) -> Any:
-    is_held_by_floats = dtypes.kind(x.dtype) == "f" or x.dtype.itemsize < 8
-    return _pool("MaxPool", x, Window(**geometry)) if is_held_by_floats else NotImplemented
+    if dtypes.kind(x.dtype) != "f" and x.dtype.itemsize == 8:  # no float holds all its values
+        return NotImplemented
+    if padded_attributes(x, window := Window(**geometry)) is None:
+        return ops.max_pool(window.with_padding(x, lowest(x.dtype)), **geometry | _UNPADDED)
+    return _pool("MaxPool", x, window)
 
 
 @to_onnx.op(ops.argmax_pool, to="MaxPool")
@@ -57,6 +62,10 @@ def average_pool(x: Value, *, count_padding: bool, **geometry: Any) -> Any:
     since = 19 if max(window.dilations) > 1 else 0
     if count_padding and window.ceil_mode and to_onnx.is_for_oldest_runtime:  # it counts what lies past the padding too
         return NotImplemented
+    if padded_attributes(x, window) is None:
+        ones = ops.fill(vector(*window.arrange(1, window.lengths(x), 1)), 1, dtype=x.dtype)
+        means, shares = (ops.average_pool(window.with_padding(y), **geometry | _UNPADDED) for y in (x, ones))
+        return means if count_padding else means / shares
     attrs = {"count_include_pad": 1 if count_padding else None}
     return _pool("AveragePool", x, window, since, False, **attrs) if is_single(x) else NotImplemented
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from graphlift import ops
 from graphlift.ir import Type, Value
 from graphlift.mapping import to_tensorflow
-from graphlift.ops.helpers import Values, vector
+from graphlift.ops.helpers import Values, eig, vector
 
 node, nodes = to_tensorflow.node, to_tensorflow.nodes
 
 to_tensorflow.same(Cholesky=ops.cholesky, MatrixInverse=ops.inverse, MatrixDeterminant=ops.determinant)
 to_tensorflow.op(ops.lu, to="Lu")(lambda a: nodes("Lu", a, like=ops.lu(a)))
 to_tensorflow.op(ops.eigh, to="SelfAdjointEigV2")(lambda a: nodes("SelfAdjointEigV2", a, like=ops.eigh(a)))
+to_tensorflow.op(eig, to="Eig")(lambda a: nodes("Eig", a, like=eig(a)))
 to_tensorflow.op(ops.qr, to="Qr")(lambda a, *, full: nodes("Qr", a, full_matrices=full, like=[Type(a.dtype)] * 2))
 to_tensorflow.op(ops.svd, to="Svd")(lambda a, *, full: nodes("Svd", a, full_matrices=full, like=[Type(a.dtype)] * 3))
 to_tensorflow.op(ops.singular_values, to="Svd")(

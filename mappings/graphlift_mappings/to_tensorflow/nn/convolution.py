@@ -20,6 +20,7 @@ from graphlift.ops.helpers import (
     vector,
     window_of,
 )
+from graphlift_mappings.to_any.nn.convolution import has_open_size, motion_of
 from graphlift_mappings.to_tensorflow.array.shapes import with_sizes
 
 node = to_tensorflow.node
@@ -67,8 +68,23 @@ def _unbiased(x: Value, w: Value, window: Window, is_depthwise: bool, attrs: dic
     return node(f"Conv{window.rank}D", x, w, padding=padding, dilations=for_every_axis(window.dilations), **written)
 
 
+def _of_open_size(x: Value, w: Value, bias: Value | None, attrs: dict[str, Any]) -> Any:
+    """A convolution whose filters have a size that is known only when it runs."""
+    if (y := in_plain_form(ops.conv, x, w, bias, attrs)) is not None:
+        return y
+    window = motion_of(w, **attrs)
+    is_dilated_volume = window.rank == 3 and max(window.dilations) > 1
+    if attrs["padding"] not in ((), "same") or attrs["groups"] > 1 or window.rank > 3 or is_dilated_volume:
+        return NotImplemented
+    written: dict[str, Any] = {"strides": for_every_axis(window.strides), "dilations": for_every_axis(window.dilations)}
+    written |= {"padding": "SAME" if attrs["padding"] else "VALID", "like": ops.conv(x, w, **attrs).type}
+    return add_bias(node(f"Conv{window.rank}D", x, w, **written), bias, window)
+
+
 @to_tensorflow.op(ops.conv, to="Conv2D")
 def conv(x: Value, w: Value, bias: Value | None, **attrs: Any) -> Any:
+    if has_open_size(w, attrs["channels_last"]):
+        return _of_open_size(x, w, bias, attrs)
     window, groups = window_of(w, **attrs), attrs["groups"]
     is_depthwise = groups > 1 and window.rank < 3 and w.dims[-2 if window.channels_last else 1] == 1
     if dtypes.kind(x.dtype) != "f" or window.rank > 3 or (groups > _MOST_GROUPS and not is_depthwise):

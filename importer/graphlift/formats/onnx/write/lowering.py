@@ -16,6 +16,7 @@ from graphlift.mapping.export import FOREIGN
 from graphlift.passes import as_pairs
 from graphlift.passes.complex_pairs import split_complex
 from graphlift.passes.gapless_lists import without_holes
+from graphlift.passes.gemms import as_gemms
 
 
 def lowered(graph: Graph, opset: int | None) -> tuple[Graph, int]:
@@ -25,7 +26,7 @@ def lowered(graph: Graph, opset: int | None) -> tuple[Graph, int]:
         raise InputError(f"the opset must be from {OLDEST} to {newest}, not {opset}")
     graph = split_complex(without_assertions(graph, "ONNX"))
     graph = as_pairs(graph, unsigned=True)  # ONNX Runtime's convolutions of signed codes overflow on some processors
-    graph = without_holes(tidied(graph, channels_last=False))
+    graph = as_gemms(without_holes(tidied(graph, channels_last=False)))
     obstacle = ""
     with written_for(OLDEST_RUNTIME):
         try:

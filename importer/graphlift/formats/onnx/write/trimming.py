@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Container
 
 from graphlift.formats.onnx.schema import Proto
 
 
-def trim(graph: Proto, source_names: Container[str]) -> Counter[str]:
-    """Returns how often what is left, subgraphs included, reads each name."""
+def trim(graph: Proto, source_names: Container[str], outer: ChainMap[str, Proto] | None = None) -> Counter[str]:
+    """Returns how often what is left, subgraphs included, reads each name. `outer` has the enclosing graphs' nodes."""
     makers = {name: node for node in graph.node for name in node.output}
+    visible = ChainMap(makers) if outer is None else outer.new_child(makers)
     for node in graph.node:
-        if node.op_type == "ConcatFromSequence" and node.input[0] in makers and _undoes(node, makers[node.input[0]]):
-            node.op_type, node.input[0] = "Identity", makers[node.input[0]].input[0]
+        if node.op_type == "ConcatFromSequence" and node.input[0] in visible and _undoes(node, visible[node.input[0]]):
+            node.op_type, node.input[0] = "Identity", visible[node.input[0]].input[0]
             del node.attribute[:]
 
     reads, dropped = Counter(info.name for info in graph.output), set()
@@ -23,7 +24,7 @@ def trim(graph: Proto, source_names: Container[str]) -> Counter[str]:
             continue
         reads.update(node.input)
         for attribute in node.attribute:
-            reads.update(trim(attribute.g, source_names) if attribute.HasField("g") else ())
+            reads.update(trim(attribute.g, source_names, visible) if attribute.HasField("g") else ())
 
     for position, node in enumerate(graph.node):
         if node.op_type == "Identity" and position not in dropped:
