@@ -112,20 +112,21 @@ def _whole_length(filled: _Filled) -> Value:
 def _stacked(items: Value, element_shape: Value | None, filled: _Filled, axis: int, like: Value) -> Any:
     """The items that were pushed, and then zeros for the holes that were left."""
 
-    def zeros(dims: Value, length: Value | int) -> Value:
-        return ops.fill(with_entry(dims, axis, length), dtypes.zeros((), items.dtype), dtype=items.dtype)
+    def zeros(dims: Value) -> Value:
+        return ops.fill(dims, dtypes.zeros((), items.dtype), dtype=items.dtype)
 
     def after_some_passes() -> Value:
         stacked = ops.list_stack(items, axis=axis)
         if not filled.has_holes:
             return stacked
         missing = _whole_length(filled) - filled.pushed.astype(dtypes.INT64)
-        return ops.concat(stacked, zeros(ops.shape(stacked), missing), axis=axis)
+        return ops.concat(stacked, zeros(with_entry(ops.shape(stacked), axis, missing)), axis=axis)
 
     def after_none() -> Value:
         length = _whole_length(filled) if filled.has_holes else 0
-        if like.shape is not None and all(isinstance(n, int) for i, n in enumerate(like.dims) if i != axis % like.rank):
-            return zeros(vector([n if isinstance(n, int) else 0 for n in like.dims]), length)
+        dims = [length if i == axis % like.rank else dim for i, dim in enumerate(like.shape or ())]
+        if dims and not any(dim is None or isinstance(dim, str) for dim in dims):
+            return zeros(vector(*dims))
         return ops.list_stack(ops.list_resize(filled.reserved, length), element_shape, axis=axis)
 
     return ops.cond(filled.pushed > 0, after_some_passes, after_none)

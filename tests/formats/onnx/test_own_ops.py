@@ -8,7 +8,7 @@ import pytest
 
 import graphlift
 from tests import oracles
-from tests.catalogue.case import tf_graph
+from tests.catalogue.case import const, tf_graph
 
 RNG = np.random.default_rng(0)
 
@@ -91,15 +91,17 @@ def test_bicubic_is_resize_where_tensorflows_table_rounds_nothing(written, size,
     assert ("Resize" in found) == is_exact
 
 
-def test_crop_and_resize_is_roi_align_also_for_boxes_that_are_flipped_flat_or_outside(written):
+@pytest.mark.parametrize("size", [const([5, 7], "i4"), const([1, 3], "i4"), np.int32([5, 7]), np.int32([4, 1])])
+def test_crop_and_resize_is_short_also_for_boxes_that_are_flipped_flat_or_outside(written, size):
     boxes = np.float32([[0, 0, 1, 1], [1, 0.8, 0.1, 0], [0.5, 0.5, 0.5, 0.5], *floats(40, 4) + 0.5])
     found = written(
-        lambda tf, x, boxes, batch: tf.image.crop_and_resize(x, boxes, batch, [5, 7], extrapolation_value=9),
+        lambda tf, x, boxes, batch, size: tf.image.crop_and_resize(x, boxes, batch, size, extrapolation_value=9),
         floats(2, 11, 6, 3),
         boxes,
         np.arange(len(boxes), dtype="i4") % 2,
+        size,
     )
-    assert found["RoiAlign"] == 1
+    assert found.total() < 80
 
 
 def counted(write, size, **options):

@@ -112,6 +112,8 @@ def with_diagonals(x: Value, diagonals: Value, k: Value | None = None, *, align:
     fits = ops.equal(ops.shape(diagonals), ops.ensure_shape(wanted, dims=(diagonals.rank,)))
     number = _only_number(diagonals)
     diagonals = provided(diagonals if number is None else number, fits, "the diagonals do not fit the matrices")
+    if _is_main(k) and number is not None and x.node and _is_zero(_only_number(x)):  # as in tf.eye
+        return ops.band(ops.broadcast(diagonals, x.node.operands[0]), 0, 0)
     if _is_main(k):
         along_columns = diagonals if number is not None else fit_axis(diagonals, -1, band.columns)[..., None, :]
         return ops.where(on_diagonal(x), along_columns, x)
@@ -121,8 +123,12 @@ def with_diagonals(x: Value, diagonals: Value, k: Value | None = None, *, align:
     return ops.where(in_band, matrices, band.inside(x))
 
 
+def _is_zero(x: Value | None) -> bool:
+    return x is not None and x.static is not None and not x.static.any()
+
+
 def _only_number(x: Value) -> Value | None:
-    """The number that `x` is filled with, as the ones of `tf.eye` are."""
+    """The number that `x` is filled with, if it was made so."""
     return scalar(x.node.operands[1]).astype(x.dtype) if x.node and x.node.op is ops.fill else None
 
 

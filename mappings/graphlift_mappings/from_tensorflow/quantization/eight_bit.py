@@ -15,7 +15,6 @@ from graphlift.ir import DType, Value, dtypes
 from graphlift.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from graphlift.mapping import SourceNode, tensorflow
 from graphlift.ops.helpers import UINT8, Ints, Values, check, saturated, scalar, size, truncate, vector
-from graphlift_mappings.from_tensorflow.array.shapes import constant_axis
 from graphlift_mappings.from_tensorflow.linalg.products import matmul
 from graphlift_mappings.from_tensorflow.nn.convolution import conv, motion, spatial
 from graphlift_mappings.from_tensorflow.quantization.linear import rounded
@@ -145,7 +144,7 @@ def quantized_concat(axis: Value, parts: list[Value], lows: list[Value], highs: 
         ops.where(ops.equal(its.low, low) & ops.equal(its.high, high), part, whole.recoded(part, its))
         for part, its in zip(parts, ranges)
     )
-    return ops.concat(*recoded, axis=constant_axis(axis)), low, high
+    return ops.concat(*recoded, axis=axis.require("the axis").item()), low, high
 
 
 @tensorflow.op("RequantizationRange")

@@ -1,0 +1,1 @@
+"""Decoding, resizing and sampling images, and bounding boxes."""
