@@ -17,6 +17,7 @@ from graphlift.data.feeds.samples import Sample
 from graphlift.errors import GraphliftError, InputError, LimitError, OpError, RunError
 from graphlift.ir import coming_from, dtypes
 from graphlift.passes import rewrite, stepping_inputs
+from graphlift.runtime import plainly
 
 _LENGTHS = (16, 32, 64, 128, 224, 512, 8, 4, 3, 2, 1, 1024, 16000)
 _LONGER = (128, 1024, 16000)  # for a model whose results are empty at first
@@ -150,7 +151,8 @@ class SampleMaker:
         try:
             if self._imported:
                 _check_windows(self._imported, feeds)
-            return Trial(recipe, feeds, self._graph.run(feeds))
+            with plainly():  # a few trials are not worth compiling for
+                return Trial(recipe, feeds, self._graph.run(feeds))
         except (OpError, RunError, InputError, LimitError) as error:
             self._failure = self._failure or error
             return None

@@ -39,7 +39,7 @@ class Checker(ABC):
 
     def __init__(self, sides: ModelPair, every_tensor: bool) -> None:
         self.sides, self._every_tensor = sides, every_tensor
-        self.report = Report(str(sides.reference), str(sides.candidate))
+        self.report = Report(*sides.titles())
         fixed, fixed_too = (fixed_outputs(engine.graph) for engine in (sides.reference, sides.candidate))
         both = {old for name, old in sides.outputs.items() if old in fixed and name in fixed_too}
         self.coverage = Coverage(sides.reference.graph, both)

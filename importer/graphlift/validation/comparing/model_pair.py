@@ -76,6 +76,13 @@ class ModelPair:
     layouts: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     variables: tuple[Variable, ...] = ()
 
+    def titles(self) -> tuple[str, str]:
+        """What a report calls the two sides. Files of one name are told apart by their folders."""
+        first, second = self.reference, self.candidate
+        if str(first) != str(second) or not (first.path and second.path):
+            return str(first), str(second)
+        return f"{first.path} in {first.name}", f"{second.path} in {second.name}"
+
     def candidate_feeds(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         types = {name: value.type for name, value in self.candidate.graph.inputs.items()}
         given = {name: self.arranged(name, feeds[old], types[name].shape) for name, old in self.inputs.items()}

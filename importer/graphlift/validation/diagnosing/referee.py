@@ -11,6 +11,7 @@ import numpy as np
 from graphlift import ops
 from graphlift.errors import GraphliftError
 from graphlift.ir import Array, Graph, Node, Value, dtypes
+from graphlift.ops.helpers import bit_exact
 from graphlift.passes import inline, stepping_inputs
 from graphlift.passes.precision import doubled, in_float64
 from graphlift.validation.comparing.comparison import Difference, Tolerance, compare
@@ -64,7 +65,12 @@ def can_jump(nodes: Sequence[Node]) -> bool:
 
 
 def quantizes(nodes: Iterable[Node]) -> bool:
-    return any(node.op.traits.quantizes for node in _with_inner(nodes))
+    return any(map(_gives_levels, _with_inner(nodes)))
+
+
+def _gives_levels(node: Node) -> bool:
+    """An integer op that follows its engine to the bit is made of plain arithmetic, and marked as a whole."""
+    return node.op.traits.quantizes or node.op is bit_exact
 
 
 def _with_inner(nodes: Iterable[Node]) -> list[Node]:
@@ -121,7 +127,7 @@ def _in_last_place(rng: np.random.Generator, value: Value, x: Array) -> Array:
 def _by_a_level(rng: np.random.Generator, value: Value, x: Array) -> Array:
     """A few of the quantised numbers that are not clipped, and at least one, move to the next level."""
     node = value.node
-    if not (node and node.op.traits.quantizes and value is node.outputs[0]) or node.operands[0].is_constant:
+    if not (node and _gives_levels(node) and value is node.outputs[0]) or node.operands[0].is_constant:
         return x
     wide = x.astype(np.float64).ravel()
     levels = np.unique(wide)

@@ -92,7 +92,9 @@ def _plot(view: _View, checks: Sequence[Check], first: Check | None) -> Iterator
     for height, label in view.ticks.items():
         yield f'<line class="grid" x1="{_LEFT}" x2="{_WIDTH}" y1="{y(height)}" y2="{y(height)}"/>'
         yield f'<text x="{_LEFT - 6}" y="{y(height) + 4}">{label}</text>'
-    points = [f"{x(i)},{y(view.height(check.cumulative))}" for i, check in enumerate(checks) if check.cumulative]
+    # Exact tensors, such as shapes, lie between the others, and would pull the line down at each of them.
+    runs = {i: check.cumulative for i, check in enumerate(checks) if check.cumulative and check.cumulative.largest}
+    points = [f"{x(position)},{y(view.height(difference))}" for position, difference in runs.items()]
     yield f'<polyline points="{" ".join(points)}"/>'
     for position, check in enumerate(checks):
         if check is first:
