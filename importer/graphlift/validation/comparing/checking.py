@@ -18,11 +18,13 @@ from graphlift.validation.comparing.coverage import Coverage, fixed_outputs
 from graphlift.validation.comparing.model_pair import ModelPair
 from graphlift.validation.diagnosing.diagnosis import diagnose
 from graphlift.validation.diagnosing.evidence import Evidence
+from graphlift.validation.diagnosing.referee import quantizes
 from graphlift.validation.engines.engine import Engine, EngineError, Graphlift, Recorded
 from graphlift.validation.reports.check import Check
 from graphlift.validation.reports.report import Report
 
 _UNSTABLE = 0.1  # a relative difference
+_NO_NOISIER = 6  # decibels
 _SEVERITY = ("unchecked", "pass", "rounding", "inherited", "fail")
 _FAILED = _SEVERITY[-2:]
 
@@ -91,25 +93,38 @@ class ToleranceChecker(Checker):
         super().__init__(sides, every_tensor)
         self._worst: dict[str, tuple[Check, str]] = {}  # with its sample
         self._failures = Counter[str]()
+        self._explained_snr: dict[str, float] = {}
+        self._is_quantised = False
 
     def _judge(self, label: str, sides: ModelPair, feeds: Results, ran: Outcome | None) -> Results:
         evidence = Evidence(sides, feeds) if self._every_tensor and not self.report.samples else None
         wanted = evidence.outputs if evidence else wanted_outputs(sides, feeds, ran)
         got = ran.got if ran else candidate_outputs(sides.candidate, sides.candidate_feeds(feeds))
         outputs = compare_outputs(sides, got, wanted)
-        alike = _agreeing_when_both_optimised(sides, feeds, got) if _any_fails(outputs) else {}
-        outputs = [alike.get(check.name, check) for check in outputs]
+        settled = _agreeing_when_both_optimised(sides, feeds, got) if _any_fails(outputs) else {}
+        settled = {check.name: excused for check in outputs if (excused := self._as_before(check))} | settled
+        outputs = [settled.get(check.name, check) for check in outputs]
         if not evidence and not self.report.first_divergence and _any_fails(outputs):
             evidence = Evidence(sides, feeds)
             # Random draws differ from run to run, so the outputs must come from the same one as the tensors.
-            outputs = [alike.get(check.name, check) for check in compare_outputs(sides, got, evidence.outputs)]
+            outputs = [settled.get(check.name, check) for check in compare_outputs(sides, got, evidence.outputs)]
         if evidence:
             self._record(label, evidence, diagnose(evidence, outputs))
+            self._is_quantised = quantizes(evidence.graph.nodes)
         for check in outputs:
             self._failures[check.name] += check.status in _FAILED
             if check.name not in self._worst or _badness(check) > _badness(self._worst[check.name][0]):
                 self._worst[check.name] = check, label
         return wanted
+
+    def _as_before(self, check: Check) -> Check | None:
+        """Two engines differ on every sample of a quantised model. No more noise than was explained once is fine."""
+        earlier, _ = self._worst.get(check.name, (None, ""))
+        if not (self._is_quantised and check.status == "fail" and earlier and earlier.status == "rounding"):
+            return None
+        assert check.cumulative and earlier.cumulative
+        floor = self._explained_snr.setdefault(check.name, earlier.cumulative.snr) - _NO_NOISIER
+        return replace(check, status="rounding", note=earlier.note) if check.cumulative.snr >= floor else None
 
     def _verdicts(self) -> list[Check]:
         checks, warnings = [self._placed(*worst) for worst in self._worst.values()], self.report.warnings

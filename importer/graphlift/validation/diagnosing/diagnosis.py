@@ -72,27 +72,29 @@ def _explanation(evidence: Evidence, check: Check, is_refereed: bool) -> tuple[S
         return answer
     if difference.problem:
         return "fail", ""
-    return _ruling(difference, referee.noise(segment.as_graph(), segment.arrays, [tolerance])[0])
+    (output,) = (graph := segment.as_graph()).outputs
+    return _ruling(referee.Referee(graph, segment.arrays, {output: tolerance}), output, difference)
 
 
-def _ruling(difference: Difference, noise: referee.Noise) -> tuple[Status, str]:
+def _ruling(judge: referee.Referee, output: str, difference: Difference) -> tuple[Status, str]:
     if difference.problem:
         return "fail", ""
-    if noise.by_rounding(difference):
-        return "rounding", f"rounding: runs that only round differently move it by {noise.rounding.largest:.3g}"
-    if noise.by_levels(difference):
-        return "rounding", "rounding: a few numbers are quantised one level apart"
-    return "fail", f"not rounding: a float64 run moves it by {noise.rounding.largest:.3g}"
+    if judge.by_levels(output, difference):
+        return "rounding", "rounding: some numbers are quantised one level apart"
+    moved = judge.rounding[output].largest
+    if judge.by_rounding(output, difference):
+        return "rounding", f"rounding: runs that only round differently move it by {moved:.3g}"
+    return "fail", f"not rounding: a float64 run moves it by {moved:.3g}"
 
 
 def _excuse(evidence: Evidence, failed: list[Check]) -> None:
     """Outputs differ although no node is at fault: see whether rounding accounts for it."""
     sides, graph, jump = evidence.sides, evidence.graph, _jump(evidence)
     tolerances = {name: sides.output_tolerance(name, evidence.outputs.get(name)) for name in graph.outputs}
-    noises = dict(zip(graph.outputs, referee.noise(graph, evidence.arrays, list(tolerances.values()))))
+    judge = referee.Referee(graph, evidence.arrays, tolerances)
     for check in failed:
         assert check.cumulative
-        status, check.note = _ruling(check.cumulative, noises[check.name])
+        status, check.note = _ruling(judge, check.name, check.cumulative)
         own = evidence.checks.get(check.name)
         if status == "fail" and own and own.cumulative and own.cumulative.passes:
             status, check.note = _of_optimisations(evidence, check.cumulative, check.note)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -20,36 +20,52 @@ from graphlift.validation.engines.observing import nudged_run, observed_run
 
 MARGIN = 8  # engines round differently, so one may be this much noisier than another
 _LEVEL_MARGIN = 6  # the same in decibels, for quantised numbers
-_TIPPED = 0.02  # the share of quantised numbers that one engine may round up and another down
+_TIPPED = 0.05  # the share of quantised numbers that one engine may round up and another down
 _SHAKE = 256  # roundings, which a result that is near no step withstands
 _SCRAMBLER = 0x5851F42D4C957F2D  # an odd multiplier, which spreads a number's last bits over all 64
 # Engines approximate these to an absolute error, which in their tails is all of a result.
 _APPROXIMATED = (ops.sigmoid, ops.tanh, ops.erf)
 
 
-class Noise(NamedTuple):
-    """How far one output moves without any fault."""
+class Referee:
+    """Says how far the outputs of `graph` move without any fault. Runs are made when they are first needed."""
 
-    rounding: Difference  # from a run in float64
-    levels: Difference  # when a few quantised numbers move by one level
+    def __init__(self, graph: Graph, arrays: Sequence[Any], tolerances: Mapping[str, Tolerance]) -> None:
+        self._graph, self._arrays, self._tolerances = graph, arrays, [tolerances[name] for name in graph.outputs]
+        self._rng = np.random.default_rng(0)
 
-    def by_rounding(self, difference: Difference) -> bool:
+    def by_levels(self, output: str, difference: Difference) -> bool:
+        """Whether quantised numbers that fall on the other side of a half explain `difference`."""
+        if not quantizes(self._graph.nodes):
+            return False
+        is_codes = not np.isfinite(difference.needed_rtol)
+        if is_codes and difference.largest == 1 and difference.mismatched <= _TIPPED * difference.size:
+            return True
+        noise = self._levels[output]
+        return difference.largest <= MARGIN * noise.largest and difference.snr >= noise.snr - _LEVEL_MARGIN
+
+    def by_rounding(self, output: str, difference: Difference) -> bool:
+        noise = self.rounding[output]
         if np.isfinite(difference.needed_rtol):
-            return bool(difference.largest <= MARGIN * self.rounding.largest < np.inf)
-        return difference.mismatched <= self.rounding.mismatched and difference.largest <= self.rounding.largest
+            return bool(difference.largest <= MARGIN * noise.largest < np.inf)
+        return difference.mismatched <= noise.mismatched and difference.largest <= noise.largest
 
-    def by_levels(self, difference: Difference) -> bool:
-        is_near = difference.largest <= MARGIN * self.levels.largest
-        return is_near and difference.snr >= self.levels.snr - _LEVEL_MARGIN
+    @cached_property
+    def rounding(self) -> dict[str, Difference]:
+        """The furthest that runs which only round differently end up from a run in float64."""
+        exact, *runs = _runs_in_float64(self._graph, self._arrays, [0, 1, -1]) or [self._plain]
+        if any(is_half(value.dtype) for node in self._graph.nodes for value in node.operands):
+            runs += [nudged_run(self._graph, self._arrays, partial(_in_last_place, self._rng)) for _ in range(2)]
+        return dict(zip(self._graph.outputs, _furthest([self._plain, *runs], exact, self._tolerances)))
 
+    @cached_property
+    def _levels(self) -> dict[str, Difference]:
+        runs = [nudged_run(self._graph, self._arrays, partial(_by_a_level, self._rng)) for _ in range(3)]
+        return dict(zip(self._graph.outputs, _furthest(runs, self._plain, self._tolerances)))
 
-def noise(graph: Graph, arrays: Sequence[Any], tolerances: Sequence[Tolerance]) -> list[Noise]:
-    plain, rng = observed_run(graph, arrays), np.random.default_rng(0)
-    exact, *runs = _runs_in_float64(graph, arrays, [0, 1, -1]) or [plain]
-    if any(is_half(value.dtype) for node in graph.nodes for value in node.operands):
-        runs += [nudged_run(graph, arrays, partial(_in_last_place, rng)) for _ in range(2)]
-    tipped = [nudged_run(graph, arrays, partial(_by_a_level, rng)) for _ in range(3 * quantizes(graph.nodes))]
-    return list(map(Noise, _furthest([plain, *runs], exact, tolerances), _furthest(tipped, plain, tolerances)))
+    @cached_property
+    def _plain(self) -> list[Any]:
+        return observed_run(self._graph, self._arrays)
 
 
 def is_firm(graph: Graph, arrays: Sequence[Any], output: str, tolerance: Tolerance) -> bool:
@@ -130,9 +146,8 @@ def _by_a_level(rng: np.random.Generator, value: Value, x: Array) -> Array:
     if not (node and _gives_levels(node) and value is node.outputs[0]) or node.operands[0].is_constant:
         return x
     wide = x.astype(np.float64).ravel()
-    levels = np.unique(wide)
-    level = 1 if dtypes.kind(x.dtype) in dtypes.INTEGER else np.diff(levels).min(initial=np.ptp(levels))
-    free = np.flatnonzero(wide > levels[0]) if len(levels) > 1 else np.arange(wide.size)
+    level = 1 if dtypes.kind(x.dtype) in dtypes.INTEGER else np.diff(np.unique(wide)).min(initial=np.ptp(wide))
+    free = np.flatnonzero(wide > wide.min()) if np.ptp(wide) else np.arange(wide.size)
     chosen = rng.choice(free, min(len(free), max(1, int(_TIPPED * wide.size))), replace=False)
     wide[chosen] += level * rng.choice([-1, 1], len(chosen))
     return np.clip(wide, *dtypes.bounds(x.dtype)).astype(x.dtype).reshape(x.shape)

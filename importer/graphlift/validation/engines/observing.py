@@ -14,6 +14,7 @@ from graphlift.ir import Graph, Node, Scope, Value
 from graphlift.ir.graph import ancestors
 from graphlift.ir.tracing import DATA_FAULTS, blamed, by_position
 from graphlift.ops.core.evaluation import Runnable, check_sizes, interpreter, run_state, runnable
+from graphlift.ops.helpers import bit_exact
 from graphlift.passes.rewriting import translate
 
 
@@ -29,21 +30,33 @@ def observed_run(
     Each random node that runs leaves an entry in `state`, and each subgraph that runs is added to `entered`.
     """
     known: dict[Value, Any] = dict(zip(graph.inputs.values(), arrays, strict=True))
-    uses = Counter([value for node in graph.nodes for value in node.operands] + list(graph.outputs.values()))
+    steps = _steps(graph)
+    uses = Counter([*(value for reads in steps.values() for value in reads), *graph.outputs.values()])
     prepare = interpreter if entered is None else partial(_noting_interpreter, entered)
     token = run_state.set({} if state is None else state)
     try:
         with np.errstate(all="ignore"):
-            for node in graph.nodes:
-                inputs = [None if value is None else known.get(value, value.static) for value in node.inputs]
+            for node, reads in steps.items():
+                inputs = [None if value is None else known.get(value, value.static) for value in reads]
                 results = _results(node, inputs, prepare)
                 known.update({value: observe(value, x) for value, x in zip(node.outputs, results)})
-                uses.subtract(node.operands)
-                for value in (value for value in (*node.operands, *node.outputs) if not uses[value]):
+                uses.subtract(reads)
+                for value in (value for value in (*reads, *node.outputs) if value is not None and not uses[value]):
                     known.pop(value, None)
     finally:
         run_state.reset(token)
     return [known.get(value, value.static) for value in graph.outputs.values()]
+
+
+def _steps(graph: Graph) -> dict[Node, Sequence[Value | None]]:
+    """The nodes to run, with what each reads. The second input of `bit_exact` only says what the first means."""
+    needed: set[Value | None] = set(graph.outputs.values())
+    steps, roots = {}, set(graph.effects)
+    for node in reversed(graph.nodes):
+        if node in roots or not needed.isdisjoint(node.outputs):
+            steps[node] = node.inputs[:1] * 2 if node.op is bit_exact else node.inputs
+            needed.update(steps[node])
+    return dict(reversed(steps.items()))
 
 
 def nudged_run(graph: Graph, arrays: Sequence[Any], nudge: Callable[[Value, Any], Any]) -> list[Any]:
