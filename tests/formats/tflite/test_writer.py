@@ -160,6 +160,17 @@ def test_half_weights_halve_the_file_but_spare_those_that_would_overflow(tmp_pat
     assert path.stat().st_size < 0.55 * 4 * 200 * 200
 
 
+def test_a_half_precision_network_computes_in_float32_from_half_weights(tmp_path):
+    def network(x):
+        y = ops.relu(ops.conv(x, (normal(40, 40, 3, 3) / 20).astype("f2"), normal(40).astype("f2"), padding=PADS))
+        return ops.reduce_mean(y, [2, 3]).astype("float32") @ ops.constant(normal(40, 999).astype("f2")).astype(
+            "float32"
+        )
+
+    file = written(network, tmp_path, atol=0.02, x=normal(1, 40, 4, 4).astype("f2"))
+    assert file.ops == ["CAST", "TRANSPOSE", "DEQUANTIZE", "CONV_2D", "MEAN", "DEQUANTIZE", "FULLY_CONNECTED"]
+
+
 def test_all_that_cannot_be_written_is_named_at_once(tmp_path):
     graph = graphlift.build(lambda x, text: (ops.erf(x), ops.strip(text)), x=("float64", [2]), text=("string", [2]))
     with pytest.raises(UnsupportedError, match=r"(?s)erf: .*float64.*strip: "):

@@ -109,6 +109,14 @@ def test_a_result_that_is_also_needed_unrounded_stays_float(tmp_path):
     assert "FULLY_CONNECTED" in float_ops(written(layer, tmp_path, x=normal(2, 4)))
 
 
+def test_moves_between_pairs_stay_on_the_codes(tmp_path):
+    def padded(codes):
+        grid = np.float32(0.5), np.int8(3)
+        return ops.quantize(ops.pad(ops.dequantize(codes, *grid, dtype="float32"), [[1, 0]]), *grid, dtype="int8")
+
+    assert written(padded, tmp_path, codes=np.int8([-128, 5])).ops == ["PAD"]
+
+
 def test_without_integer_kernels_ties_go_to_even_and_codes_are_plain_numbers(tmp_path):
     def codes(x):
         found = ops.quantize(x, np.float32(0.5), np.int8(1), dtype="int8")

@@ -16,7 +16,7 @@ from graphlift.formats.tflite.write.fusing import ACTIVATIONS, bias_position
 from graphlift.formats.tflite.write.table import Grid, grids_of, op_of, options_of
 from graphlift.formats.tflite.write.weights import WEIGHTS, codes_of, dequantized, stored_codes
 from graphlift.ir import DType, Graph, Node, Value, dtypes
-from graphlift.passes import emit, rewrite
+from graphlift.passes import rewrite
 from graphlift.passes.rewriting import graphs_in
 
 INT8, UINT8, INT16 = map(np.dtype, ("int8", "uint8", "int16"))
@@ -49,18 +49,21 @@ def with_integer_kernels(graph: Graph) -> Graph:
     integer = rewrite(graph, _Integers(graph).visit)
     if any(op_of(node) in _COMPUTING and any(grids_of(node)) for node in integer.walk()):
         return integer
-    return rewrite(graph, _with_ties_to_even)
+    return rewrite(integer, _with_ties_to_even)
 
 
-def _with_ties_to_even(node: Node, inputs: list[Any]) -> list[Value] | None:
+def _with_ties_to_even(node: Node, inputs: list[Any]) -> Value | None:
     """QUANTIZE rounds ties in either direction, by runtime. Where no integer kernel rounds anyway, it gets none."""
     if op_of(node) != "QUANTIZE":
         return None
-    (x,), scale = inputs, np.float32(_result_grid(node).scales[0])
+    source, wanted = grids_of(node)[0], _result_grid(node)
+    if source and in_bytes(source, wanted.dtype) == wanted:
+        return None
+    x, scale = dequantized(inputs[0], source) if source else inputs[0], np.float32(wanted.scales[0])
     steps = to_tflite.node("DIV", x, scale, like=x)
     for op, *operands in ("MAXIMUM", np.float32(-(2**17))), ("MINIMUM", np.float32(2**17)), ("ROUND",), ("MUL", scale):
         steps = to_tflite.node(op, steps, *operands, like=x)
-    return emit(node, [steps])
+    return quantized(steps, None, wanted)
 
 
 def _result_grid(node: Node) -> Grid:

@@ -1,22 +1,18 @@
-"""Weights that are stored in fewer bits, and that a DEQUANTIZE turns into float32."""
+"""Quantised weights, and other codes that a DEQUANTIZE turns into float32."""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
-import numpy as np
-
 from graphlift.formats.tflite.tables import to_tflite
 from graphlift.formats.tflite.write.table import Grid, grids_of, op_of
 from graphlift.ir import Array, Graph, Node, Value
 from graphlift.ir.dtypes import FLOAT32
-from graphlift.passes import emit, rewrite
+from graphlift.passes import rewrite
 
 # For each op with weights: their position among its inputs, and their axis that has the result's channels.
 WEIGHTS = {"CONV_2D": (1, 0), "DEPTHWISE_CONV_2D": (1, 3), "FULLY_CONNECTED": (1, 0), "TRANSPOSE_CONV": (1, 0)}
-_HALVED = {**dict.fromkeys([*WEIGHTS, "BATCH_MATMUL", "CONV_3D", "CONV_3D_TRANSPOSE"], 1), "GATHER": 0}
-_HALF_PRECISION = 2.0**-10
 
 
 def dequantized(codes: Value, grid: Grid) -> Value:
@@ -58,26 +54,3 @@ def _same_axis(old: Array, reshaped: Array, axis: int) -> int | None:
         if length == old.shape[axis] and math.prod(reshaped.shape[:candidate]) == math.prod(old.shape[:axis]):
             return candidate
     return None
-
-
-def with_half_weights(graph: Graph) -> Graph:
-    """The weights of products and embeddings as float16, but for those that are too large or too small for it."""
-
-    def visit(node: Node, inputs: list[Any]) -> list[Value] | None:
-        position = _HALVED.get(op_of(node))
-        if position is None or (half := _halved(inputs[position])) is None:
-            return None
-        inputs[position] = to_tflite.node("DEQUANTIZE", half, like=inputs[position].type)
-        return emit(node, inputs)
-
-    return rewrite(graph, visit)
-
-
-def _halved(weights: Value) -> Value | None:
-    if not weights.is_constant or weights.dtype != FLOAT32:
-        return None
-    exact = weights.require()
-    with np.errstate(all="ignore"):
-        half = exact.astype(np.float16)
-        peak, half_peak = (np.abs(array).max(initial=0).astype(FLOAT32) for array in (exact, half))
-        return Value.of(half) if abs(half_peak - peak) <= _HALF_PRECISION * peak else None

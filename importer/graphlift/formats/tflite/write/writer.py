@@ -13,10 +13,11 @@ from graphlift.formats.tflite.tables import to_tflite
 from graphlift.formats.tflite.write.boundary import with_integer_inputs, with_integer_outputs
 from graphlift.formats.tflite.write.emitting import Model
 from graphlift.formats.tflite.write.fusing import fused
+from graphlift.formats.tflite.write.half_floats import in_float32, is_half_network, with_half_weights
 from graphlift.formats.tflite.write.integers import with_integer_kernels
 from graphlift.formats.tflite.write.kernels import LiteKernels
 from graphlift.formats.tflite.write.loops import with_runnable_loops
-from graphlift.formats.tflite.write.weights import with_codes_laid_out, with_half_weights
+from graphlift.formats.tflite.write.weights import with_codes_laid_out
 from graphlift.ir import Graph, dtypes
 from graphlift.passes import as_pairs
 from graphlift.passes.complex_pairs import split_complex
@@ -35,9 +36,12 @@ def write(export: Export, path: Path, float16: bool = False, integer_io: str | N
     if integer_io not in (None, "int8", "uint8"):
         raise InputError(f"integer inputs and outputs must be int8 or uint8, not {integer_io!r}")
     _check_boundary(export.graph)
-    graph = _lowered(export.graph, integer_io)
+    was_half = is_half_network(export.graph)
+    graph = _lowered(in_float32(export.graph) if was_half else export.graph, integer_io)
+    if float16 or was_half:
+        graph = with_half_weights(graph, may_round=float16)
     model = Model()
-    model.add(with_half_weights(graph) if float16 else graph, "main")
+    model.add(graph, "main")
     signature = {
         side: [{"name": name, "tensor_index": index} for name, index in zip(names, model.subgraphs[0][side])]
         for side, names in (("inputs", graph.inputs), ("outputs", graph.outputs))
@@ -71,9 +75,8 @@ def _check_boundary(graph: Graph) -> None:
 def _lowered(graph: Graph, integer_io: str | None) -> Graph:
     graph = split_complex(without_assertions(graph, to_tflite.target))
     has_products = any(node.op.traits.products for node in graph.walk())
-    graph = tidied(
-        with_products_paired(as_pairs(graph, keep_ties=not (has_products or integer_io))), channels_last=True
-    )
+    graph = with_products_paired(as_pairs(graph, keep_ties=not (has_products or integer_io)))
+    graph = tidied(graph, channels_last=True)
     graph = runnable(to_tflite.lower(lists_as_tensors(with_constant_reshapes(graph))), LiteKernels())
     graph = with_runnable_loops(fused(with_codes_laid_out(graph)))
     if not integer_io:
