@@ -44,6 +44,12 @@ def test_a_converters_integer_file_is_exact_in_every_run(tmp_path):
     assert len(np.unique(expected)) > 2
 
 
+def test_inspect_says_what_the_codes_stand_for(command):
+    assert (
+        "probabilities has scale 0.00390625 and zero point -128" in command("inspect fixtures/shapes_int8.tflite").out
+    )
+
+
 def with_signatures():
     first, second = (file := File()).graph(), file.graph()
     for key, graph, op in (("negate", first, "NEG"), ("square", second, "SQUARE")):

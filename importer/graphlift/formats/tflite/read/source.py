@@ -150,6 +150,8 @@ class TfliteSource(Source):
         buffers = {(tensor.table["buffer"], tensor.table["external_buffer"]): tensor for tensor in stored}.values()
         codes = {tensor.table["type"].lower() for tensor in self.subgraph.tensors if tensor.is_coded}
         facts = {"producer": model.table["description"], "quantised as": ", ".join(sorted(codes))}
+        facts["input codes"] = self._codes_of(self._as_users_know(self.subgraph.inputs, self._keys.inputs))
+        facts["output codes"] = self._codes_of(self._as_users_know(self.subgraph.outputs, self._keys.outputs))
         return Description(
             {key: text for key, text in facts.items() if text},
             dict(Counter(operator.op for operator in operators)),
@@ -158,6 +160,10 @@ class TfliteSource(Source):
             sum(len(model.storage.bytes_of(tensor.table)) for tensor in buffers),
             {key: self._described(signature) for key, signature in model.signatures.items()},
         )
+
+    def _codes_of(self, names: Collection[str]) -> str:
+        found = {name: self.quantization(name) for name in names}
+        return "; ".join(f"{name} has scale {x[0]:.9g} and zero point {x[1]}" for name, x in found.items() if x)
 
     def _described(self, signature: Signature) -> dict[str, dict[str, str]]:
         tensors = self.model.subgraphs[signature.subgraph].tensors
