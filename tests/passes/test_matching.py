@@ -33,7 +33,7 @@ def match(pattern, function, count=1):
     ],
 )
 def test_what_a_pattern_matches(pattern, function, fits):
-    assert (match(pattern, function, 2) is not None) == fits
+    assert bool(match(pattern, function, 2)) == fits
 
 
 def test_attributes_are_bound():

@@ -33,6 +33,12 @@ Bound: TypeAlias = dict[str, Any]
 _COMPARED_BY_CONTENT = 64  # elements. Larger constants are equal only if they are the same one
 
 
+class _Match(Bound):
+    def __bool__(self) -> bool:
+        """True even for a pattern without names."""
+        return True
+
+
 def _operator(name: str, reflected: bool = False) -> Callable[[Pattern, Any], Pattern]:
     def build(self: Pattern, other: Any) -> Pattern:
         return made_by(getattr(ops, name), *((other, self) if reflected else (self, other)))
@@ -50,7 +56,7 @@ class Pattern:
 
     def match(self, value: Any) -> Bound | None:
         """What the names stand for, if `value` fits."""
-        return next(self.search(value, {}), None)
+        return next(map(_Match, self.search(value, {})), None)
 
     def named(self, name: str) -> Pattern:
         """Bind what matches to `name`. A name that is used twice must match the same thing twice."""
