@@ -126,6 +126,15 @@ def test_int64_arithmetic_that_has_no_kernel_is_exact(op, tmp_path):
     written(op, tmp_path, x=x, y=np.where(y == 0, 7, y))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_a_tensor_is_not_overwritten_through_its_reshaped_view(dtype, tmp_path):
+    def twice_read(x):
+        y = x * x + x
+        return ops.reshape(ops.reshape(y, [-1]) * 3, [2, 3]) - y
+
+    written(twice_read, tmp_path, x=np.arange(6, dtype=dtype).reshape(2, 3))
+
+
 def test_a_loop_may_grow_a_tensor_from_nothing_and_swap_its_variables(tmp_path):
     def grow(x):
         def step(found, a, b):

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
 from itertools import groupby
 from typing import Any
 
 from graphlift import ops
 from graphlift.ir import Type, Value
+from graphlift.ir.types import broadcast_shapes
 from graphlift.mapping import to_tflite
 from graphlift.ops.helpers import flat, vector
+
+_BROADCAST_AXES = 4
 
 
 def merged(x: Value, groups: Sequence[Sequence[int]]) -> Value:
@@ -24,22 +27,29 @@ def along(x: Value, axis: int, change: Callable[[Value], Value]) -> Value:
     return ops.reshape(y, vector(ops.shape(x)[:axis], ops.shape(y)[1], ops.shape(x)[axis + 1 :]))
 
 
-def broadcasting(name: str, *inputs: Value, like: Value, most: int = 5, **options: Any) -> Value:
-    """An elementwise node whose kernel broadcasts over `most` axes."""
-    if like.shape is None or like.rank <= most:
+def broadcasting(name: str, *inputs: Value, like: Value, **options: Any) -> Value:
+    """An elementwise node. Not every runtime broadcasts over more than four axes, and some abort."""
+    is_one_shape = all(x.type.is_static and x.shape == like.shape for x in inputs)
+    if like.shape is None or like.rank <= (6 if is_one_shape else _BROADCAST_AXES):
         return to_tflite.node(name, *inputs, like=like, **options)
-    if all(x.type.is_static for x in inputs):
-        if len({x.shape for x in inputs}) == 1 and like.rank <= 6:
-            return to_tflite.node(name, *inputs, like=like, **options)
-        # Neighbouring axes that are broadcast in the same inputs can be one.
-        shapes = [(1,) * (like.rank - x.rank) + x.dims for x in inputs]
-        axes = [axis for axis in range(like.rank) if like.dims[axis] != 1]
-        groups = [list(run) for _, run in groupby(axes, lambda axis: [dims[axis] == 1 for dims in shapes])]
-        if len(groups) <= most:
-            *parts, result = (
-                merged(ops.reshape(x, dims), groups) for x, dims in zip((*inputs, like), (*shapes, like.dims))
-            )
-            return ops.reshape(to_tflite.node(name, *parts, like=result.type, **options), like.dims)
-    target = ops.shape(reduce(lambda a, b: ops.broadcast(a, ops.shape(b), both_ways=True), inputs))
-    parts = [flat(ops.broadcast(x, target)) for x in inputs]
-    return ops.reshape(to_tflite.node(name, *parts, like=Type(like.dtype, (like.type.size,)), **options), target)
+    full = [ops.expand_dims(x, range(like.rank - x.rank)) if x.rank < like.rank else x for x in inputs]
+
+    def kind(axis: int) -> Hashable:
+        """Neighbouring axes can be one if the same inputs are broadcast along both. An open length may be 1."""
+        spanning = [x.dims[axis] for x in full if x.dims[axis] != 1]
+        is_sure = len(spanning) == 1 or all(isinstance(dim, int) for dim in spanning)
+        return tuple(x.dims[axis] == 1 for x in full) if is_sure else axis
+
+    groups = [list(run) for _, run in groupby((axis for axis in range(like.rank) if like.dims[axis] != 1), kind)]
+    if len(groups) <= _BROADCAST_AXES:
+        parts = [merged(x, groups) for x in full]
+    else:
+        parts = [flat(ops.broadcast(x, _broadcast_shape(full, like))) for x in full]
+    result = Type(like.dtype, broadcast_shapes(*(part.shape for part in parts)))
+    return ops.reshape(to_tflite.node(name, *parts, like=result, **options), _broadcast_shape(full, like))
+
+
+def _broadcast_shape(inputs: Sequence[Value], like: Value) -> Value:
+    if like.type.is_static:
+        return vector(like.dims)
+    return reduce(lambda a, b: ops.where(ops.equal(a, 1), b, a), map(ops.shape, inputs))

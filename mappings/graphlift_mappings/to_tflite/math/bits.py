@@ -25,13 +25,13 @@ def _in_words(op: Op[Value], x: Value, y: Value) -> Value:
 def bitwise_xor(x: Value, y: Value) -> Value:
     if x.dtype.itemsize == 8:
         return _in_words(ops.bitwise_xor, x, y)
-    return broadcasting("NOT_EQUAL" if x.dtype == BOOL else "BITWISE_XOR", x, y, like=x ^ y, most=4)
+    return broadcasting("NOT_EQUAL" if x.dtype == BOOL else "BITWISE_XOR", x, y, like=x ^ y)
 
 
 @to_tflite.op(ops.bitwise_and, to="LOGICAL_AND")
 def bitwise_and(x: Value, y: Value) -> Value:
     if x.dtype == BOOL:
-        return broadcasting("LOGICAL_AND", x, y, like=x & y, most=4)
+        return broadcasting("LOGICAL_AND", x, y, like=x & y)
     if x.dtype != INT32:
         return _in_words(ops.bitwise_and, x, y)
     # x + y = 2 * (x & y) + (x ^ y). It is halved term by term, so that nothing overflows.
@@ -40,7 +40,7 @@ def bitwise_and(x: Value, y: Value) -> Value:
 
 @to_tflite.op(ops.bitwise_or, to="LOGICAL_OR")
 def bitwise_or(x: Value, y: Value) -> Value:
-    return broadcasting("LOGICAL_OR", x, y, like=x | y, most=4) if x.dtype == BOOL else (x & y) ^ x ^ y
+    return broadcasting("LOGICAL_OR", x, y, like=x | y) if x.dtype == BOOL else (x & y) ^ x ^ y
 
 
 @to_tflite.op(ops.invert, to="LOGICAL_NOT")
@@ -48,7 +48,7 @@ def invert(x: Value) -> Value:
     if x.dtype != BOOL:
         return ops.constant(~np.zeros((), x.dtype)) - x
     if x.node and x.node.op is ops.equal:
-        return broadcasting("NOT_EQUAL", *x.node.operands, like=x, most=4)
+        return broadcasting("NOT_EQUAL", *x.node.operands, like=x)
     return node("LOGICAL_NOT", x)
 
 
@@ -74,5 +74,5 @@ def shift_right(x: Value, y: Value) -> Value:
     if x.dtype.itemsize == 8:
         halved = x // ops.gather(_powers_of_two(x.dtype), ops.minimum(count, last - 1), wrap=False)
         return ops.where(count < last, halved, -(x < 0).astype(x.dtype))
-    moved = broadcasting("RIGHT_SHIFT", x, ops.minimum(count, last).astype(x.dtype), like=ops.shift_right(x, y), most=4)
+    moved = broadcasting("RIGHT_SHIFT", x, ops.minimum(count, last).astype(x.dtype), like=ops.shift_right(x, y))
     return moved * (count <= last).astype(x.dtype) if x.dtype.kind == "u" else moved

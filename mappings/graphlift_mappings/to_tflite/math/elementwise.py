@@ -24,8 +24,8 @@ same(NEG=ops.negative, FLOOR=ops.floor, CEIL=ops.ceil, ROUND=ops.rint, SQRT=ops.
 same(EXP=ops.exp, LOG=ops.log, SIN=ops.sin, COS=ops.cos, TANH=ops.tanh)
 
 
-def _binary(op: Op[Value], name: str, most: int = 5) -> None:
-    to_tflite.op(op, to=name)(lambda *inputs: broadcasting(name, *inputs, like=op(*inputs), most=most))
+def _binary(op: Op[Value], name: str) -> None:
+    to_tflite.op(op, to=name)(lambda *inputs: broadcasting(name, *inputs, like=op(*inputs)))
 
 
 _binary(ops.add, "ADD")
@@ -34,10 +34,10 @@ _binary(ops.multiply, "MUL")
 _binary(ops.maximum, "MAXIMUM")
 _binary(ops.minimum, "MINIMUM")
 _binary(ops.where, "SELECT_V2")
-_binary(ops.equal, "EQUAL", most=4)
-_binary(ops.less, "LESS", most=4)
-_binary(ops.less_equal, "LESS_EQUAL", most=4)
-_binary(ops.floor_mod, "FLOOR_MOD", most=4)
+_binary(ops.equal, "EQUAL")
+_binary(ops.less, "LESS")
+_binary(ops.less_equal, "LESS_EQUAL")
+_binary(ops.floor_mod, "FLOOR_MOD")
 
 
 def _is_long(x: Value) -> bool:
@@ -74,7 +74,7 @@ def floor_divide(x: Value, y: Value) -> Any:
     if dtypes.kind(x.dtype) == "f":  # the kernel stops at a division by zero
         return NotImplemented
     if not _is_long(x):
-        return broadcasting("FLOOR_DIV", x, y, like=x // y, most=4)
+        return broadcasting("FLOOR_DIV", x, y, like=x // y)
     if is_size(x) and is_size(y):
         return (int32(x) // int32(y)).astype(x.dtype)
     return _long_quotient(x.astype(INT64), y.astype(INT64)).astype(x.dtype)
@@ -105,7 +105,7 @@ def power(x: Value, y: Value) -> Any:
     exponent = y.static.item() if y.static is not None and y.type.size == 1 and y.rank <= len(x.shape or ()) else None
     if exponent in (1, 2, 3):
         return reduce(ops.multiply, [widened(x)] * int(exponent)).astype(x.dtype)
-    return broadcasting("POW", x, y, like=x**y, most=4)
+    return broadcasting("POW", x, y, like=x**y)
 
 
 @to_tflite.op(ops.atan2, to="ATAN2")
@@ -115,7 +115,7 @@ def atan2(rise: Value, run: Value) -> Value:
 
 
 to_tflite.op(ops.atan, to="ATAN2")(lambda x: ops.atan2(x, 1))
-to_tflite.op(ops.is_nan, to="NOT_EQUAL")(lambda x: broadcasting("NOT_EQUAL", x, x, like=ops.is_nan(x), most=4))
+to_tflite.op(ops.is_nan, to="NOT_EQUAL")(lambda x: broadcasting("NOT_EQUAL", x, x, like=ops.is_nan(x)))
 
 
 @to_tflite.op(ops.clip)

@@ -10,6 +10,7 @@ import numpy as np
 from graphlift.errors import UnsupportedError
 from graphlift.formats.exporting import FreshNames
 from graphlift.formats.tflite import schema
+from graphlift.formats.tflite.write.sharing import Step, endangering
 from graphlift.formats.tflite.write.table import Grid, grids_of, is_empty, op_of, options_of
 from graphlift.formats.tflite.write.versions import version_of
 from graphlift.ir import Array, Graph, Node, Type, Value, coming_from, dtypes
@@ -78,6 +79,7 @@ class _Subgraph:
         self._model, self._graph, self._is_main = model, graph, is_main
         self._tensors: list[Table] = []
         self._operators: list[Table] = []
+        self._steps: list[Step] = []
         # A value whose codes are read on several grids has a tensor for each. The first is its own.
         self._indices: dict[Value, dict[Grid | None, int]] = {}
         ranked = [*graph.inputs.items(), *graph.outputs.items(), *graph.names.items()] if is_main else []
@@ -97,6 +99,8 @@ class _Subgraph:
         for key, value in graph.outputs.items():
             outputs.append(self._output(key, value, taken=inputs + outputs))
         outputs += inputs[len(inputs) - passed_on :]
+        for index in endangering(self._steps):
+            self._shape_of(index)
         return {
             "name": name,
             "tensors": self._tensors,
@@ -142,14 +146,15 @@ class _Subgraph:
 
     def _copy(self, source: int, type: Type, target: int) -> int:
         """By RESHAPE, which takes every dtype and ignores the grids."""
-        if type.is_static:
-            shape = self._read(Value.of(np.array(type.shape, np.int32)), None)
-        else:
-            length = None if type.shape is None else len(type.shape)
-            shape = self._tensor(self._fresh.fresh("shape"), Type(dtypes.INT32, (length,)))
-            self._operator("SHAPE", [source], [shape], {"out_type": "INT32"})
+        shape = self._read(Value.of(np.array(type.shape, np.int32)), None) if type.is_static else self._shape_of(source)
         self._operator("RESHAPE", [source, shape], [target], {})
         return target
+
+    def _shape_of(self, source: int) -> int:
+        rank = len(self._tensors[source]["shape"]) if self._tensors[source]["has_rank"] else None
+        shape = self._tensor(self._fresh.fresh("shape"), Type(dtypes.INT32, (rank,)))
+        self._operator("SHAPE", [source], [shape], {"out_type": "INT32"})
+        return shape
 
     def _output(self, key: str, value: Value, taken: Sequence[int]) -> int:
         """Each output has a tensor of its own, which a branch or a loop's body must also write."""
@@ -194,3 +199,4 @@ class _Subgraph:
             field = schema.options_field(table)
             operator |= {f"{field}_type": table, field: options}
         self._operators.append(operator)
+        self._steps.append(Step(op, inputs, outputs))

@@ -45,8 +45,7 @@ _BY_DTYPE_GROUPS = {
 }
 _BY_DTYPE = {op: versions for names, versions in _BY_DTYPE_GROUPS.items() for op in names.split()}
 _DATA_POSITION = {"FILL": 1, "SPLIT": 1, "TRANSPOSE_CONV": 2}
-_OVER_FOUR_AXES = {"DIV": 2, "MAXIMUM": 3, "MINIMUM": 3, "SUB": 3, "PAD": 4, "PADV2": 4, "STRIDED_SLICE": 4}
-_OVER_FOUR_AXES |= {"TRANSPOSE": 4, "SLICE": 5}
+_OVER_FOUR_AXES = {"PAD": 4, "PADV2": 4, "STRIDED_SLICE": 4, "TRANSPOSE": 4, "SLICE": 5}
 # For an option that is set.
 _BY_OPTION = {
     ("FULLY_CONNECTED", "keep_num_dims"): 5,
@@ -85,8 +84,6 @@ def _for_special_use(node: Node) -> int:
             return 2
         case "MUL" if grids and grids[0].scales[0] * grids[1].scales[0] >= grids[2].scales[0]:
             return 3
-        case "TRANSPOSE" if others[0].length(0) > 5:
-            return 6
         case "TRANSPOSE_CONV" if len(others) == 3:  # with a bias
             return 3
     return 1
