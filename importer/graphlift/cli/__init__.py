@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 import graphlift
-from graphlift._limits import out_of_memory
 from graphlift.cli import convert, inspect, ops, run, validate
 from graphlift.cli.terminal import say
 from graphlift.errors import GraphliftError
@@ -53,5 +52,7 @@ def main() -> None:
         say(f"error: {error}")
         sys.exit(2)
     except MemoryError as error:
+        from graphlift._limits import out_of_memory
+
         say(f"error: {out_of_memory(error)}")
         sys.exit(2)

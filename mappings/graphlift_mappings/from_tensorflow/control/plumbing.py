@@ -57,17 +57,6 @@ def print_text(_text: Value) -> None:
     pass
 
 
-@tensorflow.op("Assert", to=ops.assertion, hints=["summarize"])
-def assert_(condition: Value, data: list[Value]) -> None:
-    ops.assertion(condition, *data)
-
-
-@tensorflow.op("CheckNumerics", "CheckNumericsV2")
-def check_numerics(x: Value, *, message: str) -> Value:
-    ops.assertion(abs(x) < np.inf, message=f"{message}: the tensor has NaN or infinite values")
-    return x
-
-
 @tensorflow.op("FakeParam")
 def fake_param(*, dtype: DType, shape: Shape) -> Value:
     """Stands in one branch for a result that only the other branch gives, and that nothing then reads."""

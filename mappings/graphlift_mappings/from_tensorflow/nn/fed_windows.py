@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from graphlift import ops
-from graphlift.autodiff import pull_back
 from graphlift.errors import UnsupportedError
 from graphlift.ir import Value
 from graphlift.ir.dtypes import INT64
@@ -47,4 +46,6 @@ class FedWindow:
         return g
 
     def to_maxima(self, x: Value, y: Value, g: Value) -> Value:
+        from graphlift.autodiff import pull_back  # which imports many families that a plain network does not need
+
         return pull_back(lambda source: self.from_maxima(x, y, source), x, g)
