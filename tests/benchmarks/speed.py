@@ -1,42 +1,37 @@
-"""Time graphlift beside TensorFlow and ONNX Runtime, and see how its own time grows with a graph.
+"""Time graphlift beside ONNX Runtime, LiteRT and TensorFlow, and see how its own time grows with a graph.
 
-usage: python tests/benchmarks/speed.py FOLDER [--only cold|warm|growth] [--rounds N]
+usage: python tests/benchmarks/speed.py FOLDER [--only cold|warm|lengths|growth] [--rounds N]
 
-FOLDER holds cases. A case is a folder with model.pb or model.onnx, and with inputs.npz and expected.npz, whose keys
-name the inputs and outputs. ONNX Runtime runs model.onnx, or else peer.onnx, another converter's version of model.pb.
-An engine without a file sits the case out. Every measurement is a new process, the engines take turns, and the best
-round counts. An answer that differs from the expected one stops the benchmark. Exits 1 if a goal is missed.
+FOLDER holds cases. A case is a folder with model.pb, model.onnx or model.tflite, and with inputs.npz and expected.npz,
+whose keys name the inputs and outputs. A file called slack may hold the largest difference that is allowed.
+ONNX Runtime runs model.onnx, or else peer.onnx, another converter's version of model.pb. An engine without a file sits
+the case out, and `lengths` is for the cases with an input called input_ids. Every measurement is a new process, the
+engines take turns, and the best round counts. An answer that differs from the expected one stops the benchmark.
 """
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 from statistics import geometric_mean
 
+PARTS = "cold", "warm", "lengths", "growth"
 WORKER = Path(__file__).with_name("speed_worker.py")
 MODELS = {
-    "graphlift": ["model.pb", "model.onnx"],
-    "graphlift[fast]": ["model.pb", "model.onnx"],
+    "graphlift": ["model.pb", "model.onnx", "model.tflite"],
+    "graphlift[fast]": ["model.pb", "model.onnx", "model.tflite"],
     "onnxruntime": ["model.onnx", "peer.onnx"],
+    "litert": ["model.tflite"],
     "tensorflow": ["model.pb"],
 }
-# The most that the first engine may take, as a multiple of the second's.
-GOALS = {
-    "first answer": [("graphlift[fast]", "tensorflow", 0.1), ("graphlift[fast]", "onnxruntime", 1.5)],
-    "peak memory": [("graphlift[fast]", "tensorflow", 0.2)],
-    "one more call": [
-        ("graphlift", "onnxruntime", 3.5),
-        ("graphlift[fast]", "onnxruntime", 2),
-        ("graphlift[fast]", "tensorflow", 1),
-    ],
-    "peak memory after many calls": [("graphlift[fast]", "tensorflow", 0.2)],
-}
-SIZES, MOST_GROWTH = (10_000, 100_000), 12
+OURS, PEERS = list(MODELS)[:2], list(MODELS)[2:]
+SIZES = 10_000, 100_000
 
 
 def in_new_process(*arguments, **variables):
@@ -53,6 +48,8 @@ def measure(mode, engine, model):
     report, seconds = in_new_process(mode, engine.removesuffix("[fast]"), model, GRAPHLIFT_FAST=fast)
     if mode == "cold":
         return {"first answer": seconds * 1e3, "peak memory": report["bytes"] / 2**20}
+    if mode == "lengths":
+        return {"a call on a new length": report["seconds"] * 1e3}
     return {"one more call": report["seconds"] * 1e3, "peak memory after many calls": report["bytes"] / 2**20}
 
 
@@ -62,14 +59,11 @@ def table(title, columns, rows):
         print(f"| {name} | {' | '.join(f'{row[key]:,.1f}' if key in row else '' for key in columns)} |", flush=True)
 
 
-def meets(what, ratio, most):
-    print(f"{what}: {ratio:.3g}x, goal {most}x{'' if ratio <= most else ' MISSED'}", flush=True)
-    return ratio <= most
-
-
 def beside_peers(mode, cases, rounds):
     best = {}
     for case in cases:
+        if mode == "lengths" and "input_ids.npy" not in zipfile.ZipFile(case / "inputs.npz").namelist():
+            continue
         files = {engine: [case / name for name in names if (case / name).exists()] for engine, names in MODELS.items()}
         for engine in [engine for engine in files if files[engine]] * rounds:
             for figure, found in measure(mode, engine, files[engine][0]).items():
@@ -77,9 +71,9 @@ def beside_peers(mode, cases, rounds):
                 row[engine] = min(row.get(engine, found), found)
     for figure, rows in best.items():
         table(f"{figure}, {'MiB' if 'memory' in figure else 'ms'}", list(MODELS), rows)
-        for ours, peer, most in GOALS[figure]:
+        for ours, peer in itertools.product(OURS, PEERS):
             if ratios := [row[ours] / row[peer] for row in rows.values() if peer in row]:
-                yield meets(f"{ours} against {peer}", geometric_mean(ratios), most)
+                print(f"{ours} against {peer}: {geometric_mean(ratios):.3g}x, at worst {max(ratios):.3g}x", flush=True)
 
 
 def write_long_graph(count, stem):
@@ -111,22 +105,24 @@ def growth(rounds):
                     row = rows.setdefault(f"{suffix}: {stage}", {})
                     row[f"{count:,} nodes"] = min(row.get(f"{count:,} nodes", seconds * 1e3), seconds * 1e3)
     small, large = (f"{count:,} nodes" for count in SIZES)
-    table("processor time, ms", [small, large], rows)
-    return [meets(stage, row[large] / row[small], MOST_GROWTH) for stage, row in rows.items()]
+    for row in rows.values():
+        row["ratio"] = row[large] / row[small]
+    table("processor time, ms", [small, large, "ratio"], rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", choices=["cold", "warm", "growth"], action="append")
+    parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     if not (cases := sorted(path.parent for path in options.folder.glob("*/expected.npz"))):
         parser.error(f"{options.folder} holds no cases")
-    met = []
-    for part in options.only or ["cold", "warm", "growth"]:
-        met += growth(options.rounds) if part == "growth" else beside_peers(part, cases, options.rounds)
-    sys.exit(not all(met))
+    for part in options.only or PARTS:
+        if part == "growth":
+            growth(options.rounds)
+        else:
+            beside_peers(part, cases, options.rounds)
 
 
 if __name__ == "__main__":

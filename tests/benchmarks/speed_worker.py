@@ -5,43 +5,61 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
-WARM_UP_CALLS, TIMED_SECONDS = 5, 2
+WARM_UP_CALLS, TIMED_SECONDS = 10, 1.5
+LENGTHS = range(8, 56)
 
 
-def start_graphlift(model, feeds, outputs):
+def start_graphlift(model, outputs):
     import graphlift
 
     graph = graphlift.load(model, outputs=outputs)
-    return lambda: graph.run(feeds).values()
+    return lambda feeds: graph.run(feeds).values()
 
 
-def start_onnxruntime(model, feeds, outputs):
+def start_onnxruntime(model, outputs):
     import onnxruntime
 
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = os.cpu_count()
     session = onnxruntime.InferenceSession(model, settings)
     spelled = {port.name.removesuffix(":0"): port.name for port in (*session.get_inputs(), *session.get_outputs())}
-    inputs, fetches = {spelled[name]: x for name, x in feeds.items()}, [spelled[name] for name in outputs]
-    return lambda: session.run(fetches, inputs)
+    fetches = [spelled[name] for name in outputs]
+    return lambda feeds: session.run(fetches, {spelled[name]: x for name, x in feeds.items()})
 
 
-def start_tensorflow(model, feeds, outputs):
+def start_litert(model, outputs):
+    from ai_edge_litert.interpreter import Interpreter
+
+    lite = Interpreter(model, num_threads=os.cpu_count())
+    lite.allocate_tensors()
+    places = {tensor["name"]: tensor["index"] for tensor in lite.get_input_details() + lite.get_output_details()}
+
+    def invoke(feeds):
+        for name, x in feeds.items():
+            lite.set_tensor(places[name], x)
+        lite.invoke()
+        return [lite.get_tensor(places[name]) for name in outputs]
+
+    return invoke
+
+
+def start_tensorflow(model, outputs):
     import tensorflow.compat.v1 as tf
 
     session = tf.Session(graph=tf.Graph())
     with open(model, "rb") as file, session.graph.as_default():
         tf.import_graph_def(tf.GraphDef.FromString(file.read()), name="")
-    inputs, fetches = {f"{name}:0": x for name, x in feeds.items()}, [f"{name}:0" for name in outputs]
-    return lambda: session.run(fetches, inputs)
+    fetches = [f"{name}:0" for name in outputs]
+    return lambda feeds: session.run(fetches, {f"{name}:0": x for name, x in feeds.items()})
 
 
-def seconds_for(function):
+def seconds_for(call, feeds):
     start = time.perf_counter()
-    function()
+    call(feeds)
     return time.perf_counter() - start
 
 
@@ -52,17 +70,22 @@ def peak_bytes():
 
 
 def run(mode, engine, model):
-    feeds, expected = (dict(np.load(f"{os.path.dirname(model)}/{name}.npz")) for name in ("inputs", "expected"))
-    call, times = globals()[f"start_{engine}"](model, feeds, list(expected)), []
+    case = Path(model).parent
+    feeds, expected = (dict(np.load(case / f"{name}.npz")) for name in ("inputs", "expected"))
+    call, times, seconds = globals()[f"start_{engine}"](model, list(expected)), [], None
+    for _ in range(0 if mode == "cold" else WARM_UP_CALLS):
+        call(feeds)
     if mode == "warm":
-        for _ in range(WARM_UP_CALLS):
-            call()
         while sum(times) < TIMED_SECONDS:
-            times.append(seconds_for(call))
-    for found, (name, wanted) in zip(call(), expected.items(), strict=True):
-        if found.shape != wanted.shape or not np.abs(found - wanted).max() <= 1e-3 * np.abs(wanted).max():
+            times.append(seconds_for(call, feeds))
+        seconds = sorted(times)[len(times) // 2]
+    if mode == "lengths":
+        seconds = sum(seconds_for(call, {name: x[:, :n] for name, x in feeds.items()}) for n in LENGTHS) / len(LENGTHS)
+    for found, (name, wanted) in zip(call(feeds), expected.items(), strict=True):
+        slack = float((case / "slack").read_text()) if (case / "slack").exists() else 1e-3 * np.abs(wanted).max()
+        if found.shape != wanted.shape or not np.abs(found - wanted).max() <= slack:
             sys.exit(f"{name} is not as expected")
-    return {"seconds": sorted(times)[len(times) // 2] if times else None, "bytes": peak_bytes()}
+    return {"seconds": seconds, "bytes": peak_bytes()}
 
 
 def processor_seconds(function, *arguments):

@@ -31,7 +31,7 @@ def compiled(monkeypatch):
         ("activations", {"softmax", "sigmoid", "maximum", "minimum"}),
         ("attention", {"multiply"}),
         ("convolution", {"conv", "add"}),
-        ("elementwise", {"add", "subtract", "multiply", "divide", "exp", "tanh", "sqrt", "absolute"}),
+        ("elementwise", {"add", "subtract", "multiply", "divide", "exp", "tanh", "sqrt", "is_nan", "bitwise_or"}),
         ("functions", set()),
         ("normalization", {"layer_norm"}),
         ("pooling", {"max_pool", "sum_pool"}),
@@ -121,6 +121,17 @@ def test_products(seed, compiled):
     assert {"conv", "reduce_mean"} <= set(compiled) and compiled.count("matmul") == 2
 
 
+@pytest.mark.parametrize(("size", "strides", "dilations"), [(2, 2, 1), (4, 2, 1), (2, 3, 2)])
+@pytest.mark.parametrize("writes", [1, 19])
+def test_transposed_convolutions(size, strides, dilations, writes, compiled):
+    rng = np.random.default_rng(0)
+    x, filters = numbers(rng, 2, 5, 9, 6), numbers(rng, size, size, writes, 6)
+    motion = {"strides": [strides] * 2, "dilations": [dilations] * 2, "padding": [(1, 0), (0, -1)]}
+    found, expected = run(lambda x: ops.conv_transpose(x, filters, channels_last=True, **motion), x)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert "sum_patches" in compiled
+
+
 def test_plans_share_packed_weights(compiled):
     weights = np.ones((5, 9), "f4")
     run = executor.Executor(graph_of(lambda x: ops.gemm(x, weights, transpose_b=True), (None, 9)))
@@ -144,6 +155,12 @@ def test_long_sums_do_not_drift(name, compiled):
     terms = np.random.default_rng(0).uniform(1.1, 1.11, (TERMS, 3)).astype("f4")
     exact = graphlift.build(SUMS[name], x=("float64", terms.shape))(terms)
     np.testing.assert_allclose(graphlift.build(SUMS[name], x=terms)(terms), exact, rtol=2e-5)
+
+
+def test_a_long_product_with_weights_is_compiled_in_pieces(compiled):
+    x, w = (np.random.default_rng(0).uniform(1.1, 1.11, shape).astype("f4") for shape in ((2, 50_000), (3, 50_000)))
+    np.testing.assert_allclose(run(lambda x: x @ w.T, x)[0], x.astype("f8") @ w.T, rtol=2e-5)
+    assert compiled.count("matmul") == 7
 
 
 def test_a_blur_of_whole_numbers_stays_exact(compiled):

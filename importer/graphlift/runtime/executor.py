@@ -18,7 +18,7 @@ import numpy as np
 
 from graphlift._limits import limits
 from graphlift.errors import GraphliftError, RunError
-from graphlift.ir import Graph, Node, Shape
+from graphlift.ir import Array, Graph, Node, Shape
 from graphlift.ir.tracing import blamed, building
 from graphlift.ops.core.evaluation import check_sizes, run_state
 from graphlift.runtime.memory import Ledger, ledger
@@ -56,6 +56,7 @@ class Executor:
         self._runs = self._streak = 0
         self._last: Shapes | None = None
         self._most_work = 0
+        self._arenas: list[Array] = []
         self._fast: ModuleType | None = None
 
     @cached_property
@@ -91,7 +92,10 @@ class Executor:
             self._turn_to(fast)
         if plan := self._exact.get(shapes):
             return plan
-        is_exact = len(self._exact) < _EXACT_PLANS and (not self._fast or self._streak >= _SETTLED)
+        # On NumPy, shapes never change plans, so that the same feeds always give the same bits.
+        is_exact = self._streak >= _SETTLED if self._fast else len(self._exact) < _EXACT_PLANS
+        if is_exact and len(self._exact) == _EXACT_PLANS:
+            del self._exact[next(iter(self._exact))]
         plans, key = (self._exact, shapes) if is_exact else (self._open, self._opened(shapes))
         if key not in plans:
             plans[key] = self._open.get(key) or self._new_plan(key)
@@ -117,7 +121,7 @@ class Executor:
     @building()
     def _new_plan(self, shapes: Shapes) -> Plan:
         if self._fast:
-            plan: Plan = self._fast.plan(self._prepared, shapes, self._wrap)
+            plan: Plan = self._fast.plan(self._prepared, shapes, self._wrap, self._arenas)
             return plan
         graph = for_shapes(self._prepared, shapes)
         check_sizes([value.type for value in graph.outputs.values()])

@@ -22,9 +22,11 @@ from graphlift.runtime.tasks import Task
 __all__ = ["plan", "with_nibble_products"]
 
 
-def plan(graph: Graph, shapes: Sequence[Shape], wrap: Wrap | None) -> Plan:
-    """A plan for all inputs that fit these shapes, in which None stands for any length."""
-    arenas: list[Array] = []
+def plan(graph: Graph, shapes: Sequence[Shape], wrap: Wrap | None, arenas: list[Array]) -> Plan:
+    """A plan for all inputs that fit these shapes, in which None stands for any length.
+
+    `arenas` is where the plans of one graph leave their memory between runs.
+    """
     may_pack = may_copy_weights(graph)
     graph = lowered(graph, shapes)
     fragile = fragile_values(graph)

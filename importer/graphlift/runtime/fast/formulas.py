@@ -37,8 +37,14 @@ FOR_FLOATS: dict[str, Callable[..., Term]] = {
     "sigmoid": functions.sigmoid,
     "tanh": functions.tanh,
     "erf": functions.erf,
+    "is_nan": lambda x: x.differs(x),
 }
-FOR_ANY: dict[str, Callable[..., Term]] = {"where": choose, "cast": lambda x: x}
+FOR_ANY: dict[str, Callable[..., Term]] = {
+    "where": choose,
+    "cast": lambda x: x,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+}
 _FUNCTIONS = FOR_NUMBERS | FOR_FLOATS | FOR_ANY | {"at_least": at_least, "at_most": at_most}
 
 

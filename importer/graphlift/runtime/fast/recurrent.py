@@ -96,7 +96,7 @@ def layer(steps: list[Step], node: Node, outputs: Sequence[Tensor], x: Tensor, *
     if cell.layer == "gru":  # the reset gate may scale the candidate's second bias
         summed[:, -size:] = outer[:, -size:]
     projected = Tensor.new([times, batch, summed.size])
-    if times != 0:
+    if projected.size != 0:
         biased = Result(projected, Formula((Line("add", (0, 1), "float32"),)), [Tensor.of(summed.ravel())])
         product(steps, biased, x, packed(w, _side_by_side))
 

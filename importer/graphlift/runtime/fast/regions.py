@@ -26,10 +26,12 @@ class Region(NamedTuple):
 def divided(graph: Graph, is_taken: Callable[[Node], bool]) -> list[Node | Region]:
     """Nodes and regions in running order. Regions are as few as can be: every node runs in the earliest stage."""
     arithmetic, stages = set[Node](), dict[Node, int]()  # NumPy has the even stages
-    by_stage = defaultdict[int, list[Node]](list)
+    by_stage, last_effect = defaultdict[int, list[Node]](list), 0
     for node in graph.nodes:
         stage = max((stages[x.node] for x in node.operands if x.node), default=0)
-        if _is_arithmetic(node, arithmetic):
+        if node.has_effect:  # these keep their order
+            stage = last_effect = max(stage + stage % 2, last_effect)
+        elif _is_arithmetic(node, arithmetic):
             arithmetic.add(node)
         else:
             is_compiled = is_taken(node) and _has_its_inputs(node, arithmetic)

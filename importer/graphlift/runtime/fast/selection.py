@@ -13,7 +13,7 @@ from graphlift.ops.array.shapes import static_axes
 from graphlift.ops.core.definition import Op
 from graphlift.ops.math.summation import is_long_product
 from graphlift.ops.nn.convolution import window_of
-from graphlift.ops.nn.windows import Window
+from graphlift.ops.nn.windows import Window, sum_patches
 from graphlift.ops.quantization.integer_products import integer_matmul
 from graphlift.runtime.fast import (
     formulas,
@@ -33,7 +33,8 @@ from graphlift.runtime.fast.steps import Declined, Step
 from graphlift.runtime.fast.tensors import Tensor
 
 _DTYPES = {"float32", "int32", "int16", "int8", "uint8", "bool"}
-_MOST_TAPS = 32  # along an axis of a window that is combined channel by channel, since they are unrolled
+_READ_INDICES = {("gather", "indices"), ("rnn", "lengths"), ("gru", "lengths"), ("lstm", "lengths")}
+_MOST_TAPS = 32  # of a window, that are unrolled
 _SHORTEST_ROW = 4  # that is gathered
 
 
@@ -75,7 +76,7 @@ def maker(
 def is_read(node: Node, position: int) -> bool:
     """Whether kernels read this input. The others only say which elements are meant, and must follow from shapes."""
     role = node.op.role(position)
-    return role not in node.op.traits.indices.split() or role in ("indices", "lengths")
+    return role not in node.op.traits.indices.split() or (node.op.name, role) in _READ_INDICES
 
 
 def is_pointwise(node: Node) -> bool:
@@ -177,7 +178,8 @@ def _is_weights(w: Value) -> bool:
 
 
 def _multiplies_matrices(node: Node) -> bool:
-    return _on_floats(node) and all(x.rank >= 2 for x in node.operands)
+    depths = (dim for dim in (*node.operands[0].dims[-1:], *node.operands[1].dims[-2:-1]) if isinstance(dim, int))
+    return _on_floats(node) and all(x.rank >= 2 for x in node.operands) and not any(map(_is_long, depths))
 
 
 @maker(ops.matmul, takes=_multiplies_matrices, ends=True)
@@ -254,6 +256,21 @@ def _conv(context: Context, x: Tensor, w: Tensor, _: None, **attrs: Any) -> None
 def _pool(context: Context, x: Tensor, **geometry: Any) -> None:
     how = "max" if context.node.op is ops.max_pool else "sum"
     windows.by_channel(context.steps, context.result, x, Window(**geometry), how)
+
+
+def _adds_patches(node: Node) -> bool:
+    padding = node.attrs["padding"]
+    is_unpadded = not (isinstance(padding, str) or any(map(any, padding)) or node.attrs["ceil_mode"])
+    return _on_floats(node) and is_unpadded and math.prod(node.attrs["size"]) <= _MOST_TAPS
+
+
+@maker(sum_patches, takes=_adds_patches)
+def _sum_patches(context: Context, patches: Tensor, _: Value, **geometry: Any) -> None:
+    out, window = context.result.out, Window(**geometry)
+    counts = map(window.count, range(window.rank), out.dims[1:-1])
+    if patches.dims != (out.dims[0], *counts, *window.size, out.dims[-1]):
+        raise Declined
+    windows.add_patches(context.steps, out, patches, window)
 
 
 # Reductions

@@ -12,6 +12,8 @@ import numpy as np
 from graphlift.ir import Array, dtypes
 from graphlift.runtime.fast.sizes import Length
 
+_COPIED = 1 << 16  # elements
+
 
 @dataclass(eq=False)
 class Buffer:
@@ -38,7 +40,11 @@ class Tensor:
 
     @classmethod
     def of(cls, array: Array) -> Tensor:
-        return cls.new(array.shape, dtypes.name(array.dtype), np.asarray(array, order="C"))
+        """A constant. A large one stays as it lies: most are weights, which are packed from there."""
+        if array.size <= _COPIED or any(stride % array.itemsize for stride in array.strides):
+            array = np.asarray(array, order="C")
+        whole = cls.new(array.shape, dtypes.name(array.dtype), array)
+        return whole.viewed(array.shape, [stride // array.itemsize for stride in array.strides])
 
     @property
     def size(self) -> Length:

@@ -106,7 +106,7 @@ class Run:
         counters = np.zeros(steps * (threads + 1) * _LINE, np.int64)
         self._held = table, bases, counters, memory  # for as long as a helper may be at work
         self._arguments = table.ctypes.data, bases.ctypes.data, counters.ctypes.data, threads
-        self._walk, self._steps = _compiled_walk(), steps
+        self._walk, self._steps, self._is_over = _compiled_walk(), steps, False
         for thread in range(1, threads):
             _helpers().put((self, 0, steps, thread))
 
@@ -114,11 +114,14 @@ class Run:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.work(0, self._steps)
+        try:
+            self.work(0, self._steps)
+        finally:
+            self._is_over = True  # after an interrupt, helpers must not wait for steps that only the caller takes
 
     def work(self, first: int, last: int, thread: int = 0) -> None:
         """Returns when the steps from `first` to `last` are done."""
-        while (first := self._walk(*self._arguments, thread, first, last)) < last:
+        while (first := self._walk(*self._arguments, thread, first, last)) < last and not self._is_over:
             time.sleep(0)
 
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphlift.ops.nn.windows import Window
-from graphlift.runtime.fast.formulas import Ending, Result
+from graphlift.runtime.fast.formulas import Ending, Formula, Line, Result
 from graphlift.runtime.fast.functions import maximum, multiply_add
 from graphlift.runtime.fast.language import FLOAT, Term, Variable, as_term, at_most, choose, loop
 from graphlift.runtime.fast.pointers import Pointer, offset_of, spans, unravel, vectors
-from graphlift.runtime.fast.pointwise import contiguous, number, padded
+from graphlift.runtime.fast.pointwise import contiguous, copy, number, padded, pointwise
 from graphlift.runtime.fast.processor import LANES
 from graphlift.runtime.fast.sizes import example_of, parts
 from graphlift.runtime.fast.steps import Step, kernel
@@ -31,6 +31,25 @@ def windows_of(steps: list[Step], x: Tensor, window: Window) -> Tensor:
     return x.viewed(dims, [x.strides[0], *moves, *taps, 1])
 
 
+def add_patches(steps: list[Step], out: Tensor, patches: Tensor, window: Window) -> None:
+    """The reverse of `windows_of`, for windows with no padding: each tap is added where it would be read."""
+    counts = patches.dims[1 : 1 + window.rank]
+    covers = window.size == window.strides and set(window.dilations) == {1}
+    covers = covers and all(count * taps == length for count, taps, length in zip(counts, window.size, out.dims[1:]))
+    if not covers:
+        copy(steps, number(0), out)
+    for taps in itertools.product(*map(range, window.size)):
+        source, target = patches, out
+        for axis, tap in enumerate(taps):
+            source = source.sliced(1 + window.rank + axis, tap, 1)
+            target = target.sliced(1 + axis, tap * window.dilations[axis], counts[axis], window.strides[axis])
+        source = source.viewed(target.dims, [*source.strides[: 1 + window.rank], source.strides[-1]])
+        pointwise(steps, Result(target, operands=[source]) if covers else Result(target, _ADDITION, [target, source]))
+
+
+_ADDITION = Formula((Line("add", (1, 2), "float32"),))
+
+
 class _Geometry(NamedTuple):
     lengths: Any  # of the data
     strides: Any  # in memory, of the batch and each spatial axis
@@ -43,7 +62,7 @@ def by_channel(steps: list[Step], result: Result, x: Tensor, window: Window, how
     x, counts = contiguous(steps, x), result.out.dims[:-1]
     before = [window.pads(axis, length)[0] for axis, length in enumerate(x.dims[1:-1])]
     geometry = _Geometry(x.dims[1:-1], x.strides[:-1], before, counts)
-    filler = Tensor.of(np.full(example_of(x.dims[-1]), -np.inf if how == "max" else 0, np.float32))
+    filler = Tensor.of(np.full(x.dims[-1], -np.inf if how == "max" else 0, np.float32))
     pixels = min((8, 7), key=lambda pixels: parts(example_of(counts[-1]), pixels) * pixels)
     items, cost = math.prod(counts[:-1]) * parts(counts[-1], pixels), pixels * x.dims[-1] * math.prod(window.size) // 2
     motion = {"size": window.size, "strides": window.strides, "dilations": window.dilations}
