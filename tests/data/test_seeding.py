@@ -45,9 +45,14 @@ def test_inputs_that_blow_the_results_up_give_way_to_milder_ones():
     assert feeds_for(lambda x: ops.exp(x / 255.0 * 50), x=("float32", [100]))[0]["x"].max() < 1
 
 
+def test_a_range_that_the_model_asserts_is_found():
+    first, _ = feeds_for(lambda x: [ops.assertion(x < 0), x][1], x=("float32", [50]))
+    assert first["x"].max() < 0
+
+
 def test_where_nothing_fits_the_message_asks_for_data():
     with pytest.raises(InputError, match="give --data"):
-        feeds_for(lambda x: [ops.assertion(x > 100), x][1], x=("float32", []))
+        feeds_for(lambda x: [ops.assertion(x > 1000), x][1], x=("float32", []))
 
 
 def test_a_decoders_mask_covers_its_cache_when_that_is_used():

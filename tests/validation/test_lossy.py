@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import graphlift
-from graphlift import ops
+from graphlift import mapping, ops
 from graphlift.errors import InputError
 from tests.benchmarks import lossy
 from tests.models import onnx_text
@@ -128,3 +128,9 @@ def test_float16_halves_the_weights_in_a_loop(tmp_path):
 
     report = graphlift.convert(graphlift.build(repeated, x=("float32", [1, 256])), tmp_path / "m.onnx", float16=True)
     assert report.ok and report.written.stat().st_size < 0.6 * weights.nbytes
+
+
+def test_convert_judges_by_the_noise_on_request(own_rows, tmp_path):
+    mapping.to_onnx.op(ops.tanh)(lambda x: ops.erf(x * 0.85))
+    graph, path = graphlift.build(ops.tanh, x=("float32", [64])), tmp_path / "out.onnx"
+    assert [graphlift.convert(graph, path, min_snr=floor).ok for floor in (None, 20, 60)] == [False, True, False]

@@ -22,7 +22,7 @@ from graphlift.formats.files import release_large_files
 from graphlift.formats.opening import open_source
 from graphlift.formats.record import writers
 from graphlift.validation.adapting import ADAPTERS, Adapted, adapted, save_first_state, state_path
-from graphlift.validation.comparing.model_pair import Criteria, pair_of
+from graphlift.validation.comparing.model_pair import DEFAULT_MIN_SNR, Criteria, pair_of
 from graphlift.validation.comparing.pairing import TensorPairing
 from graphlift.validation.engines.engine import Engine, EngineError, Graphlift, best_engine
 from graphlift.validation.halving import halved
@@ -52,7 +52,7 @@ def convert(
     `source` is a `Graph`, or what `load` takes. `feeds` is as for `validate`. `options` are the command's other flags,
     such as `opset=17` or `inputs_as_nchw=["image"]`. A file whose results differ is not written.
     """
-    criteria, writer = Criteria.of(rtol, atol, float16, min_snr), writer_for(target)
+    criteria, writer = Criteria.of(rtol, atol, float16 or min_snr is not None, min_snr), writer_for(target)
     if unknown := options.keys() - ADAPTERS.keys() - {name for each in writers() for name in each.options}:
         raise InputError(f"convert has no option {min(unknown)!r}")
     if isinstance(source, Graph) and any((inputs, outputs, shapes, signature, tags)):
@@ -65,7 +65,7 @@ def convert(
         for_writer = {name: value for name, value in options.items() if name not in ADAPTERS}
         if float16 and "float16" in writer.options:  # a format that only stores its weights so
             for_writer["float16"] = True
-        elif criteria.min_snr is not None:
+        elif float16 and criteria.min_snr is not None:
             half = halved(
                 model.graph, (_adapted_feeds(model, x) for x in samples.feeds(model.original)), criteria.min_snr
             )
@@ -147,7 +147,10 @@ def _verify(
         report = Report(str(reference), str(sides.candidate), warnings=[error.cause])
     except EngineError as error:
         notes.append(f"for the source, graphlift stood in: {error.cause}")
-        report = check(replace(sides, reference=Graphlift(graph)))
+        report = check(sides := replace(sides, reference=Graphlift(graph)))
+    if report.verdict == "differ" and criteria == Criteria() and sides.one_rounds_in_its_own_way():
+        notes.append("integer kernels round in ways that other formats cannot spell, so the outputs' noise was judged")
+        report = check(replace(sides, criteria=Criteria(min_snr=DEFAULT_MIN_SNR)))
     report.warnings += dict.fromkeys(notes)
     return report
 

@@ -98,6 +98,10 @@ class SampleMaker:
                     return trial
             if len(tried) > _MOST_TRIES:
                 break
+        # A model may also assert a range.
+        first = next(_sizes_to_try(self._roles))
+        if trial := self._any_of(first._replace(floats=name, integers=name) for name in RANGES):
+            return trial
         cause = f" ({self._failure.node or 'at first'}: {self._failure.cause})" if self._failure else ""
         raise NoSamplesError(f"no made-up inputs were found that the model runs on{cause}; give --data or --shape")
 

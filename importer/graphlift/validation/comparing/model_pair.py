@@ -17,6 +17,7 @@ from graphlift.api.graph import Graph, cut_of, source_of
 from graphlift.errors import InputError, in_file
 from graphlift.formats.source import Source
 from graphlift.ir import Array, Value, dtypes
+from graphlift.ops.helpers import bit_exact
 from graphlift.validation.comparing.comparison import Tolerance, default_rtol
 from graphlift.validation.comparing.grids import Grid
 from graphlift.validation.comparing.pairing import TensorPairing, in_layout
@@ -38,7 +39,7 @@ class Criteria:
         if not all(tolerance is None or tolerance >= 0 for tolerance in (rtol, atol)):
             raise InputError("a tolerance must be zero or more")
         if min_snr is not None and not is_lossy:
-            raise InputError("--min-snr goes with --lossy or --float16")
+            raise InputError("--min-snr goes with --lossy")
         if min_snr is not None and not 0 <= min_snr < math.inf:
             raise InputError(f"--min-snr takes decibels, from 0 up, not {min_snr}")
         if is_lossy and (rtol is not None or atol is not None):
@@ -131,6 +132,10 @@ class ModelPair:
     def differ_in_precision(self) -> bool:
         return _coarse_kinds(self.candidate.graph) != _coarse_kinds(self.reference.graph)
 
+    def one_rounds_in_its_own_way(self) -> bool:
+        """Whether a side has integer kernels whose rounding no other format can spell."""
+        return any("integer kernels" in _coarse_kinds(engine.graph) for engine in (self.reference, self.candidate))
+
 
 def pair_of(
     reference: Engine, converted: Source, names: TensorPairing, start: Callable[[Graph], Engine], criteria: Criteria
@@ -179,8 +184,12 @@ def _rtols_of_outputs(graph: Graph) -> dict[str, float]:
     return {name: rtols.get(value, 0) for name, value in imported.outputs.items()}
 
 
-def _coarse_kinds(graph: Graph) -> tuple[bool, bool]:
-    """Whether it holds half floats, and whether it holds quantised numbers."""
+def _coarse_kinds(graph: Graph) -> set[str]:
+    """The ways in which it computes less precisely than in float32."""
     nodes = list(imported.walk()) if isinstance(imported := cut_of(graph).attempt, ir.Graph) else []
-    has_halves = any(is_half(value.dtype) for node in nodes for value in node.operands)
-    return has_halves, any(node.op.traits.quantizes or node.op is ops.dequantize for node in nodes)
+    kinds = {
+        "half floats": any(is_half(value.dtype) for node in nodes for value in node.operands),
+        "codes": any(node.op.traits.quantizes or node.op is ops.dequantize for node in nodes),
+        "integer kernels": any(node.op is bit_exact for node in nodes),
+    }
+    return {kind for kind, is_there in kinds.items() if is_there}

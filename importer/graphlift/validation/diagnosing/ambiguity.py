@@ -49,6 +49,10 @@ def other_answer(
     if got.shape != want.shape:
         return None
     factoring = next((node for node in nodes if node.op.name in _SIGN_FREE), None)
+    if factoring and factoring.op.name == "eig":
+        if not _is_vectors(got, factoring) and compare(_in_order(got), _in_order(want), tolerance).passes:
+            return "pass", "the same eigenvalues, in another order"
+        return "unchecked", "from eigenvalues whose order is free"
     if factoring and _is_vectors(got, factoring):
         if compare(np.abs(got), np.abs(want), tolerance).passes:
             return "pass", "only signs differ, which are free"
@@ -89,6 +93,11 @@ def _chooses_equals(segment: Segment, got: Array, want: Array) -> bool:
         if np.array_equal(np.sort(chosen[0], axis), np.sort(chosen[1], axis)):
             return True
     return False
+
+
+def _in_order(eigenvalues: Array) -> Array:
+    """Along a slanted direction, since conjugates tie in their real parts."""
+    return np.take_along_axis(eigenvalues, np.argsort(eigenvalues.real + eigenvalues.imag / np.pi), -1)
 
 
 def _is_vectors(result: Array, factoring: Node) -> bool:

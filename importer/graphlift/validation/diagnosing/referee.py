@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -53,7 +53,7 @@ class Referee:
     @cached_property
     def rounding(self) -> dict[str, Difference]:
         """The furthest that runs which only round differently end up from a run in float64."""
-        exact, *runs = _runs_in_float64(self._graph, self._arrays, [0, 1, -1]) or [self._plain]
+        exact, *runs = list(_runs_in_float64(self._graph, self._arrays, [0, 1, -1])) or [self._plain]
         if any(is_half(value.dtype) for node in self._graph.nodes for value in node.operands):
             runs += [nudged_run(self._graph, self._arrays, partial(_in_last_place, self._rng)) for _ in range(2)]
         return dict(zip(self._graph.outputs, _furthest([self._plain, *runs], exact, self._tolerances)))
@@ -71,8 +71,10 @@ class Referee:
 def is_firm(graph: Graph, arrays: Sequence[Any], output: str, tolerance: Tolerance) -> bool:
     """Whether an output stays as it is however the graph rounds, because its steps meet exact or distant numbers."""
     part = Graph(graph.inputs, {output: graph.outputs[output]})
-    runs = _runs_in_float64(part, arrays, [0, _SHAKE, -_SHAKE, _SHAKE + 1, -_SHAKE - 1])
-    return bool(runs) and _furthest(runs, observed_run(part, arrays), [tolerance])[0].passes
+    (plain,) = observed_run(part, arrays)
+    runs = _runs_in_float64(part, arrays, [_SHAKE, -_SHAKE, _SHAKE + 1, -_SHAKE - 1, 0])
+    agreeing = (compare(shaken, plain, tolerance).passes for (shaken,) in runs)
+    return next(agreeing, False) and all(agreeing)
 
 
 def can_jump(nodes: Sequence[Node]) -> bool:
@@ -102,17 +104,18 @@ def _furthest(runs: Sequence[Sequence[Any]], base: Sequence[Any], tolerances: Se
     return furthest
 
 
-def _runs_in_float64(graph: Graph, arrays: Sequence[Any], roundings: Sequence[int]) -> list[list[Any]]:
+def _runs_in_float64(graph: Graph, arrays: Sequence[Any], roundings: Sequence[int]) -> Iterator[list[Any]]:
     """A run for each of `roundings`, in which every result is moved by up to so many. None, if it takes no float64."""
     floats = [v.dtype for node in graph.nodes for v in node.outputs if dtypes.kind(v.dtype) in "fc"]
     step = float(np.finfo(np.float64 if all(doubled(dtype) == dtype for dtype in floats) else np.float32).eps)
     try:
         precise = in_float64(inline(graph, lambda node: not node.op.traits.raw))
     except GraphliftError:
-        return []
+        return
     wide = list(map(_like, arrays, precise.inputs.values()))
-    runs = (nudged_run(precise, wide, partial(_jittered, count * step, abs(count))) for count in roundings)
-    return [list(map(_like, results, graph.outputs.values())) for results in runs]
+    for count in roundings:
+        results = nudged_run(precise, wide, partial(_jittered, count * step, abs(count)))
+        yield list(map(_like, results, graph.outputs.values()))
 
 
 def _like(x: Any, value: Value) -> Any:
@@ -122,7 +125,7 @@ def _like(x: Any, value: Value) -> Any:
 
 def _jittered(size: float, pattern: int, value: Value, x: Array) -> Array:
     """Equal numbers stay equal, and small constants and those that no engine would round stay as they are."""
-    if not size or x.dtype.kind != "f" or value.static is not None:
+    if not size or x.dtype.kind != "f" or value.static is not None or (value.node and value.node.op.traits.moves):
         return x
     if value.node and value.node.op in _APPROXIMATED:
         return np.asarray(x + size / 2)
