@@ -10,8 +10,9 @@ import pytest
 
 import graphlift
 from graphlift import ops
+from graphlift.api import costs
 from graphlift.errors import GraphliftError, LimitError, RunError
-from graphlift.runtime import executor
+from graphlift.runtime import executor, fast
 from graphlift.runtime.fast import panels, program, winograd
 from tests import oracles
 from tests.ops.test_long_sums import SUMS, TERMS
@@ -281,6 +282,24 @@ def test_one_trace_serves_all_lengths(compiled, monkeypatch):
         graph(np.full((2, 5), 50), numbers(rng, 2, 3, 20, 8))
     with pytest.raises(GraphliftError, match="dimensions 0 differ"):
         graph(np.full((2, 5), 1), numbers(rng, 4, 3, 20, 8))
+
+
+def test_shapes_that_recur_get_a_plan_of_their_own(compiled, monkeypatch):
+    planned, plan = [], fast.plan
+    monkeypatch.setattr(
+        fast, "plan", lambda graph, shapes, *rest: planned.append(*shapes) or plan(graph, shapes, *rest)
+    )
+    graph = graphlift.build(lambda x: x + x, x=("float32", [None]))
+    for length in [*range(10, 99), *[5, 6] * 20]:
+        assert graph(np.ones(length, "f4")).tolist() == [2] * length
+    assert planned == [(None,), (5,), (6,)]
+
+
+def test_a_profile_times_the_compiled_kernels(compiled, monkeypatch):
+    monkeypatch.setattr(executor, "_PLAIN_RUNS", 2)
+    graph = graphlift.build(lambda x: ops.softmax(ops.tanh(x @ np.ones((4, 4), "f4"))), x=("float32", [None, 4]))
+    seconds = costs.profile(graph, {"x": np.ones((3, 4), "f4")})
+    assert "matmul" in compiled and {origin.op for origin in seconds} == {"matmul", "softmax"}
 
 
 def test_images_of_any_size(compiled):

@@ -7,6 +7,7 @@ import importlib.util
 import os
 import threading
 import warnings
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -30,7 +31,7 @@ Shapes: TypeAlias = tuple[Shape, ...]
 _PLAIN_RUNS = 2  # before the compiler is loaded, which takes longer than most first answers
 _HEAVY = 1 << 19  # elements that one run reads and writes, for the compiler to be worth loading
 _EXACT_PLANS = 8  # sets of shapes that get a plan of their own. All others share one
-_SETTLED = 8  # runs in a row on the same shapes, after which those get a compiled plan of their own
+_SETTLED, _RECENT = 8, 64  # shapes that had so many of so many last runs get a compiled plan of their own
 
 _counts_runs = ContextVar("counts_runs", default=True)
 
@@ -53,9 +54,8 @@ class Executor:
         self._lock = threading.Lock()
         self._exact: dict[Shapes, Plan] = {}
         self._open: dict[Shapes, Plan] = {}  # one for each set of ranks
-        self._runs = self._streak = 0
-        self._last: Shapes | None = None
-        self._most_work = 0
+        self._runs = self._most_work = 0
+        self._recent = deque[Shapes](maxlen=_RECENT)
         self._arenas: list[Array] = []
         self._fast: ModuleType | None = None
 
@@ -87,19 +87,23 @@ class Executor:
 
     def _plan_for(self, shapes: Shapes) -> Plan:
         self._runs += _counts_runs.get()
-        self._streak, self._last = self._streak + 1 if shapes == self._last else 1, shapes
+        self._recent.append(shapes)
         if not self._fast and self._most_work >= _HEAVY and self._runs > _PLAIN_RUNS and (fast := _fast()):
             self._turn_to(fast)
         if plan := self._exact.get(shapes):
             return plan
-        # On NumPy, shapes never change plans, so that the same feeds always give the same bits.
-        is_exact = self._streak >= _SETTLED if self._fast else len(self._exact) < _EXACT_PLANS
-        if is_exact and len(self._exact) == _EXACT_PLANS:
-            del self._exact[next(iter(self._exact))]
-        plans, key = (self._exact, shapes) if is_exact else (self._open, self._opened(shapes))
+        plans, key = (self._exact, shapes) if self._earns_own_plan(shapes) else (self._open, self._opened(shapes))
         if key not in plans:
             plans[key] = self._open.get(key) or self._new_plan(key)
         return plans[key]
+
+    def _earns_own_plan(self, shapes: Shapes) -> bool:
+        """On NumPy the first shapes keep their plans, so that the same feeds always give the same bits."""
+        if self._fast:
+            if self._recent.count(shapes) < _SETTLED:
+                return False
+            self._exact = {other: plan for other, plan in self._exact.items() if other in self._recent}
+        return len(self._exact) < _EXACT_PLANS
 
     def _turn_to(self, fast: ModuleType) -> None:
         """The plans on NumPy make room for packed weights, and so do the files that were copied from."""
