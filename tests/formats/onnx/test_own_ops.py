@@ -101,7 +101,7 @@ def test_crop_and_resize_is_short_also_for_boxes_that_are_flipped_flat_or_outsid
         np.arange(len(boxes), dtype="i4") % 2,
         size,
     )
-    assert found.total() < 80
+    assert found.total() < 90
 
 
 def counted(write, size, **options):

@@ -1,4 +1,4 @@
-"""Cropping, in half of the nodes that the op's body has. ONNX's RoiAlign could do it too, but runs more slowly."""
+"""Cropping, in fewer nodes than the op's body has. ONNX's RoiAlign could do it too, but runs more slowly."""
 
 from __future__ import annotations
 
