@@ -45,13 +45,15 @@ SINGLE_NODES = {
 @pytest.mark.parametrize("op", SINGLE_NODES)
 def test_one_node_stays_one_node(op, tmp_path):
     case.reseed()
-    assert written(case.onnx(op, *SINGLE_NODES[op](), opset=23), tmp_path / "out.onnx") == [op]
+    asked = 23 if op in ("Attention", "RotaryEmbedding") else None
+    assert written(case.onnx(op, *SINGLE_NODES[op](), opset=23), tmp_path / "out.onnx", opset=asked) == [op]
 
 
 @pytest.mark.parametrize("op", ["Attention", "RotaryEmbedding"])
-def test_an_older_opset_gets_the_body(op, tmp_path):
+@pytest.mark.parametrize("opset", [13, None])
+def test_an_older_opset_gets_the_body(op, opset, tmp_path):
     case.reseed()
-    assert op not in written(case.onnx(op, *SINGLE_NODES[op](), opset=23), tmp_path / "out.onnx", opset=13)
+    assert op not in written(case.onnx(op, *SINGLE_NODES[op](), opset=23), tmp_path / "out.onnx", opset=opset)
 
 
 def test_block_lstm_needs_no_loop_unless_its_cells_are_read(tmp_path):

@@ -15,13 +15,13 @@ from graphlift.passes import rewrite
 
 
 class Kernels(ABC):
-    """What an engine runs on a CPU. The three strings list ops."""
+    """What an engine runs on a CPU. `type_bound`, `picking` and `sign_blind` are op names, parted by spaces."""
 
     table: ExportTable
     engine: str
     type_bound: str  # their result depends on the dtype itself, not only on the values
-    picking: str  # they pick among their inputs, so floats that hold every value will do for integers
-    sign_blind: str  # they work the same on the bits of a signed number, so int64 will do for uint64
+    picking: str  # their result is one of their inputs, so integers may be cast to floats that hold them exactly
+    sign_blind: str  # they give the same bits for signed and unsigned numbers, so uint64 may be cast to int64
 
     @abstractmethod
     def variables(self, node: Node) -> list[str]:

@@ -27,12 +27,13 @@ def _foreign(
     raise UnsupportedError(f"{op} is a node of a file being written, and cannot be run")
 
 
-# A node of the target format. It is marked random so that no pass tries to compute it.
+# A node of the target format. The op is marked random so that no pass tries to compute it. Its attribute `random` says
+# whether this node really draws numbers, in which case it must not be merged with an equal one.
 FOREIGN: Op[Values] = Op("_foreign", _foreign, Traits(containers=True, random=True))
 FOREIGN.rule(lambda *inputs, types, **_: types)
 FOREIGN_EFFECT: Op[Values] = Op("_foreign_effect", _foreign, Traits(containers=True, effect=True))
 FOREIGN_EFFECT.rule(lambda *inputs, types, **_: types)
-# They are no part of the op set: through them, a native file could have any node written into a converted model.
+# They are left out of the op set. Otherwise a native file could have any node written into a converted model.
 del OPS[FOREIGN.name], OPS[FOREIGN_EFFECT.name]
 
 
@@ -90,7 +91,7 @@ class ExportTable(Table):
         return (asked := asked_version.get()) is None or version <= asked
 
     def lower(self, graph: Graph, version: int | None = None) -> Graph:
-        """`graph` as target nodes, `cond` and `while_loop`. Names all that cannot be expressed at once."""
+        """`graph` as target nodes, `cond` and `while_loop`. One error lists every node that cannot be written."""
         refusals, new = Refusals(self.target), dict[Value | None, Value]()
 
         def visitor(wanted: Mapping[Value, Type], root: Node | None, depth: int, is_random: bool) -> Any:
@@ -103,7 +104,7 @@ class ExportTable(Table):
                     return None
                 try:
                     if depth > 24:
-                        raise UnsupportedError(f"the rows for {node.op.name} lead back to it")
+                        raise UnsupportedError(f"the export rows for {node.op.name} use that op again, without end")
                     (pieces,), outer = trace(lambda: self._apply(node))
                     pieces = passes.fold(pieces, for_file=True)
                     _check_results(node, list(pieces.outputs.values()))

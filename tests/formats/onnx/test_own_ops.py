@@ -144,9 +144,10 @@ def test_a_tensor_array_that_is_written_in_order_is_a_scan_output(written, funct
 
 
 @pytest.mark.parametrize("padding", ["SAME", "VALID", [[0, 0], [1, 0], [2, 1], [0, 0]]])
-def test_filters_of_unknown_size_are_written(written, padding, tmp_path):
+@pytest.mark.parametrize(("strides", "dilations"), [(1, 1), ([2, 3], [2, 1])])
+def test_filters_of_unknown_size_are_written(written, padding, strides, dilations, tmp_path):
     def function(tf, x, w):
-        return tf.nn.conv2d(x, w, [2, 3], padding, dilations=[2, 1])
+        return tf.nn.conv2d(x, w, strides, padding, dilations=dilations)
 
     arrays = floats(2, 7, 6, 2), floats(3, 2, 2, 3)
     assert written(function, *arrays)["Conv"] == 1

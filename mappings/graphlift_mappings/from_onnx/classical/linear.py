@@ -118,7 +118,7 @@ def svm_classifier(
     check(len(vectors_per_class) == count and len(rho) == count * (count - 1) // 2, f"it does not fit {count} classes")
     similarities = _similarities(x, _matrix(support_vectors, sum(vectors_per_class)), kernel_type, kernel_params)
     groups = np.split(_matrix(coefficients, count - 1).T, np.cumsum(vectors_per_class)[:-1])
-    # What each class's vectors say against each other class: [rows, count * (count - 1)].
+    # The score that each class's support vectors add against each other class: [rows, count * (count - 1)].
     sides = ops.concat(*map(ops.matmul, ops.split(similarities, vectors_per_class, axis=1), groups), axis=1)
     first, second = np.triu_indices(count, 1)
     margins = ops.gather(sides, first * (count - 1) + second - 1, axis=1)

@@ -228,7 +228,7 @@ def tree_ensemble(
     check(all(len(column) == count for column in columns), "the lists of the nodes differ in length")
     check(max(modes, default=0) <= _MEMBER, f"there is no test {max(modes, default=0)}")
     for node, (mode, feature, threshold, yes, no, missing) in enumerate(zip(*columns)):
-        if mode == _MEMBER:  # a chain of tests for equality, which the set's closing NaN starts
+        if mode == _MEMBER:  # one test for equality for each member, up to the NaN that ends the set
             check(len(listed := next(sets, np.empty(0))), "a test for membership has no set")
             threshold, *others = listed[::-1].tolist()
             for member in others:
@@ -241,7 +241,7 @@ def tree_ensemble(
 
 
 def _places(ids: Integers, are_leaves: Integers, leaves: range) -> list[int]:
-    """Where nodes and leaves are, with the leaves after all the nodes."""
+    """The indices of nodes and leaves in one table, where the leaves follow all the nodes."""
     tables = [leaves if is_leaf else range(leaves.start) for is_leaf in are_leaves]
     check(all(0 <= id < len(table) for id, table in zip(ids, tables, strict=True)), "a branch leads to no node or leaf")
     return [table[id] for id, table in zip(ids, tables)]

@@ -15,7 +15,7 @@ from graphlift_mappings.from_onnx.control.lists import is_optional
 
 
 def _collectors(body: Subgraph, skipped: int, first_pass: Callable[[], Sequence[Value]]) -> list[Value]:
-    """An empty list for each output of `body` after the `skipped`. It is tried out if it does not declare dtypes."""
+    """An empty list for each output of `body` after the `skipped`. Undeclared dtypes are found by tracing it."""
     check(len(body.outputs) >= skipped, f"its body must have at least {skipped} outputs, not {len(body.outputs)}")
     types: Sequence[Type | None] = body.outputs[skipped:]
     if None in types:
@@ -93,7 +93,7 @@ def _each(
 
 
 def _common(lengths: Sequence[Value]) -> Value:
-    """Lengths that must be equal. With the greatest, any that is shorter fails when it is read."""
+    """The greatest of lengths that must be equal, so that a shorter input fails when it is read."""
     return reduce(ops.maximum, lengths)
 
 

@@ -85,7 +85,7 @@ def _resize(
 
 
 def _entries_at(values: Value, kept: list[int]) -> Value:
-    """Exporters join the spatial sizes to the others, so they are often there to be had."""
+    """Exporters concatenate the spatial sizes to the other dimensions, so they can often be read from that node."""
     if values.node and values.node.op is ops.concat and values.type.size is not None:
         tail = values.node.operands[-1]
         if tail.type.size is not None and kept == list(range(values.type.size - tail.type.size, values.type.size)):

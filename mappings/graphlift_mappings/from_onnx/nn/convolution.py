@@ -78,7 +78,7 @@ def conv_transpose(
             before, after = window.pads(axis, length)
             crops.append((before, after - extra))
             continue
-        # What is missing, rather than too much, is all added at the end.
+        # Where the asked shape is larger than the result, all the extra zeros go at the end.
         cut = ops.maximum(total, 0) if isinstance(total, Value) else max(total, 0)
         before = cut // 2 if padding == "same" else cut - cut // 2
         crops.append((before, total - before - extra))

@@ -146,7 +146,7 @@ def simplified_layer_norm(x: Value, scale: Value, *, axis: int = -1, epsilon: fl
     return ops.rms_norm(x.astype(wide), scale.astype(wide), axis=axis, epsilon=epsilon).astype(scale.dtype)
 
 
-# In both, the mean and the inverse deviation are for training, and ONNX Runtime leaves them unset on a CPU.
+# The outputs for the mean and the inverse deviation are for training, and ONNX Runtime leaves them unset on a CPU.
 @onnx.op("SkipLayerNormalization", domain=MICROSOFT, to=ops.layer_norm)
 def skip_layer_norm(
     x: Value,

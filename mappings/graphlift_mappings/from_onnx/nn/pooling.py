@@ -98,7 +98,7 @@ def max_unpool(
         reaches = [(n - 1) * stride + size for n, stride, size in zip(window.lengths(x), window.strides, window.size)]
         dims = vector(ops.shape(x)[:2], *(n - sum(window.pads(axis, n)) for axis, n in enumerate(reaches)))
     zeros = ops.fill(vector(ops.reduce_prod(dims)), 0, dtype=dtypes.INT64)
-    # Windows that overlap name one position twice, and only one of them may get its gradient.
+    # Windows that overlap can name a position twice. Only one of those values is kept, so only it gets the gradient.
     order = ops.arange(0, length_of(flat(x), 0), 1)
     sources = ops.scatter_elements(zeros, flat(positions), order + 1, wrap=False)
     y = ops.gather(ops.pad(flat(x), [[1, 0]]), sources)

@@ -203,7 +203,7 @@ def dynamic_quantize_lstm(
     chosen, time = with_parameters(activations, activation_alpha, activation_beta), ops.shape(x)[0]
     times = count_to(time)[:, None, None]
     live = None if lengths is None else times < lengths.astype(dtypes.INT64)[:, None]
-    if lengths is not None:  # what lies beyond the longest sample has no part in the range
+    if lengths is not None:  # steps past the longest sample must not affect the range of the codes
         x = ops.where(times < ops.reduce_max(lengths).astype(dtypes.INT64), x, 0)
 
     def one_pass(side: int, backwards: bool) -> tuple[Sequence[Value], Sequence[Value]]:

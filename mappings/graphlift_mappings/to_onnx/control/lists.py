@@ -32,7 +32,7 @@ def _sequence(op: str, *inputs: Value, of: DType, **attrs: object) -> Value:
 
 
 def _at(items: Value, index: Value) -> Value:
-    """Of any shape, since it may be a hole."""
+    """The item at `index`. Its shape is left open, since it may be a hole."""
     _check_flat(items)
     return to_onnx.node("SequenceAt", items, _index(index))
 
@@ -50,7 +50,7 @@ def _is_whole(element_shape: Value) -> Value:
 
 
 def _hole_shape(items: Value, element_shape: Value) -> Value:
-    """The reader's shape if that is whole, or else an item's. Failing both, its -1 stops the run."""
+    """The shape of a hole: the reader's if it is complete, or else another item's. If neither is, the run fails."""
 
     def of_an_item() -> Value:
         def step(i: Value, found: Value) -> Values:
@@ -66,7 +66,7 @@ def _any_hole(items: Value) -> Value:
 
 
 def _typed(x: Value, like: Value) -> Value:
-    """A branch's result has lost the shape that later nodes rely on."""
+    """`x` with the type of `like`. A branch's result has lost the shape that later nodes rely on."""
     return to_onnx.node("Identity", x, like=like)
 
 

@@ -14,7 +14,7 @@ node = to_onnx.node
 
 
 def unless_all(numbers: Ints, default: int) -> Ints | None:
-    """A list attribute, left out where it says nothing."""
+    """A list attribute, or None where every entry is the `default`."""
     return numbers if set(numbers) - {default} else None
 
 
@@ -37,6 +37,14 @@ def padded_attributes(x: Value, window: Window) -> dict[str, Any] | None:
     return {**window_attributes(window, ()), "auto_pad": "SAME_UPPER" if window.padding == "same" else "SAME_LOWER"}
 
 
+def _attributes_for_any_size(window: Window) -> dict[str, Any] | None:
+    """As `padded_attributes`, for filters whose size is known only when they run."""
+    if not isinstance(window.padding, str):
+        return window_attributes(window, window.padding) | {"kernel_shape": None}
+    is_plain = window.padding == "same" and set(window.strides + window.dilations) == {1}
+    return {"auto_pad": "SAME_UPPER"} if is_plain else None
+
+
 def _channels_first(op: Op[Value], x: Value, w: Value, bias: Value | None, attrs: dict[str, Any]) -> Value:
     y = op(*relaid(x, w, False), bias, **{**attrs, "channels_last": False})
     return ops.transpose(y, perm=to_layout(w.rank, True))
@@ -48,15 +56,12 @@ def conv(x: Value, w: Value, bias: Value | None, **attrs: Any) -> Any:
         return NotImplemented
     if attrs["channels_last"]:
         return _channels_first(ops.conv, x, w, bias, attrs)
-    written: dict[str, Any]
     if has_open_size(w, channels_last=False):
-        if isinstance((window := motion_of(w, **attrs)).padding, str):
-            return NotImplemented
-        written = window_attributes(window, window.padding) | {"kernel_shape": None}
-    elif (found := padded_attributes(x, window := window_of(w, **attrs))) is None:
+        written = _attributes_for_any_size(motion_of(w, **attrs))
+    elif (written := padded_attributes(x, window := window_of(w, **attrs))) is None:
         x, written = window.with_padding(x), window_attributes(window, ())
-    else:
-        written = found
+    if written is None:
+        return NotImplemented
     return node("Conv", x, w, bias, group=attrs["groups"] if attrs["groups"] > 1 else None, **written)
 
 

@@ -32,7 +32,7 @@ def _pool(name: str, x: Value, window: Window, since: int = 0, indices: bool = F
 
 
 def _drops_a_window(x: Value, window: Window) -> bool:
-    """Whether one would start beyond the data. Before opset 22, ONNX's shape inference counts it."""
+    """Whether a window would start beyond the data. Before opset 22, ONNX's shape inference counts it."""
     return any(
         isinstance(n, int) and window.count(axis, n) != 1 - (span - n - sum(window.pads(axis, n))) // stride
         for axis, (n, span, stride) in enumerate(zip(window.dims(x)[1], window.spans, window.strides))

@@ -138,7 +138,7 @@ def _pieces(x: Value, separators: Sequence[str], maxsplit: int) -> Values:
 
 
 def _split(x: Value, separators: Sequence[str], kept: str, maxsplit: int = -1) -> Values:
-    """What is `kept`: all pieces, those of full strings, or full pieces."""
+    """`kept` is "all", "of full strings" (no pieces of empty strings) or "full pieces" (no empty pieces)."""
     (pieces, owners), count = _pieces(x, separators, maxsplit), ops.shape(flat(x))[0]
     if kept != "all":
         is_full = ~ops.equal(pieces if kept == "full pieces" else ops.gather(flat(x), owners), "")

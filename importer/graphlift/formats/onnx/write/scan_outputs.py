@@ -36,7 +36,7 @@ def scan_outputs(loop: Node, outer: Readers) -> dict[int, Value]:
 
 
 def _is_only_stacked(items: Value, readers: Readers) -> bool:
-    """If so, its items must have one shape, as a scan output's must."""
+    """A list that is only stacked has items of one shape, which is what a scan output needs."""
 
     def stacks(node: Node | None) -> bool:
         if node is not None and node.op is COND:

@@ -57,7 +57,7 @@ def write(
 
 
 def _vague(type: Type) -> Type:
-    """For the values of subgraphs. ONNX Runtime takes a symbol for a promise, and they are only labels."""
+    """`type` without names for dimensions, which ONNX Runtime would take as a promise that two are equal."""
     return type.with_shape(None if type.shape is None else (d if isinstance(d, int) else None for d in type.shape))
 
 
@@ -163,7 +163,10 @@ class _Emitter:
             self._add(proto, "SplitToSequence", [name], [outputs[i]], label, {"keepdims": 0})
 
     def _shapeless(self, start: Value, name: str, proto: Proto, label: str) -> str:
-        """ONNX infers that a Loop keeps the shape of a sequence's items. One of an odd rank makes it forget them."""
+        """ONNX infers that the items of a sequence keep their shape through a Loop, though the body may change it.
+
+        Adding and removing an item of another rank makes it forget the shape.
+        """
         if start.type.nest != ("list",) or is_node(start.node, "SequenceEmpty"):
             return name
         odd = self._constant(Value.of(dtypes.zeros((0,) * 9, start.dtype)))
@@ -191,7 +194,7 @@ class _Emitter:
         return self._finished(proto, again + results, [flag.with_shape(None), *types])
 
     def _finished(self, proto: Proto, results: Sequence[str], types: Sequence[Type]) -> Proto:
-        """Each output of a subgraph must be a tensor of its own that a node in it makes."""
+        """`proto` with its outputs. ONNX wants each to be a distinct tensor, made by a node of that subgraph."""
         unclaimed = {name for node in proto.node for name in node.output}
         for result, type in zip(results, types, strict=True):
             name = result if result in unclaimed else self._tensors.fresh(f"{proto.name.decode()}/result")
