@@ -1,9 +1,12 @@
 """Seeded ways to damage a file: its bytes, or one field of what it holds."""
 
+import io
 import json
 import math
 import struct
+import zipfile
 
+import h5py
 import numpy as np
 from google.protobuf import text_format
 
@@ -78,6 +81,8 @@ def change_field(name, data, rng):
         return _change_native(data, rng)
     if name.endswith(".tflite"):
         return _change_tflite(data, rng)
+    if name.endswith((".keras", ".h5", ".json")):
+        return {"keras": _change_keras, "h5": _change_hdf5, "json": _change_json}[name.rpartition(".")[2]](data, rng)
     if name.endswith(".index"):
         return _change_index(data, rng)
     if name.endswith(".pbtxt"):
@@ -87,7 +92,9 @@ def change_field(name, data, rng):
 
 
 def has_fields(name):
-    return name.endswith((".safetensors", ".index", ".pbtxt", ".pb", ".meta", ".onnx", ".tflite"))
+    return name.endswith(
+        (".safetensors", ".index", ".pbtxt", ".pb", ".meta", ".onnx", ".tflite", ".keras", ".h5", ".json")
+    )
 
 
 def _other(value, rng, texts):
@@ -212,7 +219,11 @@ def _places(holder, weight=1):
 def _change_native(data, rng):
     header, document, tensors = split_native(data)
     del header["__metadata__"]
-    places = [*_places(document), *_places(dict(sorted(header.items())))]
+    _change_place([*_places(document), *_places(dict(sorted(header.items())))], rng)
+    return join_native(header, document, tensors)
+
+
+def _change_place(places, rng):
     texts = [holder[key] for holder, key, _ in places if isinstance(holder[key], str)]
     ((holder, key, _),) = rng.choices(places, [weight for *_, weight in places])
     value, chance = holder[key], rng.random()
@@ -225,7 +236,40 @@ def _change_native(data, rng):
         _change_list(value, rng)
     else:
         holder[key] = _other(value, rng, texts)
-    return join_native(header, document, tensors)
+
+
+def _change_json(data, rng):
+    document = json.loads(data)
+    # Initializers and the like make up most of a Keras config, and nothing reads them.
+    unread = [holder[key] for holder, key, _ in _places(document) if str(key).endswith("_initializer")]
+    skipped = {id(holder) for part in unread if isinstance(part, dict) for holder, _, _ in _places(part)}
+    _change_place([place for place in _places(document) if id(place[0]) not in skipped], rng)
+    return json.dumps(document).encode()
+
+
+def _change_hdf5(data, rng):
+    with h5py.File(buffer := io.BytesIO(data), "r+") as file:
+        if "model_config" in file.attrs and rng.random() < 0.8:
+            file.attrs["model_config"] = _change_json(file.attrs["model_config"], rng).decode()
+        else:
+            file.visit((paths := []).append)
+            member = file.pop(path := rng.choice(paths))
+            if isinstance(member, h5py.Dataset):
+                array = member[()]
+                file[path] = rng.choice([array.T, array.ravel(), array[None], array.astype("i1"), "text", np.zeros(0)])
+    return buffer.getvalue()
+
+
+def _change_keras(data, rng):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    name = "config.json" if rng.random() < 0.7 else rng.choice(sorted(members))
+    is_bytes = not has_fields(name) or (name != "config.json" and rng.random() < 0.5)
+    members[name] = change_bytes(members[name], rng) if is_bytes else change_field(name, members[name], rng)
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
 
 def _lite_fields(table, kind):

@@ -50,6 +50,10 @@ def fixtures():
         fixture("ONNX", "external.onnx", "external.onnx*"),
         fixture("TensorFlow Lite", "shapes.tflite", image=np.load(FIXTURES / "shapes.npz")["image"][:1]),
         fixture("TensorFlow Lite", "shapes_int8.tflite", image=np.ones((1, 16, 16, 1), "int8")),
+        fixture("Keras", "dense.keras"),
+        fixture("Keras", "dense.h5"),
+        fixture("TensorFlow.js", "tfjs_graph/model.json", "tfjs_graph/*"),
+        fixture("TensorFlow.js", "tfjs_layers/model.json", "tfjs_layers/*"),
         fixture("native", "control_flow.safetensors"),
     ]
 
@@ -63,11 +67,22 @@ def lite_cases():
     ]
 
 
+def keras_cases():
+    from tests.formats.keras.models import CASES, built
+
+    return [
+        Specimen(name, "Keras", f"model{suffix}", {f"model{suffix}": data}, built(name).feeds)
+        for name in CASES
+        for suffix, data in built(name).files.items()
+    ]
+
+
 def catalogued():
     """Each case of the catalogue in its own format and as a native file. This imports TensorFlow."""
     from tests.test_catalogue import WORKING, load, model_of
 
     specimens = lite_cases()
+    specimens += keras_cases()
     for name in WORKING:
         model = model_of(name)
         with warnings.catch_warnings(action="ignore"):

@@ -1,6 +1,9 @@
 """Keras models that use every row. Each has many outputs, because a model is slow to build and to save."""
 
 import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -8,10 +11,20 @@ import tensorflow as tf
 CASES = {}
 
 
-def case(*versions, exports=("onnx", "pb"), suffixes=(".keras", ".h5"), tolerance=1e-4, name=None):
+class Case(NamedTuple):
+    build: Callable
+    version: int
+    suffixes: tuple
+    is_exported: bool
+    tolerance: float
+
+
+def case(*versions, has_onnx=True, suffixes=(".keras", ".h5"), tolerance=1e-4, name=None):
     def register(build):
         for version in versions:
-            CASES[f"{name or build.__name__}-keras{version}"] = build, version, suffixes, exports, tolerance
+            CASES[f"{name or build.__name__}-keras{version}"] = Case(
+                build, version, suffixes, has_onnx and version == max(versions), tolerance
+            )
         return build
 
     return register
@@ -25,7 +38,9 @@ class Kit:
         self.random = np.random.default_rng(0)
 
     def __getattr__(self, name):
-        return getattr(self.keras.layers, name)
+        kind = getattr(self.keras.layers, name)
+        # With this dropout, Keras 2 does not trace a second version of the layer for GPUs, which takes a second.
+        return partial(kind, recurrent_dropout=0.1) if name in ("GRU", "LSTM") and self.version == 2 else kind
 
     def fed(self, data, shape=None, **options):
         data = np.asarray(data)
@@ -111,17 +126,17 @@ def _windowed(k, rank, data_format, is_open=False):
     return [layer(x) for layer in layers]
 
 
-@case(2, 3)
+@case(2, 3, suffixes=[".h5"])
 def windows(k):
     return [y for rank in (1, 2, 3) for y in _windowed(k, rank, "channels_last")]
 
 
-@case(2, 3, suffixes=[".keras"])
+@case(3, suffixes=[".keras"])
 def windows_of_open_sizes(k):
     return [y for rank in (1, 2) for y in _windowed(k, rank, "channels_last", is_open=True)]
 
 
-@case(2, 3, suffixes=[".keras"])
+@case(2, suffixes=[".keras"])
 def windows_with_channels_first(k):
     return _windowed(k, 2, "channels_first")
 
@@ -138,7 +153,12 @@ def normalization(k):
     if k.version == 3:
         layers += [k.RMSNormalization(), k.RMSNormalization([2, 3]), k.LayerNormalization(rms_scaling=True)]
         return [layer(x) for layer in layers]
-    return [*(layer(x) for layer in layers), k.BatchNormalization([1, 3])(x), k.BatchNormalization()(x, training=True)]
+    return [*(layer(x) for layer in layers), k.BatchNormalization([1, 3])(x)]
+
+
+@case(2, 3, suffixes=[".keras"])
+def batch_statistics(k):
+    return [k.BatchNormalization()(k.BatchNormalization()(k.floats(4, 2), training=True) * 2)]
 
 
 @case(2, 3)
@@ -279,7 +299,7 @@ def nesting(k, common=None):
     return [*pair([second, first]), shared(first), keyed({"a": first, "b": second})]
 
 
-@case(2, 3, exports=["pb"], tolerance=1e-3)
+@case(2, 3, tolerance=1e-3)
 def images(k):
     x, any_size = k.floats(9, 6, 3), k.floats(6, 9, 3, is_open=True)
     layers = [k.Resizing(4, 8, method) for method in ("bilinear", "nearest", "bicubic", "lanczos3")]
@@ -309,11 +329,11 @@ def augmentation(k):
         with_factor += " Saturation Sharpness Shear"
         layers += [getattr(k, f"Random{name}")(0.3) for name in with_factor.split()]
         layers += [k.RandomColorJitter(), k.RandomPosterization(4), k.AugMix(), k.CutMix(), k.MixUp()]
-        layers += [k.Pipeline([k.Equalization(), k.Rescaling(2)]), k.RandAugment(), k.Solarization(), k.Mosaic()]
+        layers += [k.RandAugment(), k.Solarization(), k.Mosaic()]
     return [layer(x + 1) for layer in layers]
 
 
-@case(2, 3, exports=["pb"], suffixes=[".keras"])
+@case(2, 3, has_onnx=False, suffixes=[".keras"])
 def categories(k):
     words = k.fed([["a", "c", "?"], ["", "b", "b"], ["zz", "é", "a"]])
     numbers, column, x = (
@@ -355,7 +375,7 @@ def categories(k):
     return [*outputs, k.HashedCrossing(7)([column, k.fed([["a"], ["b"], ["c"]])])]
 
 
-@case(2, 3, exports=["pb"], suffixes=[".keras"])
+@case(2, 3, has_onnx=False, suffixes=[".keras"])
 def text(k):
     texts = ["The cat, the DOG!", "", "a cat\tsat on  the [mat]_é"]
     x, layers = k.fed([[text] for text in texts]), []

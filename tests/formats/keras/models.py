@@ -1,11 +1,17 @@
 """Building, saving and running models in either version of Keras."""
 
+import tempfile
 import warnings
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 import tf_keras
+
+from tests.formats.keras.catalogue import CASES, Kit
 
 VERSIONS = {2: tf_keras, 3: keras}
 
@@ -40,3 +46,22 @@ def predict(model, feeds, is_compiled=False):
     run = tf.function(call, jit_compile=True, autograph=False) if is_compiled else call
     with warnings.catch_warnings(action="ignore"):
         return [np.asarray(y) for y in tf.nest.flatten(run(*map(tf.constant, feeds.values())))]
+
+
+class Built(NamedTuple):
+    files: dict[str, bytes]  # by suffix
+    feeds: dict
+    expected: list
+    names: list[str]
+
+
+@cache
+def built(name):
+    """A case of the catalogue, as Keras saves it and with the results that Keras gives."""
+    case = CASES[name]
+    kit = Kit(VERSIONS[case.version], case.version)
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        outputs = tf.nest.flatten(case.build(kit))
+        model = randomize(kit.keras.Model(kit.inputs, outputs))
+        files = {suffix: save(model, Path(folder, f"model{suffix}")).read_bytes() for suffix in case.suffixes}
+    return Built(files, kit.feeds, predict(model, kit.feeds, "channels_first" in name), list(model.output_names))

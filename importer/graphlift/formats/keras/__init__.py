@@ -17,7 +17,7 @@ def _recognize(glimpse: Glimpse) -> Fit:
         return Fit.CERTAIN if any(glimpse.path.glob("model.weights.*")) else Fit.NO
     if glimpse.head.startswith(ZIP_MARK) and glimpse.path and glimpse.path.suffix == ".keras":
         return Fit.CERTAIN
-    return Fit.LIKELY if re.match(_ARCHITECTURE, glimpse.head) else Fit.NO
+    return Fit.MARKED if re.match(_ARCHITECTURE, glimpse.head) else Fit.NO
 
 
 def _engine(title: str, package: str, extra: str, version: int) -> ReferenceEngine:

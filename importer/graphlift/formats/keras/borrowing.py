@@ -22,7 +22,16 @@ from graphlift.formats.keras.calls import Masked
 from graphlift.formats.keras.config import leaves, map_nest
 from graphlift.formats.keras.containers import SavedModel
 from graphlift.formats.keras.layers import Layer
+from graphlift.formats.keras.loading import (
+    PACKAGES,
+    counterparts,
+    is_registered,
+    load_in_keras,
+    names_in,
+    reason_to_withhold,
+)
 from graphlift.formats.keras.tables import LAMBDA
+from graphlift.formats.opening import open_source
 from graphlift.formats.source import Source
 from graphlift.ir import Value, dtypes
 
@@ -30,6 +39,7 @@ from graphlift.ir import Value, dtypes
 class Borrower:
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
+        self._models: dict[str, dict[Layer, Any]] = {}  # as each package has built them
         self._traces: dict[Any, Source] = {}
 
     def lends(self, layer: Layer) -> bool:
@@ -37,8 +47,6 @@ class Borrower:
 
     def _package_for(self, layer: Layer) -> str | None:
         """The package that can build `layer`."""
-        from graphlift.formats.keras.loading import PACKAGES, is_registered, names_in, reason_to_withhold
-
         own = PACKAGES[self._saved.version]
         for package in dict.fromkeys([own, "keras"]):
             if sys.modules.get(package) and any(is_registered(package, name) for name in names_in(layer)):
@@ -62,7 +70,8 @@ class Borrower:
         trace = self._traces[key]
         interface = trace.select(None, None)
         fed = {trace.canonical(f"input_{position}"): value for position, value in enumerate(values)}
-        tensors = trace.emit(fed, [trace.canonical(name) for name in interface.outputs])
+        with trace.mapped_files.in_use():
+            tensors = trace.emit(fed, [trace.canonical(name) for name in interface.outputs])
         results = {name: tensors[trace.canonical(name)] for name in interface.outputs}
         count = sum(name.startswith("output_") for name in results)
         return [Masked(results[f"output_{index}"], results.get(f"mask_{index}")) for index in range(count)]
@@ -73,16 +82,9 @@ class Borrower:
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return folder
 
-    @cached_property
-    def _models(self) -> dict[str, dict[Layer, Any]]:
-        return {}
-
     def _trace(
         self, package: str, layer: Layer, arguments: list[Any], keywords: dict[str, Any], values: list[Value]
     ) -> Source:
-        from graphlift.formats.keras.loading import counterparts, load_in_keras
-        from graphlift.formats.tensorflow.read.reader import read
-
         folder = self._scratch / str(len(self._traces))
         try:
             with contextlib.redirect_stdout(io.StringIO()):
@@ -93,7 +95,7 @@ class Borrower:
             raise
         except Exception as error:
             raise UnsupportedError(f"it has no row, and Keras cannot trace it: {error!s:.500}") from error
-        return read(folder)
+        return open_source(folder)
 
 
 def _places(tensor: Masked, values: list[Value]) -> str:
@@ -107,7 +109,7 @@ def _export(
     import tensorflow as tf
 
     keras = sys.modules[package]
-    if package == "tf_keras" or not keras.__version__.startswith("3") or len(arguments) == 1:
+    if isinstance(layer, keras.layers.Layer):  # Keras 2 saves one tensor as a list of one
         arguments = [x[0] if isinstance(x, list) and len(x) == 1 else x for x in arguments]
     keywords = {key: x for key, x in keywords.items() if key != "training" and (key != "mask" or any(leaves(x)))}
     if getattr(layer, "_call_has_training_arg", package == "tf_keras"):

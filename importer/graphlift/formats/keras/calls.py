@@ -101,7 +101,8 @@ class LayerCall:
         value = self._importer.weight(f"{self._path}/{name}", self._layer.variables[name])
         if shape is not None and not compatible(value.shape, tuple(shape)):
             raise ModelError(f"its weight {name!r} must have the shape {show(shape)}, but has {show(value.shape)}")
-        return value.astype(dtype or self.dtype) if dtypes.kind(value.dtype) == "f" else value
+        dtype = dtype or self.dtype  # which for an early Embedding layer is that of its indices
+        return value.astype(dtype) if dtypes.kind(value.dtype) == dtypes.kind(dtype) == "f" else value
 
     def asset(self, name: str) -> bytes | None:
         return self._layer.assets.get(name)

@@ -20,7 +20,7 @@ from graphlift.errors import GraphliftError, ModelError, UnsupportedError
 from graphlift.formats.files import LFS_ADVICE, LFS_POINTER, beside, map_file
 from graphlift.formats.keras import HDF5_MARK, ZIP_MARK
 from graphlift.formats.keras.hdf5 import read_hdf5
-from graphlift.formats.keras.layers import Layer, parse_layer
+from graphlift.formats.keras.layers import INPUT, Layer, parse_layer
 from graphlift.formats.keras.variables import assign_by_path, assign_in_order
 from graphlift.ir import Array
 from graphlift.ir.tracing import DATA_FAULTS
@@ -31,8 +31,8 @@ _ONLY_WEIGHTS = (
     "file, and then model.save('model.keras')"
 )
 _ONLY_LAYERS = (
-    "this file holds a Keras model's layers, but no weights. Give the folder if it also holds model.weights.h5; "
-    "otherwise, in Keras, load the model and its weights, and call model.save('model.keras')"
+    "this file holds a Keras model's layers, but no weights. In Keras, build the model from it, load the weights, "
+    "and call model.save('model.keras')"
 )
 
 Files = dict[str, bytes | memoryview]
@@ -69,6 +69,8 @@ def open_model(source: Path | bytes) -> SavedModel:
     with reading():
         if isinstance(source, Path) and source.is_dir():
             return _from_folder(source)
+        if isinstance(source, Path) and source.name in (CONFIG, WEIGHTS) and source.with_name(METADATA).is_file():
+            return _from_folder(source.parent)
 
         def whole() -> bytes | memoryview:
             return map_file(source) if isinstance(source, Path) else source
@@ -106,19 +108,28 @@ def _from_hdf5(file: IO[bytes], files: Callable[[], Files]) -> SavedModel:
     release = attributes[""].get("keras_version", "1.0")
     config = json.loads(attributes[""]["model_config"])
     model = parse_layer(config, version := major_version(release))
-    for layer in model.children.values() if model.network else [model]:
-        group = f"/model_weights/{layer.name}"
-        names = _weight_names(attributes.get(group, {}))
+    layers = list(model.children.values()) if model.network else [model]
+    for layer, saved_name in zip(layers, _group_names(layers, attributes.get("/model_weights", {}))):
+        group = f"/model_weights/{saved_name}"
+        names = _listed(attributes.get(group, {}), "weight_names")
         if missing := [name for name in names if f"{group}/{name}" not in arrays]:
             raise ModelError(f"the layer {layer.name!r} lists the weight {missing[0]!r}, which is not in the file")
         assign_in_order(layer, [(name, arrays[f"{group}/{name}"]) for name in names], version)
     return SavedModel(model, config, release, "HDF5", files)
 
 
-def _weight_names(attributes: dict[str, Any]) -> list[str]:
+def _group_names(layers: list[Layer], attributes: dict[str, Any]) -> list[str]:
+    """A layer's weights are under its name. Keras itself goes by their order, so the config may have other names."""
+    names, saved = [layer.name for layer in layers], _listed(attributes, "layer_names")
+    names_left = (layer.name for layer in layers if layer.name not in saved and layer.kind != INPUT)
+    renamed = dict(zip(names_left, (name for name in saved if name not in names)))
+    return [renamed.get(name, name) for name in names]
+
+
+def _listed(attributes: dict[str, Any], key: str) -> list[str]:
     """A list that is too long for one attribute is saved in numbered parts."""
-    parts = itertools.takewhile(attributes.__contains__, (f"weight_names{index}" for index in itertools.count()))
-    return [name for key in ("weight_names", *parts) for name in attributes.get(key, ())]
+    parts = itertools.takewhile(attributes.__contains__, (f"{key}{index}" for index in itertools.count()))
+    return [name for part in (key, *parts) for name in attributes.get(part, ())]
 
 
 def _from_archive(file: IO[bytes], files: Callable[[], Files]) -> SavedModel:

@@ -14,7 +14,7 @@ from graphlift.errors import GraphliftError, ModelError
 from graphlift.ir import Array, dtypes
 from graphlift.ir.tracing import DATA_FAULTS
 
-_ATTRIBUTES = re.compile(r"model_config|keras_version|weight_names\d*")
+_ATTRIBUTES = re.compile(r"model_config|keras_version|(layer|weight)_names\d*")
 _TRAINING_ONLY = ("/optimizer", "/optimizer_weights")
 _GROUPS_PER_LEVEL = 4  # of nested models
 _FILTERS = {getattr(h5py.h5z, f"FILTER_{name}") for name in ("DEFLATE", "SHUFFLE", "FLETCHER32", "SZIP", "LZF")}

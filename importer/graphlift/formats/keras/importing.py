@@ -25,7 +25,7 @@ _HINTS = re.compile(
 _LAMBDA_KEYS = re.compile("(function|output_shape|mask)(_type|_module)?|module|arguments")
 # These compute in the dtype of their inputs, or cast them themselves.
 _NO_AUTOCAST = re.compile(
-    r"TensorFlowOpLayer|Instance\w+|(Reversible)?Embedding|(Batch|Layer|Group|RMS)Normalization|\w+Lookup|Hashing"
+    r"TensorFlowOpLayer|(Reversible)?Embedding|(Batch|Layer|Group|RMS)Normalization|\w+Lookup|Hashing"
     r"|HashedCrossing|Discretization|CategoryEncoding"
 )
 
@@ -40,6 +40,7 @@ class Importer:
         """`fed` replaces weights and first states, by name."""
         self.release, self.version, self._fed, self._fallback = release, release[0], fed, fallback
         self.unmasked: set[Value] = set()  # tensors whose masks a layer has taken away
+        self._was_training = False
         self.weights: dict[str, Value] = {}
         self.first_states: dict[str, Type] = {}
         self.states: dict[str, Value] = {}
@@ -111,8 +112,7 @@ class Importer:
         is_function = layer.domain in (OPERATION, TF_FUNCTION)
         if self.version == 2 and not is_function and len(arguments) == 1 and _is_list_of_one(arguments[0]):
             arguments = arguments[0]  # Keras 2 saves one tensor as a list of one
-        # Keras 3 saves each layer's default for `training`, and overrides it in a prediction.
-        is_training = self.version == 2 and bool(keywords.get("training"))
+        is_training = self._is_training(keywords.get("training"))
         call = LayerCall(self, layer, path, _masks(arguments, keywords), is_training, _gives_mask(keywords))
         casts = not is_function and layer.config.get("autocast", True) and not _NO_AUTOCAST.fullmatch(layer.kind)
         dtype = compute_dtype(layer) if casts else dtypes.BOOL
@@ -130,6 +130,13 @@ class Importer:
         inputs, attrs = _bind(row, map_nest(plain, arguments), _config(layer) | keywords)
         returned = row.apply(SourceNode(path, layer.op, 0, self.version), inputs, attrs, {"layer": call})
         return [Masked(x) if isinstance(x, Value) else x for x in leaves(returned)]
+
+    def _is_training(self, given: bool | None) -> bool:
+        """Before 3.16, a prediction in Keras 3 overrides what a call says. Since then that holds for later layers too."""
+        if self.release < (3, 16):
+            return self.version == 2 and bool(given)
+        self._was_training = self._was_training if given is None else bool(given)
+        return self._was_training
 
 
 def _is_list_of_one(argument: Any) -> bool:

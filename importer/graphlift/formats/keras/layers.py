@@ -90,7 +90,7 @@ def parse_layer(entry: dict[str, Any], version: int, depth: int = 0) -> Layer:
     kind, built = _text(entry["class_name"]), entry.get("build_config") or {}
     kind = _REGISTERED_BY_KERAS.get(kind, kind)
     layer = Layer(
-        _text(entry.get("name") or config.get("name") or kind.lower()),
+        _text(entry.get("name") or config.get("name") or ("" if depth else "model")),
         kind,
         config,
         _text(entry.get("module") or ("__main__" if entry.get("registered_name") and "module" in entry else "")),
@@ -103,7 +103,9 @@ def parse_layer(entry: dict[str, Any], version: int, depth: int = 0) -> Layer:
 
     if kind in (*_SEQUENCES, "Functional", "Model") and not layer.is_custom:
         entries = config.pop("layers")
-        layer.children = {child.name: child for child in map(parse_child, entries)}
+        for position, child in enumerate(map(parse_child, entries)):
+            child.name = child.name or f"{child.kind.lower()}_{position}"  # a custom class may not save its name
+            layer.children[child.name] = child
         if len(layer.children) != len(entries):
             raise ModelError(f"two layers of the model {layer.name!r} have the same name")
         layer.network = _chain(layer, version) if kind in _SEQUENCES else _network(layer, entries, version)
@@ -135,7 +137,7 @@ def _domain(layer: Layer, version: int) -> str:
     if layer.kind in _TF_OP_LAYERS:
         layer.config["function"] = _text(layer.config["function"])
         return TF_FUNCTION
-    if version == 2 or "trainable" in layer.config or layer.is_custom:
+    if version == 2 or "trainable" in layer.config or layer.is_custom or layer.kind == INPUT:
         return ""
     if layer.module:
         return OPERATION if set(layer.module.split(".")[1:3]) & set(_OPERATION_MODULES) else ""

@@ -17,20 +17,19 @@ from typing import Any
 from graphlift.errors import UnsupportedError
 from graphlift.formats.keras.config import objects
 from graphlift.formats.keras.containers import CONFIG, SHARD_INDEX, WEIGHTS, SavedModel, open_model
-from graphlift.formats.keras.layers import Layer
+from graphlift.formats.keras.layers import INPUT, Layer
 from graphlift.formats.keras.tables import OPERATION, TF_FUNCTION, keras
 
 PACKAGES = {2: "tf_keras", 3: "keras"}
 # Before this, safe mode followed HDF5 links out of the model's folder.
 _FIRST_SAFE_KERAS = (3, 13, 2)
 # These hold code, or the path of another model.
-_NEVER_BUILT = {"__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer", "ClassMethod"}
+_NEVER_BUILT = {"__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer"}
 _HARMLESS_MODULES = re.compile(
     r"(tf_)?keras(_core)?(\.src)?"
     r"(\.(layers|models|engine|ops|activations|initializers|regularizers|constraints|applications|quantizers"
     r"|dtype_policies|mixed_precision|optimizers|losses|metrics|legacy\.layers)(\.\w+)*)?"
 )
-_TENSOR_ATTRIBUTES = (None, "shape", "dtype")
 
 
 def is_registered(package: str, name: Any) -> bool:
@@ -67,7 +66,7 @@ def reason_to_withhold(config: Any, package: str) -> str | None:
             return f"a layer calls tf.{function}"
         if kind == "TensorFlowOpLayer" and not _is_pure(inner.get("node_def")):
             return "a layer holds a TensorFlow op that may have effects"
-        if kind.startswith("Instance") and inner.get("attr_name") not in _TENSOR_ATTRIBUTES:
+        if kind in ("ClassMethod", "InstanceMethod", "InstanceProperty"):
             return "a layer calls a method by its name"
         is_builtin_function = (kind, module) == ("function", "builtins") and str(entry.get("config")).isidentifier()
         if is_builtin_function and is_registered(package, entry.get("config")):
@@ -107,13 +106,12 @@ def load_in_keras(saved: SavedModel, package: str) -> Any:
         if package == "keras" and tuple(map(int, re.findall(r"\d+", library.__version__)[:3])) < _FIRST_SAFE_KERAS:
             wanted = ".".join(map(str, _FIRST_SAFE_KERAS))
             raise UnsupportedError(f"Keras {library.__version__} cannot open a model safely; install {wanted} or later")
-        # Keras 3 cannot find its own operations in an .h5 file, nor any version the layers of its applications.
-        with library.utils.custom_object_scope(_missing_classes(saved.model, package)):
-            if path.is_dir() and not (path / WEIGHTS).exists():
-                model = library.saving.deserialize_keras_object(json.loads((path / CONFIG).read_bytes()))
-                model.load_weights(path / SHARD_INDEX)
-                return model
-            return library.models.load_model(_zipped(path), compile=False, safe_mode=True)
+        classes = _missing_classes(saved.model, package)
+        if path.is_dir() and not (path / WEIGHTS).exists():
+            model = library.saving.deserialize_keras_object(json.loads((path / CONFIG).read_bytes()), classes)
+            model.load_weights(path / SHARD_INDEX)
+            return model
+        return library.models.load_model(_zipped(path), custom_objects=classes, compile=False, safe_mode=True)
 
 
 def _write(saved: SavedModel, scratch: Path) -> Path:
@@ -132,6 +130,7 @@ def _zipped(path: Path) -> str:
 
 
 def _missing_classes(model: Layer, package: str) -> dict[str, Any]:
+    """In an .h5 file, Keras finds neither its own operations nor the layers of its applications."""
     modules = ["applications.convnext", "applications.inception_resnet_v2"]
     kinds = {layer.kind for layer in model.walk() if not layer.module}
     if any(layer.domain == OPERATION for layer in model.walk()):
@@ -146,6 +145,9 @@ def counterparts(layer: Layer, built: Any) -> dict[Layer, Any]:
     found = {layer: built}
     if layer.network:
         inner = {x.name: x for x in [*built.layers, *getattr(built, "operations", ())]}
+        # A custom layer that does not save its name gets a new one.
+        renamed = (x for x in built.layers if x.name not in layer.children and type(x).__name__ != INPUT)
+        inner |= zip([key for key, x in layer.children.items() if key not in inner and x.kind != INPUT], renamed)
     elif layer.kind == "StackedRNNCells":
         inner = {str(index): cell for index, cell in enumerate(built.cells)}
     else:

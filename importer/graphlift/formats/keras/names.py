@@ -26,6 +26,8 @@ class Names:
         for nest, tensors in ((model.network.outputs, steps.outputs), (model.network.inputs, steps.inputs)):
             if isinstance(nest, dict):
                 aliases |= zip((key for key in sorted(nest) for _ in leaves(nest[key])), tensors)
+        if len(steps.inputs) == 1 and steps.inputs[0].step.layer.config.get("implied"):
+            aliases["input_layer"] = steps.inputs[0]  # Keras 3's name for it
         self._steps = {step.name: step for step in reversed(steps.steps)}
         for tensor in steps.inputs:
             self.of(tensor)
@@ -48,6 +50,8 @@ class Names:
             return name
         if name in self.tensors:
             return self.of(self.tensors[name])
+        if name in self._steps:
+            return self.of(Tensor(self._steps[name]))
         if (parts := re.fullmatch(r"(?s)(.*):([0-9]{1,9})", name)) and parts[1] in self._steps:
             return self.of(Tensor(self._steps[parts[1]], int(parts[2])))
         raise InputError(f"there is no tensor called {name!r}{nearest(name, [*self.tensors, *self.weights])}")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphlift.errors import GraphliftError, InputError, ModelError, NotStaticError, UnsupportedError, one_line
-from graphlift.formats.keras.borrowing import Borrower
 from graphlift.formats.keras.calls import Masked, compute_dtype
 from graphlift.formats.keras.config import Reference
 from graphlift.formats.keras.containers import SavedModel, open_model, reading, release_numbers
@@ -20,6 +20,9 @@ from graphlift.formats.keras.tables import LAMBDA
 from graphlift.formats.source import Contents, Description, Interface, Source, next_name
 from graphlift.ir import Array, Scope, Type, Value, coming_from, dtypes
 from graphlift.ir.graph import MAX_RANK
+
+if TYPE_CHECKING:
+    from graphlift.formats.keras.borrowing import Borrower
 
 # A Keras model has one signature and one set of tags: those that it would be exported with.
 _SIGNATURES, _TAGS = (None, "serve", "serving_default"), ["serve"]
@@ -37,13 +40,18 @@ class KerasSource(Source):
 
     def __init__(self, saved: SavedModel, path: Path | None) -> None:
         self.saved, self.path, self.version = saved, path, saved.version
-        self._borrower = Borrower(saved)
         with reading():
             self.model = saved.model if saved.model.network else _around(saved.model)
             self.steps = steps_of(self.model)
             self.names = Names(self.model, self.steps, self.version)
         if not self.steps.outputs:
             raise ModelError("the model has no outputs")
+
+    @cached_property
+    def _borrower(self) -> Borrower:
+        from graphlift.formats.keras.borrowing import Borrower
+
+        return Borrower(self.saved)
 
     def canonical(self, name: str) -> str:
         return self.names.canonical(name)
@@ -84,7 +92,7 @@ class KerasSource(Source):
                 return _type_after(tensor, self.steps.steps)
 
     def _import(self, inputs: Mapping[str, Value], outputs: Sequence[str]) -> tuple[Importer, dict[Tensor, Masked]]:
-        importer = Importer(release_numbers(self.saved.release), inputs, self._borrower.apply)
+        importer = Importer(release_numbers(self.saved.release), inputs, lambda *call: self._borrower.apply(*call))
         tensors = {self.names.tensors[name]: Masked(x) for name, x in inputs.items() if name in self.names.tensors}
         wanted, cut = self.tensors(outputs), set(tensors)
         try:

@@ -31,7 +31,7 @@ _VARIABLES = {
     "RMSNormalization": "scale",
     "SpectralNormalization": "!vector_u",
     "Normalization": "!mean?adapted !variance?adapted !count?adapted",
-    "Discretization": "!summary?num_bins",
+    "Discretization": "!summary?keeps_summary",
     "Attention": "scale?use_scale concat_score_weight?concatenates",
     "AdditiveAttention": "scale?use_scale",
     "STFTSpectrogram": "real_kernel?has_real imag_kernel?has_imag",
@@ -58,6 +58,7 @@ def _conditions(config: Mapping[str, Any]) -> dict[str, Any]:
         "center": given["center"] and not config.get("rms_scaling"),
         "untied": not config.get("tie_weights", True),
         "adapted": config.get("mean") is None,
+        "keeps_summary": config.get("num_bins") is not None and config.get("bin_boundaries") is None,
         "concatenates": config.get("score_mode") == "concat",
         "has_real": config.get("mode") != "imag",
         "has_imag": config.get("mode") != "real",
@@ -127,13 +128,18 @@ def assign_by_name(layer: Layer, saved: NamedArrays) -> None:
 
     def assign(inner: Layer, owners: list[str]) -> None:
         for slot in _own_slots(inner) or ():
-            candidates = unused[slot.name.rpartition("/")[2].removeprefix("depthwise_")]
+            part, _, last = slot.name.rpartition("/")
+            candidates = unused[last.removeprefix("depthwise_")]
+            nearest = [f"{inner.name}/{part.removesuffix('_dense')}", *owners]
             # The nearest layer that a name mentions decides. Among its weights, the order does.
-            matches = (i for owner in owners for i, (path, _) in enumerate(candidates) if f"/{owner}/" in _joined(path))
+            matches = (
+                i for owner in nearest for i, (path, _) in enumerate(candidates) if f"/{owner}/" in _joined(path)
+            )
             if (position := next(matches, None)) is not None:
                 inner.variables[slot.name] = candidates.pop(position)[1]
-        for child in inner.children.values():
-            assign(child, [child.name, *owners] if inner is not layer else [child.name])
+        for key, child in inner.children.items():
+            side = [key.removesuffix("layer") + child.name] if inner.kind == "Bidirectional" else []  # forward_lstm
+            assign(child, [*side, child.name, *owners])
 
     assign(layer, [])
     for inner in layer.walk():
@@ -204,8 +210,8 @@ def _take_variables(layer: Layer, path: str, groups: Mapping[str, dict[str, Arra
         names[f"{path}/{slot.name}".rpartition("/")[0]].append(slot.name)
     for group, wanted in names.items():
         saved = groups.get(group, {})
-        if layer.kind in ("SpectralNormalization", "Discretization") or not saved:
-            continue  # the first two need none of theirs at inference, and a shared layer's are elsewhere
+        if layer.kind == "SpectralNormalization" or not saved:
+            continue  # the former needs none of its own at inference, and a shared layer's are elsewhere
         if saved.keys() != set(map(str, range(len(wanted)))):
             raise ModelError(f"the layer {layer.name!r} has {len(wanted)} weights, but the file holds {len(saved)}")
         layer.variables |= {name: saved[str(position)] for position, name in enumerate(wanted)}

@@ -13,6 +13,7 @@ import numpy as np
 from graphlift.api.graph import Graph, cut_of, source_of
 from graphlift.errors import UnsupportedError
 from graphlift.formats.keras.config import leaves
+from graphlift.formats.keras.containers import release_numbers
 from graphlift.formats.keras.layers import INPUT, Layer
 from graphlift.formats.keras.loading import PACKAGES, counterparts, is_registered, load_in_keras
 from graphlift.formats.keras.source import KerasSource
@@ -149,8 +150,12 @@ class Keras(Engine):
 
     def _watch(self, step: Step, built: Any) -> None:
         inner = built.call
+        # Such a file says `training=True` for augmentation, which its own Keras overrode and a newer one obeys.
+        overrides_training = (3, 0) <= release_numbers(self._source.saved.release) < (3, 16)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
+            if overrides_training and "training" in keywords:
+                keywords["training"] = False
             results = inner(*arguments, **keywords)
             self._results[step] = list(leaves(results))
             return results

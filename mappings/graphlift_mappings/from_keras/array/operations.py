@@ -190,16 +190,15 @@ def one_hot(x: Value, *, num_classes: int, axis: int = -1, dtype: str | None = N
 @operation("DepthToSpace", to=ops.depth_to_space)
 @tf_function("nn.depth_to_space", "compat.v1.depth_to_space", to=ops.depth_to_space)
 def depth_to_space(x: Value, block_size: int, data_format: str = "NHWC") -> Value:
-    return ops.depth_to_space(x, block=block_size, **_block_layout(data_format))
+    return ops.depth_to_space(x, block=block_size, channels_last=_is_last(data_format))
 
 
 @operation("SpaceToDepth", to=ops.space_to_depth)
 @tf_function("nn.space_to_depth", "compat.v1.space_to_depth", to=ops.space_to_depth)
 def space_to_depth(x: Value, block_size: int, data_format: str = "NHWC") -> Value:
-    return ops.space_to_depth(x, block=block_size, **_block_layout(data_format))
+    return ops.space_to_depth(x, block=block_size, channels_last=_is_last(data_format))
 
 
-def _block_layout(data_format: str) -> dict[str, bool]:
-    """With channels first, Keras 3 orders a block's channels as PyTorch does."""
-    is_last = data_format == "NHWC" or (data_format != "NCHW" and is_channels_last(data_format))
-    return {"channels_last": is_last, "channel_major": data_format == "channels_first"}
+def _is_last(data_format: str) -> bool:
+    """As either Keras or TensorFlow spells it."""
+    return data_format == "NHWC" or (data_format != "NCHW" and is_channels_last(data_format))

@@ -150,12 +150,14 @@ def center_crop(images: Value, *, height: int, width: int, data_format: str | No
     return _on_images(apply, images.astype(layer.dtype), data_format)
 
 
-@keras.op("RandomCrop", hints=["bounding_box_format", "data_format"])
-def random_crop(images: Value, *, height: int, width: int, layer: LayerCall) -> Value:
-    """Outside training, Keras 2 resizes the image, and Keras 3 leaves it as it is."""
+@keras.op("RandomCrop", hints=["bounding_box_format"])
+def random_crop(images: Value, *, height: int, width: int, data_format: str | None = None, layer: LayerCall) -> Value:
+    """Outside training, Keras resizes the image or, from 3.8, leaves it as it is."""
     layer.refuse_training()
-    if layer.version == 3:
+    if layer.release >= (3, 8):
         return images.astype(layer.dtype)
+    if layer.release >= (3, 6) or not is_channels_last(data_format):
+        raise UnsupportedError("it is supported only with channels last, and not from Keras 3.6 or 3.7")
     return resizing(images, height=height, width=width, crop_to_aspect_ratio=True, layer=layer)
 
 

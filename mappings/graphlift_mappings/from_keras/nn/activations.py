@@ -13,6 +13,7 @@ from graphlift.ops.helpers import positions
 from graphlift_mappings.from_keras.common import as_float, axes_of, operation, tf_function
 
 Activation = Callable[[Value], Value]
+ZEROS_UNDER_A_MASK = (3, 10)  # from this release, a softmax gives 0 for masked places even if all are masked
 HARD_SIGMOID_SLOPES = {2: 0.2, 3: 1 / 6}  # by the version of Keras
 
 
@@ -182,8 +183,9 @@ def very_negative(x: Value) -> float:
 def softmax_layer(x: Value, *, axis: Any = -1, robust_masking: bool = False, layer: LayerCall) -> Masked:
     if (mask := layer.mask) is None:
         return Masked(softmax(x, axis))
-    if layer.version == 2 and not robust_masking:
+    is_exact = layer.release >= ZEROS_UNDER_A_MASK
+    if not (is_exact or robust_masking):
         return layer.masked(softmax(x + (1 - mask.astype(x.dtype)) * very_negative(x), axis))
     allowed = mask if mask.dtype == dtypes.BOOL else mask.astype(dtypes.FLOAT32) > 0.5
     y = softmax(ops.where(allowed, x, very_negative(x)), axis)
-    return layer.masked(y if layer.version == 2 else ops.where(allowed, y, 0))
+    return layer.masked(ops.where(allowed, y, 0) if is_exact else y)

@@ -12,7 +12,7 @@ from graphlift.ir import Value
 from graphlift.mapping import SourceNode, keras
 from graphlift.ops.helpers import check, count_to, length_of, stages, transposed, vector, widened
 from graphlift_mappings.from_keras.common import as_bool, as_tensor, listed, operation
-from graphlift_mappings.from_keras.nn.activations import very_negative
+from graphlift_mappings.from_keras.nn.activations import ZEROS_UNDER_A_MASK, very_negative
 
 _SWAMPING = -1e30  # any score added to this is lost in rounding
 _BUILT_FOR = ("query_shape", "key_shape", "value_shape", "flash_attention", "output_shape", "value_dim")
@@ -133,8 +133,9 @@ def multi_head_attention(
         allowed, use_causal_mask = _all_of(allowed, _distances(q, k, 1) >= 0), False
     if layer.release < (3, 7):
         blind = _SWAMPING if softmax_robust_masking else very_negative(q)
-    else:  # Keras 3 takes another way where it needs the weights
-        blind = -math.inf if dropout or return_attention_scores or query.rank != 3 else _SWAMPING
+    else:
+        uses_softmax_layer = dropout or return_attention_scores or query.rank != 3
+        blind = -math.inf if uses_softmax_layer and layer.release >= ZEROS_UNDER_A_MASK else _SWAMPING
     y, weights = _attend(q, k, v, axes, allowed, blind, use_causal_mask)
     y = y * ops.sigmoid(_project(query, layer, "gate")) if use_gate else y
     result = Masked(_project(y, layer, "output", axes=2), query_mask)
@@ -192,7 +193,7 @@ def single_head_attention(
     allowed = _all_of(_expanded(value_mask, -2), _distances(query, key, -2) >= 0 if causal or use_causal_mask else None)
     if allowed is None:
         weights = ops.softmax(scores)
-    elif layer.version == 2:
+    elif layer.release < (3, 16):
         weights = ops.softmax(ops.where(allowed, scores, scores + very_negative(scores)))
     else:
         weights = ops.where(allowed, ops.softmax(ops.where(allowed, scores, very_negative(scores))), 0)

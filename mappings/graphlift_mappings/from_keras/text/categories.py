@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from graphlift import ops
 from graphlift.errors import UnsupportedError
 from graphlift.formats.keras.calls import LayerCall
-from graphlift.ir import DType, Value, dtypes
+from graphlift.ir import Array, DType, Value, dtypes
 from graphlift.mapping import keras
 from graphlift.ops.helpers import check, flat, length_of, positions, tally
 from graphlift_mappings.from_keras.common import as_tensor, listed
@@ -66,11 +68,29 @@ def category_encoding(
     return ops.reduce_sum(marks * as_tensor(count_weights, layer.dtype)[..., None], [-2])
 
 
-@keras.op("Discretization", hints=["num_bins", "epsilon"])
+def _quantiles(summary: Array, bins: int) -> Array:
+    """The boundaries of an adapted layer, from the values that it has kept and how much each counts."""
+    values, counts = summary
+    if len(values) < bins:
+        return np.array(values[:-1])
+    shares = 1 / bins + np.arange(0, 1, 1 / bins)
+    return np.array(np.interp(shares, counts.cumsum() / counts.sum(), values)[:-1])
+
+
+@keras.op("Discretization", hints=["epsilon"])
 def discretization(
-    x: Value, *, bin_boundaries: Any, output_mode: str = "int", sparse: bool = False, layer: LayerCall
+    x: Value,
+    *,
+    bin_boundaries: Any,
+    num_bins: int | None = None,
+    output_mode: str = "int",
+    sparse: bool = False,
+    layer: LayerCall,
 ) -> Value:
-    check(bin_boundaries is not None, "the file holds no bin boundaries")
+    if bin_boundaries is None:
+        bin_boundaries = _quantiles(
+            layer.weight("summary", [2, None], dtypes.FLOAT32).require("its summary"), num_bins or 1
+        )
     mode, x = mode_of(output_mode, sparse), x if dtypes.kind(x.dtype) == "f" else x.astype(dtypes.FLOAT64)
     # TensorFlow keeps the boundaries in float32.
     boundaries = ops.constant(listed(bin_boundaries), dtypes.FLOAT32).astype(x.dtype)
