@@ -1,6 +1,7 @@
 """Keras's files in the forms that people have them, the names of their tensors, and what is refused."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -190,3 +191,17 @@ def test_a_cycle_of_layers(folder):
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(ModelError, match="cycle"):
         graphlift.load(folder)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the library then runs in this process")
+@pytest.mark.parametrize("fault", ["crash", "hang"])
+def test_a_fault_in_the_hdf5_library_is_an_error(fault, monkeypatch):
+    def fail(*_):
+        while fault == "hang":
+            pass
+        os.abort()
+
+    monkeypatch.setattr("graphlift.formats.keras.isolation._SECONDS", 0.05)
+    monkeypatch.setattr(h5py.h5o, "open", fail)
+    with pytest.raises(ModelError, match=r"dense\.h5: the HDF5 data is truncated or damaged"):
+        graphlift.load(FIXTURES / "dense.h5")

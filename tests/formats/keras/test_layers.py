@@ -6,7 +6,6 @@ import warnings
 import h5py
 import numpy as np
 import pytest
-import tensorflow as tf
 import tf_keras
 
 import graphlift
@@ -79,12 +78,16 @@ def edit_config(path, change):
 @pytest.mark.parametrize("kind", ["GRU", "LSTM"])
 def test_cudnn_layers(kind, tmp_path):
     """They run only on a GPU, so Keras converts their weights for the ordinary layer."""
-    kinds = getattr(tf_keras.src.layers, f"CuDNN{kind}"), getattr(tf_keras.layers, kind)
-    with tf.Graph().as_default(), tf.compat.v1.Session().as_default():
-        model = tf_keras.Sequential([kinds[0](2, input_shape=(4, 3), return_sequences=True)])
-        model.set_weights([np.random.default_rng(0).normal(size=weight.shape) for weight in model.weights])
-        path = save(model, tmp_path / "model.h5")
-    plain = tf_keras.Sequential([kinds[1](2, input_shape=(4, 3), return_sequences=True, recurrent_dropout=0.1)])
+    layer = getattr(tf_keras.layers, kind)(
+        2, input_shape=(4, 3), return_sequences=True, recurrent_dropout=0.1, name="a"
+    )
+    path = save(plain := randomize(tf_keras.Sequential([layer])), tmp_path / "model.h5")
+    with h5py.File(path, "r+") as file:
+        name = file["model_weights/a"].attrs["weight_names"][2]
+        size = 2 * file["model_weights/a"].pop(name).shape[-1]
+        file["model_weights/a"][name] = np.linspace(-1, 1, size, dtype="float32")
+    cudnn = {"class_name": f"CuDNN{kind}", "config": {"name": "a", "units": 2, "return_sequences": True}}
+    edit_config(path, lambda layers: layers[-1].update(cudnn))
     plain.load_weights(path)
     oracles.assert_same(graphlift.load(path)(X), predict(plain, {"x": X})[0])
 

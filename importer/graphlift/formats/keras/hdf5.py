@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
+from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 import h5py
@@ -11,6 +13,7 @@ import numpy as np
 
 from graphlift._limits import limits
 from graphlift.errors import GraphliftError, ModelError
+from graphlift.formats.keras.isolation import Item, isolated
 from graphlift.ir import Array, dtypes
 from graphlift.ir.tracing import DATA_FAULTS
 
@@ -19,6 +22,8 @@ _TRAINING_ONLY = ("/optimizer", "/optimizer_weights")
 _GROUPS_PER_LEVEL = 4  # of nested models
 _FILTERS = {getattr(h5py.h5z, f"FILTER_{name}") for name in ("DEFLATE", "SHUFFLE", "FLETCHER32", "SZIP", "LZF")}
 _BEST_COMPRESSION = 1100  # deflate's
+_BFLOAT16 = np.dtype("V2")  # HDF5 has no such type, so Keras stores two raw bytes
+_DAMAGED = "the HDF5 data is truncated or damaged"
 
 
 class Hdf5(NamedTuple):
@@ -29,25 +34,33 @@ class Hdf5(NamedTuple):
 
 
 def read_hdf5(file: IO[bytes]) -> Hdf5:
+    """The HDF5 library trusts the offsets and sizes in a file, so it runs in a process of its own."""
+    items = isolated(_items(file), file.seek(0, io.SEEK_END), _DAMAGED)
+    arrays = {path: _tensor(item) for path, item in items if isinstance(item, np.ndarray)}
+    return Hdf5(arrays, {path: item for path, item in items if isinstance(item, dict)})
+
+
+def _items(file: IO[bytes]) -> Iterator[Item]:
     try:
         with h5py.File(file, "r") as root:
-            return _walk(root)
+            yield from _walk(root)
     except GraphliftError:
         raise
     except (OSError, RuntimeError, *DATA_FAULTS) as error:
-        raise ModelError(f"the HDF5 data is truncated or damaged: {error!s:.200}") from None
+        raise ModelError(f"{_DAMAGED}: {error!s:.200}") from None
 
 
-def _walk(root: Any) -> Hdf5:
-    found, pending, seen, total = Hdf5({}, {}), [("", root)], set(), 0
+def _walk(root: Any) -> Iterator[Item]:
+    """Each group's attributes, and each array."""
+    pending, seen, count, total = [("", root)], set(), 0, 0
     while pending:
         path, group = pending.pop()
         if group.id in seen:
             raise _refusal(path, "a second link to a group")
         seen.add(group.id)
         limits.check("nesting", path.count("/") // _GROUPS_PER_LEVEL)
-        limits.check("nodes", len(seen) + len(found.arrays))
-        found.attributes[path] = {key: _text(group.attrs[key]) for key in group.attrs if _ATTRIBUTES.fullmatch(key)}
+        limits.check("nodes", count := count + len(group))
+        yield path, {key: _text(group.attrs[key]) for key in group.attrs if _ATTRIBUTES.fullmatch(key)}
         for name in group.id:
             # Keras 2.13 on Windows joined paths with backslashes.
             inner = path + "/" + name.decode(errors="surrogateescape").replace("\\", "/")
@@ -58,11 +71,10 @@ def _walk(root: Any) -> Hdf5:
                 pending.append((inner, h5py.Group(member)))
             elif isinstance(member, h5py.h5d.DatasetID):
                 _check_storage(inner, member)
-                if not path.startswith(_TRAINING_ONLY) and member.dtype.kind in "biufcV":
-                    total += _checked_size(inner, member)
-                    limits.check("memory", total)
-                    found.arrays[inner] = _array(member)
-    return found
+                is_numbers = member.dtype.kind in "biufc" or member.dtype == _BFLOAT16
+                if is_numbers and not path.startswith(_TRAINING_ONLY):
+                    limits.check("memory", total := total + _checked_size(inner, member))
+                    yield inner, _array(member)
 
 
 def _refusal(path: str, what: str) -> ModelError:
@@ -89,9 +101,11 @@ def _array(dataset: Any) -> Array:
     array = np.empty(dataset.shape, dataset.dtype)
     if array.size:
         dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
-    if array.dtype.kind == "V":  # HDF5 has no bfloat16, so Keras stores two raw bytes
-        if array.dtype.itemsize != 2:
-            raise ValueError(f"an array has elements of the type {array.dtype}")
+    return array
+
+
+def _tensor(array: Array) -> Array:
+    if array.dtype == _BFLOAT16:
         return array.view(dtypes.as_dtype("bfloat16"))
     return array.astype(dtypes.as_dtype(array.dtype), copy=False)
 

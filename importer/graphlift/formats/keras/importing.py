@@ -132,7 +132,7 @@ class Importer:
         return [Masked(x) if isinstance(x, Value) else x for x in leaves(returned)]
 
     def _is_training(self, given: bool | None) -> bool:
-        """Before 3.16, a prediction in Keras 3 overrides what a call says. Since then that holds for later layers too."""
+        """Keras 3 overrides what a call says until 3.16. From then on it also holds for the layers that run later."""
         if self.release < (3, 16):
             return self.version == 2 and bool(given)
         self._was_training = self._was_training if given is None else bool(given)

@@ -101,7 +101,7 @@ def trainable_first(found: list[Slot]) -> list[Slot]:
 def assign_in_order(layer: Layer, saved: NamedArrays, version: int) -> None:
     """Share out what an .h5 file holds for one of the model's layers. Only a custom layer's go by their names."""
     unknown = [inner for inner in layer.walk() if _own_slots(inner) is None]
-    known = trainable_first(slots(layer, version))
+    known, everything = trainable_first(slots(layer, version)), saved
     for inner in unknown:
         is_alone = len(unknown) == 1 and not known
         is_own = [is_alone or f"/{inner.name}/" in f"/{name}" for name, _ in saved]
@@ -115,7 +115,9 @@ def assign_in_order(layer: Layer, saved: NamedArrays, version: int) -> None:
     if len(set(keys)) == len(saved):
         for slot, key in zip(known, keys):
             slot.layer.variables[slot.name] = arrays[key]
-    elif not unknown and layer.kind != "Discretization":  # which keeps a summary only in some versions
+    elif unknown:
+        assign_by_name(layer, everything)
+    elif layer.kind != "Discretization":  # which keeps a summary only in some versions
         raise ModelError(f"the layer {layer.name!r} has {len(known)} weights, but the file holds {len(saved)} for it")
 
 

@@ -98,7 +98,7 @@ _BINARY: list[tuple[str, str, Function]] = [
     ("GreaterEqual", "math.greater_equal", operator.ge),
     ("LogicalAnd", "math.logical_and", _in_bools(ops.bitwise_and)),
     ("LogicalOr", "math.logical_or", _in_bools(ops.bitwise_or)),
-    ("LogicalXor", "math.logical_xor", _in_bools(ops.bitwise_xor)),
+    ("LogicalXor", "", _in_bools(ops.bitwise_xor)),
     ("BitwiseAnd", "bitwise.bitwise_and", ops.bitwise_and),
     ("BitwiseOr", "bitwise.bitwise_or", ops.bitwise_or),
     ("BitwiseXor", "bitwise.bitwise_xor", ops.bitwise_xor),

@@ -71,7 +71,6 @@ _FUNCTIONS: dict[str, Any] = {
     "LeakyRelu": lambda x, negative_slope=0.2: ops.leaky_relu(x, alpha=negative_slope),
     "LogSigmoid": lambda x: -ops.softplus(-x),
     "LogSoftmax": log_softmax,
-    "Mish": lambda x: ops.mish(x),
     "Relu": lambda x: ops.relu(x),
     "Relu6": lambda x: ops.relu6(x),
     "Selu": lambda x: ops.selu(x),
@@ -92,6 +91,7 @@ _BY_NAME: dict[str, Callable[..., Value]] = {name.lower(): function for name, fu
     "gelu": ops.gelu,
     "hardswish": ops.hard_swish,
     "linear": lambda x: x,
+    "mish": ops.mish,
     "swish": silu,
     "tanh": ops.tanh,
 }
