@@ -14,7 +14,7 @@ from graphlift.ops.nn.windows import Window
 
 # Windows are copied into a matrix this many elements at a time: enough for BLAS, and little enough for the cache.
 _BLOCK = 1 << 20
-_MANY_ROWS = _MANY_CHANNELS = 128
+_MANY_ROWS = _MANY_CHANNELS = _LONG_FILTER = 128
 
 
 def convolve(x: Array, w: Array, bias: Array | None, **attrs: Any) -> Array:
@@ -28,12 +28,16 @@ def convolution(filters: tuple[Any, ...], *, groups: int, channels_last: bool, *
     is_depthwise = groups > 1 and reads == 1
     is_unpadded = isinstance(window.padding, str) or not any(map(any, window.padding))
     is_product = channels_last and groups == 1 and is_unpadded and {*window.size, *window.strides} == {1}
+    # In float32 a silent band of an audio filter bank is lost in rounding, and models take its logarithm.
+    is_filter_bank = groups == reads == 1 and math.prod(window.size) == max(window.size, default=0) >= _LONG_FILTER
 
     def run(x: Array, w: Array, bias: Array | None, y: Array | None = None) -> Array:
         if y is None:
             y = np.empty(window.arrange(len(x), window.counts([x.shape[i] for i in window.axes]), writes), x.dtype)
         if not (y.size and w.size):
             y[...] = 0
+        elif is_filter_bank and x.dtype == np.float32:
+            y[...] = run(x.astype(np.float64), w.astype(np.float64), None)
         elif is_product:
             np.matmul(x.reshape(-1, reads), w.reshape(reads, writes), y.reshape(-1, writes))
         elif not is_depthwise:
