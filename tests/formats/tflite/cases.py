@@ -303,6 +303,7 @@ PLAIN = [
     lite("STRIDED_SLICE", floats(3, 4, 5), *map(const, ([1, 3], [2, 0], [1, -2])), shrink_axis_mask=1, end_mask=2),
     lite("STRIDED_SLICE", floats(3, 4), *map(const, ([0] * 3, [0, 0, 2], [1] * 3)), ellipsis_mask=1, new_axis_mask=2),
     lite("STRIDED_SLICE", floats(6), const([2]), const([3]), const([1]), offset=True),
+    lite("STRIDED_SLICE", floats(5, 4), const([2]), const([3]), const([1]), shrink_axis_mask=1, begin_mask=1),
     lite("PAD", floats(2, 3), const([[1, 0], [2, 1]])),
     lite("PADV2", floats(2, 3), const([[1, 0], [2, 1]]), const([7.0])),
     *(lite("MIRROR_PAD", floats(3, 3), const([[1, 0], [2, 1]]), mode=mode) for mode in ("REFLECT", "SYMMETRIC")),
@@ -476,6 +477,11 @@ def product(op, dtype, x_shape, w_shape, axis, bias_dtype=None, **options):
     return lite(op, *inputs, bias, results=[grid(dtype, 30)], **options)
 
 
+def without_options(case):
+    case.table["operators"][0] |= {"builtin_options_type": "NONE", "builtin_options": None}
+    return case
+
+
 def to_unit(dtype, span=1):
     """The fixed quantisation of results from 0 to 1 or, with a span of 2, from -1 to 1."""
     if dtype == "int16":
@@ -549,6 +555,12 @@ INTEGER = [
     product("FULLY_CONNECTED", "int16", (90, 16), (30, 16), None, "int32"),
     lite("CONCATENATION", data("uint8"), data("uint8"), results=[grid("uint8")]),
     lite("SQUARED_DIFFERENCE", data("int8", 40, 50), data("int8", 50, span=3), results=[grid("int8", 30)]),
+    lite("QUANTIZE", floats(9, 3), results=[Spec("int8", [0.1, 0.02, 0.3], [1, 2, 3], 1, fields={"shape": [9, 3]})]),
+    lite("SCATTER_ND", np.int32([[2], [0]]), moved := data("int8", 2), const([3]), results=[spec(moved, array=None)]),
+    lite("PRELU", data("int16", 40, 50), data("int8", 50), results=[grid("int16")]),
+    without_options(
+        lite("ADD", *(coded(codes("int16", 999), 2**-n) for n in (12, 10)), results=[Spec("int16", 2**-10)])
+    ),
     lite("ELU", data("int8"), results=[grid("int8")]),
     lite("SOFTMAX", data("int8", 99, 12), beta=1.0, results=[Spec("int16", 2**-16, -(2**15))]),
     lite("TANH", coded(data("int16").array, 2**-11), results=[to_unit("int16")]),

@@ -35,6 +35,8 @@ def strided_slice(
     shrink_axis_mask: int,
     offset: bool,
 ) -> Any:
+    if both := begin_mask & shrink_axis_mask:  # LiteRT then takes the first element, where TensorFlow goes by `begin`
+        begin = ops.where([bool(both >> axis & 1) for axis in range(begin.length(0))], 0, begin)
     return as_tensorflow(
         "StridedSlice",
         *(x, begin, begin + end if offset else end, strides),

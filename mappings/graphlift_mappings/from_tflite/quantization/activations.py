@@ -76,6 +76,7 @@ def leaky_relu(x: Coded, *, alpha: float, result: Quantization) -> Any:
 
 @tflite.integer("PRELU")
 def prelu(x: Coded, slope: Coded, *, result: Quantization) -> Any:
+    check(slope.dtype.itemsize == 1, f"the slopes must have 8 bits, not be {slope.dtype}")
     above, below = (Multiplier.between(x.scale, factor, result=result) for factor in (1, slope.scale))
     return as_codes(ops.where((centred := x.centred()) < 0, below(centred * slope.centred()), above(centred)), result)
 

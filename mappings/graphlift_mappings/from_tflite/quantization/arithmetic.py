@@ -10,10 +10,10 @@ import numpy as np
 from graphlift import ops
 from graphlift.formats.tflite.operands import Coded, Quantization
 from graphlift.ir import Value
-from graphlift.ir.dtypes import FLOAT32, FLOAT64
+from graphlift.ir.dtypes import FLOAT32
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import SourceNode, tflite
-from graphlift.ops.helpers import check, provided, repeat
+from graphlift.ops.helpers import check, provided, repeat, saturated, spread_parameter
 from graphlift_mappings.from_tflite.borrowing import plain
 from graphlift_mappings.from_tflite.math.reductions import distinct
 from graphlift_mappings.from_tflite.quantization.fixed_point import (
@@ -30,9 +30,10 @@ from graphlift_mappings.from_tflite.quantization.functions import inverse_root, 
 
 @tflite.integer("QUANTIZE")
 def quantize(x: Coded | Value, *, result: Quantization) -> Any:
-    if isinstance(x, Value):
-        return as_codes(rounded(x.astype(FLOAT32) / result.scale).astype(FLOAT64), result)
-    return as_codes(Multiplier.between(x.scale, result=result)(x.centred()), result)
+    if isinstance(x, Coded):
+        return as_codes(Multiplier.between(x.scale, result=result)(x.centred()), result)
+    scales, zeros = (spread_parameter(Value.of(each), x, result.axis) for each in (result.scales, result.zeros))
+    return saturated(rounded(x.astype(FLOAT32) / scales) + zeros.astype(FLOAT32), result.dtype)
 
 
 def _on_one_scale(x: Coded, y: Coded, bits: int) -> tuple[Value, Value, float]:

@@ -11,7 +11,7 @@ from graphlift.formats.tflite.operands import Coded, Quantization
 from graphlift.ir import Value
 from graphlift.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from graphlift.mapping import SourceNode, tflite
-from graphlift.ops.helpers import check, count_to, vector, with_rank
+from graphlift.ops.helpers import bit_exact, check, count_to, vector, with_rank
 from graphlift_mappings.from_tflite.borrowing import plain
 from graphlift_mappings.from_tflite.nn.pooling import geometry
 from graphlift_mappings.from_tflite.quantization.fixed_point import as_codes, clamped, halved, rounded
@@ -27,6 +27,13 @@ tflite.on_codes("""
 @tflite.integer("EMBEDDING_LOOKUP")
 def embedding_lookup(ids: Value, table: Coded) -> Value:
     return ops.gather(table.codes, ids, wrap=False)
+
+
+@tflite.integer("SCATTER_ND")
+def scatter_nd(indices: Value, updates: Coded, dims: Value) -> Any:
+    """It adds up codes, and fills with the code 0 rather than the zero point. No float op says that."""
+    codes = plain("SCATTER_ND", {})(indices, updates.codes, dims)
+    return bit_exact(codes, codes)
 
 
 @tflite.integer("PAD", "PADV2")

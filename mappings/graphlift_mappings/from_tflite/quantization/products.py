@@ -34,15 +34,9 @@ def plus(sums: Value, bias: Coded | None) -> Value:
 
 
 def _factors(x: Coded, w: Coded, result: Quantization, axis: int) -> Any:
-    check(
-        w.quantization.scales.size == 1 or w.quantization.axis == axis,
-        f"its weights' scales must lie along axis {axis}",
-    )
-    return np.float64(x.scale) * w.quantization.scales.astype(FLOAT64) / np.float64(result.scale)
-
-
-def _factor_of_rounded_product(x: Coded, w: Coded, result: Quantization) -> Any:
-    return np.float64(x.scale * w.scale) / np.float64(result.scale)
+    scales = w.quantization.scales
+    check(scales.size == 1 or w.quantization.axis == axis, f"its weights' scales must lie along axis {axis}")
+    return np.float64(x.scale) * scales.astype(FLOAT64) / np.float64(result.scale)
 
 
 def _convolved(
@@ -54,8 +48,9 @@ def _convolved(
     axis: int,
     is_wide: bool,
 ) -> Any:
-    factors = _factor_of_rounded_product(x, w, result) if x.dtype == np.uint8 else _factors(x, w, result, axis)
-    sums, multiplier = plus(exact_sums(product, x, w, axis), bias), Multiplier.of(factors)
+    sums, multiplier = plus(exact_sums(product, x, w, axis), bias), Multiplier.of(_factors(x, w, result, axis))
+    if x.dtype == np.uint8:  # the older kernels round the product of the scales to float32
+        multiplier = Multiplier.between(x.scale * w.scale, result=result)
     return multiplier.on_wide(sums) if is_wide and x.dtype == np.int16 else multiplier(sums)
 
 
@@ -90,6 +85,7 @@ def conv_transpose(
 @tflite.integer("FULLY_CONNECTED")
 def dense(x: Coded, w: Coded, bias: Coded | None = None, *, result: Quantization, options: dict[str, Any]) -> Any:
     """Alone among the products, its reference kernel scales in float64."""
+    check(x.dtype in (result.dtype, np.uint8), f"LiteRT has no kernel from {x.dtype} to {result.dtype}")
     sums = plus(exact_sums(_sums_of("FULLY_CONNECTED", options), x, w), bias)
     scaled = rounded(sums.astype(FLOAT64) * _factors(x, w, result, 0))
     return as_codes(scaled, result, options["fused_activation_function"])

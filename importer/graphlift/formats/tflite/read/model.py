@@ -111,7 +111,7 @@ class Model:
         options: dict[str, Any] = {}
         if not is_custom and (kind := schema.OPTIONS.get(op)):
             field = schema.options_field(kind)
-            options = (table[f"{field}_type"] == kind and table[field]) or schema.defaults(kind)
+            options = (table[f"{field}_type"] == kind and table[field]) or _absent_options(kind)
         origin = Origin(outputs[0].name if outputs else f"operator_{position}", op)
         return Operator(origin, is_custom, inputs, outputs, intermediates, options, table)
 
@@ -135,6 +135,11 @@ class Model:
             self._sizes[index] = len(operators) + sum(inner)
             limits.check("nodes", self._sizes[index])
         return self._sizes[index]
+
+
+def _absent_options(kind: str) -> Table:
+    """Without a table of options, LiteRT has every flag off, whatever its default is."""
+    return {name: False if default is True else default for name, default in schema.defaults(kind).items()}
 
 
 def _sides(table: Table) -> tuple[Any, Any]:
