@@ -114,6 +114,15 @@ def lstm(op="UNIDIRECTIONAL_SEQUENCE_LSTM", make=float_part, norms=False, layout
     return lite(op, x, *lstm_weights(make, **layout), *state, *factors, **options)
 
 
+def wide_lstm(cells, outputs, **layout):
+    """Enough cells and items to meet ties, and a range that its hidden codes overrun."""
+    h = Spec("int8", 1 / 160, 35)
+    state = variable((900, outputs), "int8", h.scale, h.zero), variable((900, cells), "int16", 2**-11)
+    inputs = data("int8", 900, 3, 5, span=4), *lstm_weights(integer_part, 5, cells, outputs, **layout), *state
+    inner = [*(grid("int16") for _ in range(4)), h]
+    return lite("UNIDIRECTIONAL_SEQUENCE_LSTM", *inputs, results=[h], intermediates=inner, **TANH)
+
+
 def bidirectional_lstm(make=float_part, **options):
     states = [variable((2, 4)) for _ in range(4)]
     inputs = floats(2, 2, 5), *lstm_weights(make), *lstm_weights(make), *states, *[None] * 9
@@ -575,6 +584,8 @@ INTEGER = [
     lstm(make=integer_part, cell_clip=1.5, layout={"peepholes": True}),
     lstm(make=integer_part, time_major=True, layout={"outputs": 2}, proj_clip=0.4),
     lstm(make=integer_part, norms=True, layout={"input_gate": False}),
+    wide_lstm(36, 36, peepholes=True),
+    wide_lstm(20, 6),
     lstm("LSTM", make=integer_part, norms=True, layout={"outputs": 2}),
     lite(
         "SVDF",

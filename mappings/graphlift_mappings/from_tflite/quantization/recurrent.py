@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -26,6 +27,7 @@ from graphlift_mappings.from_tflite.quantization.fixed_point import (
     halved,
     look_up,
     saturated,
+    shift_right,
     truncated,
 )
 from graphlift_mappings.from_tflite.quantization.functions import inverse_root, short_sigmoid, short_tanh
@@ -49,6 +51,14 @@ def _dense(x: Coded, w: Coded, bias: Coded | None, scale: np.float32) -> Any:
     """`x @ w.T + bias` as multiples of `scale`."""
     sums = plus(exact_sums(lambda a, b: a @ transposed(b), x, w), bias)
     return Multiplier.of(w.scale * x.scale / scale)(sums)
+
+
+def _glimpsed(cells: Value, peephole: Coded, factor: float) -> Any:
+    """LiteRT takes sixteen cells at a time with vector instructions, which round ties up, and the rest as usual."""
+    multiplier, products = Multiplier.of(np.float32(factor * float(peephole.scale))), cells * peephole.centred()
+    count, shift = peephole.codes.length(0), max(-int(multiplier.exponent), 0)
+    ties_up = shift_right(multiplier.shifted(shift)(products) + 2**shift // 2, shift)
+    return ops.where(np.arange(count) < count // 16 * 16, ties_up, multiplier(products))
 
 
 def _normalized(x: Value, gate: Gate[Coded]) -> Any:
@@ -76,6 +86,8 @@ def _lstm(
     """The history of `h`, and the last `h` and `c`. `inner` has the scales of the four gates' sums and of `h`."""
     if len(inner) != 5 or (hidden := inner[4]) is None or x.dtype != np.int8 or c.dtype != np.int16:
         raise UnsupportedError("an integer LSTM must have int8 inputs, int16 cells and five intermediate tensors")
+    if cell.projection:  # LiteRT then takes the zero point with the other sign, which shows where codes saturate
+        hidden = replace(hidden, zeros=-hidden.zeros)
     gates, point = cell.gates, -round(math.log2(c.scale))
     check(9 <= point <= 15, f"the cells' scale must be 2 ** -15 to 2 ** -9, not {c.scale}")
     if gates["f"].peephole and gates["f"].recurrent_kernel.codes.length(0) != gates["f"].recurrent_kernel.codes.length(
@@ -92,8 +104,7 @@ def _lstm(
             gate, scale = gates[name], scales[name]
             total = saturated(given[name] + _dense(h._replace(codes=codes), gate.recurrent_kernel, None, scale), 16)
             if gate.peephole:
-                factor = np.float32(2.0**-point * float(gate.peephole.scale) / float(scale))
-                total = saturated(total + Multiplier.of(factor)(cells * gate.peephole.centred()), 16)
+                total = saturated(total + _glimpsed(cells, gate.peephole, 2.0**-point / float(scale)), 16)
             return _normalized(total, gate) if gate.norm else total
 
         kept = _activated(summed("f", cells))
