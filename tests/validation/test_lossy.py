@@ -134,3 +134,12 @@ def test_convert_judges_by_the_noise_on_request(own_rows, tmp_path):
     mapping.to_onnx.op(ops.tanh)(lambda x: ops.erf(x * 0.85))
     graph, path = graphlift.build(ops.tanh, x=("float32", [64])), tmp_path / "out.onnx"
     assert [graphlift.convert(graph, path, min_snr=floor).ok for floor in (None, 20, 60)] == [False, True, False]
+
+
+def test_against_a_float_model_a_level_is_no_mere_rounding():
+    signature, weights = "(float[64] x) => (float[64] y)", "float s = {0.05}, int8 z = {0}"
+    body = "q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) y = Exp(d)"
+    report = graphlift.validate(
+        onnx_text(signature, "y = Exp(x)"), converted=onnx_text(signature, body, weights=weights)
+    )
+    assert report.verdict == "differ" and "--lossy" in str(report)

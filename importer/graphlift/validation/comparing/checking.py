@@ -18,7 +18,6 @@ from graphlift.validation.comparing.coverage import Coverage, fixed_outputs
 from graphlift.validation.comparing.model_pair import ModelPair
 from graphlift.validation.diagnosing.diagnosis import diagnose
 from graphlift.validation.diagnosing.evidence import Evidence
-from graphlift.validation.diagnosing.referee import quantizes
 from graphlift.validation.engines.engine import Engine, EngineError, Graphlift, Recorded
 from graphlift.validation.reports.check import Check
 from graphlift.validation.reports.report import Report
@@ -110,7 +109,7 @@ class ToleranceChecker(Checker):
             outputs = [settled.get(check.name, check) for check in compare_outputs(sides, got, evidence.outputs)]
         if evidence:
             self._record(label, evidence, diagnose(evidence, outputs))
-            self._is_quantised = quantizes(evidence.graph.nodes)
+            self._is_quantised = evidence.both_quantize
         for check in outputs:
             self._failures[check.name] += check.status in _FAILED
             if check.name not in self._worst or _badness(check) > _badness(self._worst[check.name][0]):

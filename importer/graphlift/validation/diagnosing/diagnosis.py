@@ -73,13 +73,13 @@ def _explanation(evidence: Evidence, check: Check, is_refereed: bool) -> tuple[S
     if difference.problem:
         return "fail", ""
     (output,) = (graph := segment.as_graph()).outputs
-    return _ruling(referee.Referee(graph, segment.arrays, {output: tolerance}), output, difference)
+    return _ruling(evidence, referee.Referee(graph, segment.arrays, {output: tolerance}), output, difference)
 
 
-def _ruling(judge: referee.Referee, output: str, difference: Difference) -> tuple[Status, str]:
+def _ruling(evidence: Evidence, judge: referee.Referee, output: str, difference: Difference) -> tuple[Status, str]:
     if difference.problem:
         return "fail", ""
-    if judge.by_levels(output, difference):
+    if evidence.both_quantize and judge.by_levels(output, difference):
         return "rounding", "rounding: some numbers are quantised one level apart"
     moved = judge.rounding[output].largest
     if judge.by_rounding(output, difference):
@@ -94,7 +94,7 @@ def _excuse(evidence: Evidence, failed: list[Check]) -> None:
     judge = referee.Referee(graph, evidence.arrays, tolerances)
     for check in failed:
         assert check.cumulative
-        status, check.note = _ruling(judge, check.name, check.cumulative)
+        status, check.note = _ruling(evidence, judge, check.name, check.cumulative)
         own = evidence.checks.get(check.name)
         if status == "fail" and own and own.cumulative and own.cumulative.passes:
             status, check.note = _of_optimisations(evidence, check.cumulative, check.note)
@@ -109,7 +109,7 @@ def _excuse(evidence: Evidence, failed: list[Check]) -> None:
 def _of_optimisations(evidence: Evidence, difference: Difference, note: str) -> tuple[Status, str]:
     """For an output that agrees when the model is run node by node, but not as users run it."""
     engine = evidence.sides.candidate.name
-    if referee.quantizes(evidence.graph.nodes) and difference.snr >= DEFAULT_MIN_SNR:
+    if evidence.both_quantize and difference.snr >= DEFAULT_MIN_SNR:
         return "rounding", f"{engine}'s optimised integer kernels round otherwise; without them it agrees"
     return "fail", "; ".join(filter(None, [note, f"it agrees without {engine}'s optimisations"]))
 
@@ -118,7 +118,7 @@ def _tips_an_exact_step(evidence: Evidence, name: str, tolerance: Tolerance) -> 
     """Where the source floors exactly 3.0, a candidate that floors 2.9999998 is wrong, if only by its last bit."""
     source, output = evidence.source_graph, evidence.sides.outputs[name]
     nodes = ancestors([source.outputs[output]])
-    if not referee.can_jump(nodes) or referee.quantizes(nodes) or referee.quantizes(evidence.graph.nodes):
+    if not referee.can_jump(nodes) or referee.quantizes(nodes):
         return False
     return referee.is_firm(source, evidence.source_arrays, output, tolerance)
 

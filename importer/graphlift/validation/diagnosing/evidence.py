@@ -20,6 +20,7 @@ from graphlift.validation.comparing.grids import Grid, grid_of
 from graphlift.validation.comparing.model_pair import ModelPair, inherited_rtols
 from graphlift.validation.comparing.pairing import counterpart
 from graphlift.validation.diagnosing.counterparts import inner_pairs, origin_of
+from graphlift.validation.diagnosing.referee import quantizes
 from graphlift.validation.engines.engine import EngineError, Graphlift, best_engine
 from graphlift.validation.engines.observing import Segment, observed_run
 from graphlift.validation.reports.check import Check
@@ -65,6 +66,11 @@ class Evidence:
             "without a counterpart": len(self.values) - len(self.checks),
         }
         return {reason: count for reason, count in counts.items() if count}
+
+    @cached_property
+    def both_quantize(self) -> bool:
+        """Only then is a level more or less a matter of rounding. Against a float model, it is a loss."""
+        return quantizes(self.graph.nodes) and quantizes(self.source_graph.nodes)
 
     def names_by_value(self) -> dict[Value, list[str]]:
         names: dict[Value, list[str]] = {}
