@@ -21,6 +21,8 @@ from graphlift.errors import GraphliftError, InputError, MismatchError, in_file
 from graphlift.formats.files import release_large_files
 from graphlift.formats.opening import open_source
 from graphlift.formats.record import writers
+from graphlift.formats.source import Source
+from graphlift.ir import Type
 from graphlift.validation.adapting import ADAPTERS, Adapted, adapted, save_first_state, state_path
 from graphlift.validation.comparing.model_pair import DEFAULT_MIN_SNR, Criteria, pair_of
 from graphlift.validation.comparing.pairing import TensorPairing
@@ -65,10 +67,9 @@ def convert(
         for_writer = {name: value for name, value in options.items() if name not in ADAPTERS}
         if float16 and "float16" in writer.options:  # a format that only stores its weights so
             for_writer["float16"] = True
-        elif float16 and criteria.min_snr is not None:
-            half = halved(
-                model.graph, (_adapted_feeds(model, x) for x in samples.feeds(model.original)), criteria.min_snr
-            )
+        elif float16:
+            fed = (_adapted_feeds(model, each) for each in samples.feeds(model.original))
+            half = halved(model.graph, fed, criteria.min_snr or 0)
             model = replace(model, graph=half.graph)
         try:
             with contextlib.suppress(MismatchError), staged(Path(target), source_of(graph)) as draft:
@@ -83,23 +84,34 @@ def convert(
         except GraphliftError as error:
             error.file = os.fspath(target) if error.file and ".graphlift-" in error.file else error.file
             raise
-    if not model.first_state and (notice := state_notice(graph, "writes the state as inputs and outputs")):
-        report.warnings.append(notice)
-    if half and half.snr < (criteria.min_snr or 0):
-        report.warnings.append(f"where every node really rounds to float16, an output keeps only {half.snr:.0f} dB")
-    sides = {"input": model.graph.inputs, "output": model.graph.outputs}
-    types = {side: {written[name]: str(x.type) for name, x in values.items()} for side, values in sides.items()}
-    path = None if report.verdict == "differ" else Path(target)
-    state_file = state_path(path) if path and model.first_state else None
-    return Conversion(
-        **vars(report),
-        written=path,
-        state_file=state_file,
-        names=names,
-        in_float32=half.kept if half else {},
-        half_snr=half.snr if half else None,
-        _types=types,
-    )
+        conversion = Conversion(**vars(report), names=names)
+        if not model.first_state and (notice := state_notice(graph, "writes the state as inputs and outputs")):
+            conversion.warnings.append(notice)
+    if half:
+        conversion.in_float32, conversion.half_snr = half.kept, half.snr
+        if half.snr < (criteria.min_snr or 0):
+            conversion.warnings.append(f"with each float16 result rounded, an output keeps only {half.snr:.0f} dB")
+    if report.verdict != "differ":
+        conversion.written = Path(target)
+        conversion.state_file = state_path(conversion.written) if model.first_state else None
+        # A writer's options may turn inputs and outputs into codes, which only the file shows.
+        file = open_source(conversion.written) if any(for_writer.values()) else None
+        conversion._types = _types(model.graph, written, file)
+    return conversion
+
+
+def _types(graph: Graph, written: Mapping[str, str], file: Source | None) -> dict[str, dict[str, str]]:
+    """The type of each input and output as text, by its side and written name."""
+
+    def described(name: str, type: Type) -> str:
+        if not (file and (grid := file.quantization(file.canonical(name)))):
+            return str(type)
+        interface = file.select(None, None)
+        codes = {**interface.outputs, **interface.inputs}.get(name) or type
+        return f"{type.with_dtype(codes.dtype)}, scale {grid[0]:.6g}, zero point {grid[1]}"
+
+    sides = {"input": graph.inputs, "output": graph.outputs}
+    return {side: {written[n]: described(written[n], x.type) for n, x in ends.items()} for side, ends in sides.items()}
 
 
 def _adapted_feeds(model: Adapted, feeds: Mapping[str, Any]) -> dict[str, Any]:
