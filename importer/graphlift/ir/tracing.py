@@ -59,7 +59,8 @@ class Scope:
 
     def add(self, op: Any, inputs: Sequence[Value | None], attrs: Mapping[str, Any], types: Sequence[Type]) -> Node:
         self.root.built += 1
-        limits.check("nodes", self.root.built)
+        if self.root.built > limits.nodes:
+            limits.check("nodes", self.root.built)
         mark = self._mark
         local = [value if value is None or value.scope is mark else self.localize(value) for value in inputs]
         return Node(op, local, attrs, types, current_origin.get(), mark)

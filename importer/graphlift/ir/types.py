@@ -28,7 +28,7 @@ class Type:
     blank: bool = False  # a container that holds nothing yet, so that its type gives way in a join
 
     def __str__(self) -> str:
-        text = dtypes.name(self.dtype) + show(self.shape)
+        text = _spelled(self.dtype, self.shape)
         for container in reversed(self.nest):
             text = f"{container}<{text}>"
         return text
@@ -46,7 +46,8 @@ class Type:
         return not self.nest and _is_known(self.shape)
 
     def with_shape(self, shape: Iterable[Dim] | None) -> Type:
-        return Type(self.dtype, None if shape is None else tuple(shape), self.nest, self.blank)
+        dims = None if shape is None else tuple(shape)
+        return self if dims is self.shape else Type(self.dtype, dims, self.nest, self.blank)
 
     def with_dtype(self, dtype: DType) -> Type:
         return Type(dtype, self.shape, self.nest, self.blank)
@@ -69,6 +70,12 @@ def _size(shape: Shape) -> int | None:
 @lru_cache(maxsize=4096)
 def _is_known(shape: Shape) -> bool:
     return shape is not None and all(isinstance(dim, int) for dim in shape)
+
+
+@lru_cache(maxsize=4096)
+def _spelled(dtype: DType, shape: Shape) -> str:
+    """Rules word their messages before they know whether they will need them."""
+    return dtypes.name(dtype) + show(shape)
 
 
 def show(shape: Sequence[Dim] | None) -> str:
