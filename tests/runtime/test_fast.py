@@ -211,6 +211,22 @@ def test_weights_of_four_bits_stay_packed(dtype, axis, has_zeros, compiled):
     np.testing.assert_array_equal(node.op(x, node.operands[1].static, **node.attrs), graph(x))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "int64"])
+def test_arithmetic_on_integers_wraps_as_numpys_does(dtype, compiled):
+    rng, limits = np.random.default_rng(0), np.iinfo(dtype)
+    x, counts = rng.integers(limits.min, limits.max, 999, dtype), rng.integers(-3, 70, 999).astype(dtype)
+
+    def function(x, counts):
+        mixed = ops.where(x < counts, ops.shift_right(x * x, counts), ops.shift_left(x - counts, counts) | counts)
+        small = ops.clip(-x, 3, 99).astype("float32")
+        return [mixed, *(mixed.astype(other) for other in ("int8", "int64", "float32", "bool")), small.astype(dtype)]
+
+    graph = graphlift.build(function, x=x, counts=counts)
+    for found, expected in zip(graph(x, counts), interpreted(graph, x, counts), strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
+    assert {"shift_right", "shift_left", "minimum"} <= set(compiled)
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 @pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 2, 1), (13, 70, 33), (7, 2000, 48)])
 def test_integer_products_are_exact(dtype, rows, depth, columns, compiled):

@@ -14,7 +14,7 @@ from graphlift.runtime.fast.processor import LANES
 from graphlift.runtime.fast.sizes import Length, is_fixed, may_leave_rest
 from graphlift.runtime.fast.tensors import Tensor, merged
 
-# By the name of the op. These take floats and integers:
+# By the name of the op. These take any numbers that their ops do:
 FOR_NUMBERS: dict[str, Callable[..., Term]] = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -22,6 +22,8 @@ FOR_NUMBERS: dict[str, Callable[..., Term]] = {
     "negative": lambda x: x * -1,
     "maximum": functions.maximum,
     "minimum": functions.minimum,
+    "shift_left": functions.shift_left,
+    "shift_right": functions.shift_right,
     "equal": Term.equals,
     "less": operator.lt,
     "less_equal": operator.le,

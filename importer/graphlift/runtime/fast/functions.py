@@ -61,6 +61,16 @@ def minimum(a: Term, b: Term) -> Term:
     return choose(b.differs(b), b, at_most(a, b))
 
 
+def shift_right(x: Term, count: Term) -> Term:
+    """As in NumPy, a count that is out of range shifts all bits out."""
+    last = 31 if x.element == INT else 63
+    return x >> choose(count.is_below(last), count, last)
+
+
+def shift_left(x: Term, count: Term) -> Term:
+    return choose(count.is_below(32 if x.element == INT else 64), x << count, 0)
+
+
 def across(x: Term, combine: Callable[[Term, Term], Term]) -> Term:
     """The lanes of `x`, combined pairwise into one number."""
     while x.lanes > 1:
@@ -76,7 +86,9 @@ def cast(x: Term, dtype: str) -> Term:
     if held == FLOAT:
         return x if x.is_float else x.converted("sitofp", FLOAT)
     if x.is_float:  # a number that is out of range gives what the processor makes of it, as in NumPy
-        x = instruction(f"freeze {x.converted('fptosi', INT)}", INT, x.lanes)
+        x = instruction(f"freeze {x.converted('fptosi', held)}", held, x.lanes)
+    elif x.element != held:
+        x = x.converted("trunc" if held == INT else "sext", held)
     return x.converted("trunc", stored).converted(widening, INT) if widening else x
 
 

@@ -105,7 +105,7 @@ class Term:
     __truediv__, __rtruediv__ = _operator("fdiv", ""), _operator("fdiv", "", reflected=True)
     __floordiv__, __mod__ = _operator("", "udiv"), _operator("", "urem")
     __and__, __or__ = _operator("", "and"), _operator("", "or")
-    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "lshr")
+    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "ashr")
     __lt__, __le__ = _operator("fcmp olt", "icmp slt"), _operator("fcmp ole", "icmp sle")
     __gt__, __ge__ = _operator("fcmp ogt", "icmp sgt"), _operator("fcmp oge", "icmp sge")
     equals, differs = _operator("fcmp oeq", "icmp eq"), _operator("fcmp une", "icmp ne")

@@ -32,8 +32,12 @@ def lowered(graph: Graph, shapes: Sequence[Shape]) -> Graph:
         return spell(*inputs, **node.attrs) if spell and _gives_floats(node) else None
 
     graph = for_shapes(graph, shapes, is_kept=is_taken)
-    graph = inline(graph, lambda node: node.op.name in _INLINED and _gives_floats(node))
+    graph = inline(graph, lambda node: _is_clip_of_integers(node) or (node.op.name in _INLINED and _gives_floats(node)))
     return simplify(fold(rewrite(graph, visit)))
+
+
+def _is_clip_of_integers(node: Node) -> bool:
+    return node.op is ops.clip and node.outputs[0].dtype.kind in "iu"
 
 
 def _gives_floats(node: Node) -> bool:

@@ -28,11 +28,11 @@ from graphlift.runtime.fast import (
 )
 from graphlift.runtime.fast.formulas import Result
 from graphlift.runtime.fast.inference import Inference
+from graphlift.runtime.fast.pointers import ELEMENTS
 from graphlift.runtime.fast.sizes import computed
 from graphlift.runtime.fast.steps import Declined, Step
 from graphlift.runtime.fast.tensors import Tensor
 
-_DTYPES = {"float32", "int32", "int16", "int8", "uint8", "bool"}
 _READ_INDICES = {("gather", "indices"), ("rnn", "lengths"), ("gru", "lengths"), ("lstm", "lengths")}
 _MOST_TAPS = 32  # of a window, that are unrolled
 _SHORTEST_ROW = 4  # that is gathered
@@ -93,7 +93,7 @@ def is_taken(node: Node) -> bool:
         return False
     indices = node.op.traits.indices.split()
     data = [x for position, x in enumerate(node.inputs) if x is not None and node.op.role(position) not in indices]
-    if not all(dtypes.name(x.dtype) in _DTYPES for x in (*data, *node.outputs)):
+    if not all(dtypes.name(x.dtype) in ELEMENTS for x in (*data, *node.outputs)):
         return False
     return node.op not in MAKERS or bool(MAKERS[node.op].takes(node))
 
