@@ -124,6 +124,25 @@ def test_a_loop_that_is_not_quite_a_layer_stays(cell, states, options):
     assert layers_in(fuse(looped(cell, states, **options))) == ["while_loop"]
 
 
+@pytest.mark.parametrize(
+    "activation",
+    [
+        lambda x: ops.maximum(ops.minimum(x * 0.2 + 0.5, 1), 0),
+        lambda x: ops.minimum(ops.maximum(x * 0.2 + 0.5, 0), 1),
+        lambda x: ops.clip(x * 0.2 + 0.5, 0, 1),
+        lambda x: ops.relu6(x + 3) / 6,
+        lambda x: ops.relu6(x + 3) * (1 / 6),
+        lambda x: 1 / (1 + ops.exp(-x)),
+        lambda x: ops.leaky_relu(x, alpha=0.3),
+    ],
+)
+def test_each_spelling_of_an_activation(activation):
+    graph = looped(lambda x, h: [activation(dense(x, h, seed=1))], 1)
+    graph.names.clear()
+    assert layers_in(fuse(graph)) == ["rnn"]
+    assert_equivalent(graph, fuse(graph))
+
+
 def test_states_that_share_one_variable_are_told_apart():
     def function(x, start):
         def step(time, state):

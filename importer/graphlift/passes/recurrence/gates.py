@@ -28,8 +28,8 @@ _ACTIVATIONS: list[tuple[Pattern, Activation]] = [
     (made_by(ops.leaky_relu, _X, alpha=named("alpha")), ("LeakyRelu",)),
     (made_by(ops.hard_sigmoid, _X, alpha=named("alpha"), beta=named("beta")), ("HardSigmoid",)),
     (made_by(ops.clip, _LINE, 0, 1), ("HardSigmoid",)),
-    (made_by(ops.maximum, made_by(ops.minimum, _LINE, 1), 0), ("HardSigmoid",)),
-    (made_by(ops.minimum, made_by(ops.maximum, _LINE, 0), 1), ("HardSigmoid",)),
+    (made_by(ops.relu, made_by(ops.minimum, _LINE, 1)), ("HardSigmoid",)),
+    (made_by(ops.minimum, made_by(ops.relu, _LINE), 1), ("HardSigmoid",)),
     (_RAMP / 6 | _RAMP * (1 / 6), ("HardSigmoid", 1 / 6, 0.5)),
     (_X, ("Affine", 1.0, 0.0)),
 ]
