@@ -19,7 +19,7 @@ NAN, INF = np.nan, np.inf
 class Program(NamedTuple):
     function: object
     inputs: tuple
-    is_exact: bool = True  # whether other engines must agree too: they have rules of their own for NaN
+    is_exact: bool = True  # whether other engines must agree too: they treat NaN and narrow floats in their own ways
 
 
 class Ints(NamedTuple):
@@ -152,7 +152,7 @@ POINTWISE = {
     "shifts": case(lambda x, y: (x << y, x >> y, lax.shift_right_logical(x, y)), Ints(X), Ints(X, 0, 40)),
     "bool": case(lambda x, y: [f(x > 0, y > 0) for f in (jnp.add, jnp.multiply, lax.max, lax.min, lax.lt)], X, X),
     "to integers": case(lambda x: [x.astype(dtype) for dtype in ("i4", "u1", "i1", "u4", bool)], ODD),
-    "narrow": case(lambda x: [(x.astype(dtype) * 2).astype("f4") for dtype in ("f2", jnp.bfloat16)], X),
+    "narrow": case(lambda x: [(x.astype(dtype) * 2).astype("f4") for dtype in ("f2", jnp.bfloat16)], X, is_exact=False),
     "bitcast": case(lambda x: [lax.bitcast_convert_type(x, dtype) for dtype in ("i4", "u1")], X),
     "reduce_precision": case(lambda x: [lax.reduce_precision(x, *bits) for bits in ((8, 7), (5, 10), (2, 1))], ODD),
     "complex": case(lambda x: [f(complex_of(x) ** 2 / (1 + 2j)) for f in (abs, jnp.angle, jnp.real, jnp.imag)], X),
