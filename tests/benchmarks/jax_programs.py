@@ -42,7 +42,9 @@ def results_of(data, feeds, via):
     if via == "run":
         return list(graph.run(feeds).values())
     if via == "tflite":
-        graph = graphlift.load(data, shapes={key: graph.inputs[key].shape[:1] + x.shape[1:] for key, x in feeds.items()})
+        graph = graphlift.load(
+            data, shapes={key: graph.inputs[key].shape[:1] + x.shape[1:] for key, x in feeds.items()}
+        )
     file, engine = TARGETS[via]
     with tempfile.TemporaryDirectory() as folder:
         names = graphlift.save(graph, path := Path(folder, file))
@@ -75,7 +77,8 @@ def main():
                 counts[outcome] += 1
                 if cause:
                     print(f"{via}: {name} ({form}): {outcome}: {' '.join(str(cause).split()):.240}", flush=True)
-        print(f"via {via}: {counts['match']} of {counts.total()} match, {counts['refused']} refused, {counts['wrong']} wrong")
+        others = f"{counts['refused']} refused, {counts['wrong']} wrong"
+        print(f"via {via}: {counts['match']} of {counts.total()} match, {others}")
         has_failed |= bool(counts["wrong"] or (via == "run" and counts["refused"]))
     sys.exit(has_failed)
 

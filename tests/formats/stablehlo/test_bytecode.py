@@ -1,6 +1,7 @@
 """Our reading of the bytecode against jaxlib's, and what is refused."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -61,7 +62,9 @@ def test_every_version_reads_as_jaxlib_reads_it(version, program):
 )
 def test_constants_of_each_dtype(element, dtype, numbers):
     type = f"tensor<{len(numbers)}x{element}>"
-    data = serialized(f"func.func @main() -> {type} {{ %y = stablehlo.constant dense<{numbers}> : {type}\n return %y : {type} }}")
+    data = serialized(
+        f"func.func @main() -> {type} {{ %y = stablehlo.constant dense<{numbers}> : {type}\n return %y : {type} }}"
+    )
     result = graphlift.load(data).run({})["result0"]
     assert (result.dtype.name, result.astype("f8").tolist()) == (dtype, numbers)
 
@@ -105,14 +108,16 @@ def test_recursion_is_refused():
 @pytest.mark.parametrize(("calls", "depth", "limit"), [(1, 40, "NESTING"), (2, 30, "NODES")])
 def test_calls_are_measured_before_they_are_expanded(calls, depth, limit):
     names = ["main", *(f"f{i}" for i in range(depth))]
-    callers = [function(name, *(call(callee, i) for i in range(calls))) for name, callee in zip(names, names[1:])]
+    callers = [function(name, *(call(callee, i) for i in range(calls))) for name, callee in pairwise(names)]
     with pytest.raises(LimitError, match=limit):
         graphlift.load(serialized("".join(callers) + function(names[-1])))
 
 
 def test_a_huge_repeated_constant_is_past_the_limit():
     type = "tensor<1000000000x1000000000xf32>"
-    data = serialized(f"func.func @main() -> {type} {{ %y = stablehlo.constant dense<1.> : {type}\n return %y : {type} }}")
+    data = serialized(
+        f"func.func @main() -> {type} {{ %y = stablehlo.constant dense<1.> : {type}\n return %y : {type} }}"
+    )
     with pytest.raises(LimitError, match="TENSOR_BYTES"):
         graphlift.load(data)
 

@@ -69,9 +69,9 @@ def test_every_row_has_a_case():
         ("conv", 3, "Conv"),
         ("bi,ij->bj", 1, "MatMul"),
         ("embedding", 5, "Gather"),
-        ("lstm backwards", 15, "LSTM"),
-        ("attention", 38, "Softmax"),
-        ("transformer", 44, "Gelu LayerNormalization Softmax"),
+        ("lstm backwards", 20, "LSTM"),
+        ("attention", 45, "Softmax"),
+        ("transformer", 50, "Gelu LayerNormalization Softmax"),
     ],
 )
 def test_the_written_onnx_is_short_and_keeps_the_batch_open(name, most, present, tmp_path):

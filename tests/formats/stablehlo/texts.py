@@ -25,12 +25,16 @@ def serialized(module, version=None):
     from jaxlib.mlir.dialects import stablehlo
 
     with mlir.make_ir_context():
-        return stablehlo.serialize_portable_artifact(ir.Module.parse(module), version or stablehlo.get_current_version())
+        return stablehlo.serialize_portable_artifact(
+            ir.Module.parse(module), version or stablehlo.get_current_version()
+        )
 
 
 def module_of(text):
     main = f"func.func @main(%x: X) -> Y {{\n{text.body}\nreturn %y : Y }}"
-    return serialized(main.replace("X", spelled(text.x)).replace("Y", spelled(text.expected)).replace("F", "tensor<f32>"))
+    return serialized(
+        main.replace("X", spelled(text.x)).replace("Y", spelled(text.expected)).replace("F", "tensor<f32>")
+    )
 
 
 def _standardized(x):
@@ -72,7 +76,9 @@ TEXTS = {
         "%y = stablehlo.get_tuple_element %t[1] : (tuple<X, X>) -> Y",
         -X,
     ),
-    "token": Text("%t = stablehlo.create_token : !stablehlo.token\n%y = stablehlo.logistic %x : X", 1 / (1 + np.exp(-X))),
+    "token": Text(
+        "%t = stablehlo.create_token : !stablehlo.token\n%y = stablehlo.logistic %x : X", 1 / (1 + np.exp(-X))
+    ),
     "if": Text(
         "%z = stablehlo.constant dense<0.> : F\n%c = stablehlo.compare LT, %x, %z : (F, F) -> tensor<i1>\n"
         '%y = "stablehlo.if"(%c) ({ stablehlo.return %z : F }, { stablehlo.return %x : F }) : (tensor<i1>) -> Y',

@@ -62,9 +62,8 @@ class _Scan:
         if not (steps_by_one and is_outside and counter.shape == () and counter.dtype.kind == "i"):
             return None
         size = _size(count) if count.dtype.kind == "i" else None
-        return (
-            cls(loop, counter, count) if _size(loop.operands[place]) == 0 and size and are_equal(size, size) else None
-        )
+        is_a_size = size != 0 and are_equal(size, size)  # a number, or the label of an open size
+        return cls(loop, counter, count) if is_a_size and _size(loop.operands[place]) == 0 else None
 
     def _is_last(self, value: Value) -> bool:
         size = _size(self._count)
@@ -76,7 +75,7 @@ class _Scan:
             return None
         for is_backwards, place in self._directions.items():
             unwrapped = made_by(ops.where, made_by(ops.less, place, 0), ANYTHING, place)
-            if made_by(ops.clip, place | unwrapped, 0).match(index):
+            if made_by(ops.clip, place | unwrapped, 0).match(index) is not None:
                 return is_backwards
         return None
 
@@ -110,7 +109,10 @@ class _Scan:
         return found
 
     def rebuilt(self) -> Sequence[Value]:
+        """The results of the plainer loop, or none if there is nothing to make plainer."""
         reads, writes, place = self._reads(), self._writes(), list(self._next).index(self._counter)
+        if not (reads or writes):
+            return ()
 
         def step(*state: Value) -> list[Value]:
             current, time = dict(zip(self._next, state)), state[place]

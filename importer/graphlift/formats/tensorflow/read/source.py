@@ -303,7 +303,7 @@ class TensorFlowSource(Source):
             "signature": self.signature if self._output_keys else "",
             "optional inputs": ", ".join(node.name for node in needed if node.op == "PlaceholderWithDefault"),
         }
-        return Description(
+        description = Description(
             {name: fact for name, fact in facts.items() if fact},
             dict(counts),
             unsupported,
@@ -311,3 +311,8 @@ class TensorFlowSource(Source):
             sum(weight.nbytes or 0 for weight in weights),
             self._signatures,
         )
+        if modules := [node.attrs.get("module", b"") for node in needed if node.op == "XlaCallModule"]:
+            from graphlift.formats.stablehlo.source import with_modules
+
+            return with_modules(description, modules)
+        return description
