@@ -15,6 +15,7 @@ from graphlift.errors import GraphliftError
 from graphlift.formats.opening import open_source
 from graphlift.ir import dtypes
 from tests.safety import mutators
+from tests.safety.bytecode_mutator import change_bytecode
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 X = np.array([[1, 2, 3], [-1, 0, 4]], "float32")
@@ -54,6 +55,8 @@ def fixtures():
         fixture("Keras", "dense.h5"),
         fixture("TensorFlow.js", "tfjs_graph/model.json", "tfjs_graph/*"),
         fixture("TensorFlow.js", "tfjs_layers/model.json", "tfjs_layers/*"),
+        fixture("StableHLO", "jax_model", "jax_model/*.pb", "jax_model/*/*", tokens=np.ones((2, 5), "int32")),
+        fixture("StableHLO", "jax_0.4.20.mlirbc", arg0=np.eye(4, dtype="float32")),
         fixture("native", "control_flow.safetensors"),
     ]
 
@@ -77,12 +80,23 @@ def keras_cases():
     ]
 
 
+def jax_programs():
+    from tests.formats.stablehlo.programs import PROGRAMS, exported, feeds_of
+
+    modules = {name: exported(program, True) or exported(program, False) for name, program in PROGRAMS.items()}
+    return [
+        Specimen(name, "StableHLO", "model.mlirbc", {"model.mlirbc": data}, feeds_of(PROGRAMS[name]))
+        for name, data in modules.items()
+    ]
+
+
 def catalogued():
     """Each case of the catalogue in its own format and as a native file. This imports TensorFlow."""
     from tests.test_catalogue import WORKING, load, model_of
 
     specimens = lite_cases()
     specimens += keras_cases()
+    specimens += jax_programs()
     for name in WORKING:
         model = model_of(name)
         with warnings.catch_warnings(action="ignore"):
@@ -105,6 +119,8 @@ def mutate(specimen, seed, folder, share_of_bytes):
     """Write the specimen into `folder` with one of its files damaged. Returns the path to open."""
     rng = random.Random(seed)
     is_bytes = rng.random() < share_of_bytes
+    if specimen.model.endswith(".mlirbc") and not is_bytes:
+        return write(specimen, folder, {specimen.model: change_bytecode(specimen.files[specimen.model], rng)})
     name = rng.choice([name for name in specimen.files if is_bytes or mutators.has_fields(name)])
     data = specimen.files[name]
     damaged = mutators.change_bytes(data, rng) if is_bytes else mutators.change_field(name, data, rng)

@@ -13,7 +13,7 @@ FIXTURES = {specimen.name: specimen for specimen in specimens.fixtures()}
 DENSE = X @ (np.arange(6).reshape(3, 2) / 4 - 0.5) + [1, -1]
 
 
-@pytest.mark.parametrize("name", [name for name in FIXTURES if not name.startswith("shapes")])
+@pytest.mark.parametrize("name", [name for name in FIXTURES if not name.startswith(("shapes", "jax"))])
 def test_the_sound_fixtures_compute_what_their_script_says(name):
     graph, feeds = graphlift.load(specimens.FIXTURES / name), FIXTURES[name].feeds
     results = graph.run(feeds)

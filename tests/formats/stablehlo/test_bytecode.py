@@ -96,8 +96,9 @@ def test_an_option_that_no_row_reads_is_refused():
 
 def test_quantised_types_are_refused():
     type = "tensor<2x!quant.uniform<i8:f32, 0.5>>"
+    main = f"func.func @main(%x: {type}) -> {type} {{ return %x : {type} }}"
     with pytest.raises(UnsupportedError, match="a quantised type"):
-        graphlift.load(serialized(f"func.func @main(%x: {type}) -> {type} {{ return %x : {type} }}"))
+        graphlift.load(stablehlo.serialize_portable_artifact_str(main, "1.0.0"))
 
 
 def test_recursion_is_refused():
