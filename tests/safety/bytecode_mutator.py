@@ -16,9 +16,8 @@ def change_bytecode(data, rng):
     section = sections[rng.choice([code for code in (ATTRIBUTES, OPERATIONS, PROPERTIES) if code in sections])]
     at = rng.randrange(section.position, section.end)
     # A list of axes holds small numbers in eight bytes each.
-    wide = [
-        i for i in range(section.position, section.end - 7) if data[i + 1 : i + 8] == bytes(7) and data[i - 1] | data[i]
-    ]
+    starts = range(section.position, section.end - 7)
+    wide = [i for i in starts if data[i + 1 : i + 8] == bytes(7) and data[i - 1] | data[i]]
     if wide and rng.random() < 0.7:
         at, new = rng.choice(wide), struct.pack("<q", rng.choice(INTEGERS))
     else:

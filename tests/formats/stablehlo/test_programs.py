@@ -92,6 +92,13 @@ def test_a_gradient_through_a_scan_is_that_of_jax():
     oracles.assert_same(found, expected("lstm gradient")[0], 3e-4)
 
 
+def test_the_gradient_of_an_exact_gelu_is_finite_near_zero():
+    graph = graphlift.load(module("gelu exact"))
+    loss = graphlift.build(lambda x: graphlift.ops.reduce_sum(graph(x)), graph.inputs)
+    (found,) = graphlift.grad(loss).run({"arg0": np.float32([[0, 1e-4, -1e-3, 1, 20, -20]])}).values()
+    np.testing.assert_allclose(found, [[0.5, 0.50008, 0.4992, 1.08332, 1, 0]], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("shapes", "message"), [([(3, 6), (1, 6)], "inconsistency between dimension size"), ([(0, 6), (0, 6)], ">= 1")]
 )

@@ -22,6 +22,17 @@ def test_a_saved_model_runs_as_jax_does():
     assert graph.outputs["probabilities"].shape == (None, 3)
 
 
+def test_the_gradient_of_a_weight_is_that_of_jax():
+    """The model was saved without one for TensorFlow."""
+    graph = graphlift.load(FIXTURES / "jax_model")
+    loss = graphlift.build(lambda tokens: graph(tokens)[0, 1], graph.inputs)
+    table, recurrent, dense = map(jax.numpy.asarray, make_jax.weights())
+    expected = jax.grad(lambda w: make_jax.classify(table, w, dense, TOKENS)[0, 1])(recurrent)
+    (name,) = [name for name, array in loss.weights.items() if array.shape == (8, 8)]
+    (found,) = graphlift.grad(loss, wrt=[name]).run({"tokens": TOKENS}).values()
+    oracles.assert_same(found, np.asarray(expected))
+
+
 def test_inspect_shows_what_the_module_holds(command):
     outcome = command("inspect fixtures/jax_model")
     assert outcome.code == 0

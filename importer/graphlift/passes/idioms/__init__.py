@@ -5,7 +5,6 @@ from __future__ import annotations
 from graphlift.ir import Graph
 from graphlift.ops.array.labels import label_sizes
 from graphlift.passes.idioms.activations import ACTIVATIONS
-from graphlift.passes.idioms.error_functions import ERROR_FUNCTIONS
 from graphlift.passes.idioms.gated_activations import GATED_ACTIVATIONS
 from graphlift.passes.idioms.lookups import LOOKUPS
 from graphlift.passes.idioms.statistics import NORMALIZATIONS, REDUCTIONS
@@ -21,6 +20,6 @@ def recognize(graph: Graph) -> Graph:
 
     Each sweep builds on the one before. Activations also go first because their comparisons would pass for steps.
     """
-    for rules in (_LABELS, ERROR_FUNCTIONS, ACTIVATIONS, GATED_ACTIVATIONS, LOOKUPS, REDUCTIONS, NORMALIZATIONS):
+    for rules in (_LABELS, ACTIVATIONS, GATED_ACTIVATIONS, LOOKUPS, REDUCTIONS, NORMALIZATIONS):
         graph = rules.apply(graph)
     return graph

@@ -11,6 +11,7 @@ from graphlift.ir import Value, dtypes
 from graphlift.ir.dtypes import BOOL, INT32
 from graphlift.mapping import stablehlo
 from graphlift_mappings.from_stablehlo.array.broadcasting import pointwise
+from graphlift_mappings.from_stablehlo.math.error_functions import as_error_function
 
 _DIRECTIONS: dict[str, Callable[[Value, Value], Value]] = {
     "EQ": lambda a, b: ops.equal(a, b),
@@ -50,7 +51,7 @@ def _chosen(condition: Value, x: Value, y: Value) -> Value:
         return x if condition.static else y
     if x.dtype == BOOL and (x.shape, y.shape) == ((), ()) and (x.entries(), y.entries()) == ((True,), (False,)):
         return condition
-    return ops.where(condition, x, y)
+    return as_error_function(ops.where(condition, x, y))
 
 
 @stablehlo.op("select", to=ops.where)
@@ -60,4 +61,4 @@ def select(condition: Value, x: Value, y: Value) -> Value:
 
 @stablehlo.op("clamp", to=ops.clip)
 def clamp(low: Value, x: Value, high: Value) -> Value:
-    return pointwise(lambda *inputs: ops.clip(*map(ordered, inputs)).astype(x.dtype), x, low, high)
+    return pointwise(lambda *inputs: as_error_function(ops.clip(*map(ordered, inputs))).astype(x.dtype), x, low, high)

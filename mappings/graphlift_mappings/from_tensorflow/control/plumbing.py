@@ -36,9 +36,10 @@ def placeholder_with_default(default: Value) -> Value:
     return default
 
 
-@tensorflow.op("StopGradient", "PreventGradient", to=ops.stop_gradient, hints=["message"])
-def stop_gradient(x: Value) -> Value:
-    return x if x.type.nest else ops.stop_gradient(x)
+@tensorflow.op("StopGradient", "PreventGradient", to=ops.stop_gradient)
+def stop_gradient(x: Value, *, message: str = "") -> Value:
+    """jax2tf adds one only to say that it saved no gradient for TensorFlow. graphlift derives its own."""
+    return x if x.type.nest or message.startswith("The jax2tf-converted function") else ops.stop_gradient(x)
 
 
 @tensorflow.op("NoOp", "ControlTrigger")

@@ -1,12 +1,14 @@
-"""erfc and erf in float32, which JAX writes as the polynomials that XLA approximates them by."""
+"""erfc and erf in float32, which JAX writes as the polynomials that XLA approximates them by.
+
+They are read as the functions that they stand for. The steps have no usable gradient: near 0, an unused one overflows.
+"""
 
 from __future__ import annotations
 
 from graphlift import ops
+from graphlift.ir import Value
 from graphlift.ir.dtypes import FLOAT32
-from graphlift.passes.matching import Pattern, Rules, made_by, named, number
-
-ERROR_FUNCTIONS = Rules()
+from graphlift.passes.matching import Pattern, made_by, named, number
 
 
 def _polynomial(x: Pattern, *coefficients: float) -> Pattern:
@@ -34,7 +36,6 @@ _LARGE = (-10.477664, 12.9772, -7.49551868, 2.92101908, -1.01526523, 0.42184633,
 _SCALED = _below(_SIZE, 2, _polynomial(1 / _SQUARE, *_MIDDLE), _polynomial(1 / _SQUARE, *_LARGE))
 _TAIL = _below(_EXPONENT, -88.7228394, 0, made_by(ops.exp, _EXPONENT) * (1 / _SIZE) * _SCALED)
 _ERFC = _below(_SIZE, 1, 1 - _X * _polynomial(_SQUARE, *_SMALL), _below(_X, 0, 2 - _TAIL, _TAIL))
-ERROR_FUNCTIONS.rule(_ERFC, rounds=True)(lambda x: ops.erfc(x))
 
 # Until 2024, when erf became a call.
 _CLIPPED = made_by(ops.clip, _X, -4, 4)
@@ -50,4 +51,13 @@ _BENEATH = (
     -1.42647390514189e-02,
 )
 _ERF = _CLIPPED * _polynomial(_CLIPPED * _CLIPPED, *_ABOVE) / _polynomial(_CLIPPED * _CLIPPED, *_BENEATH)
-ERROR_FUNCTIONS.rule(made_by(ops.clip, _ERF, -1, 1), rounds=True)(lambda x: ops.erf(x))
+_SPELLINGS = {ops.erfc: _ERFC, ops.erf: made_by(ops.clip, _ERF, -1, 1)}
+
+
+def as_error_function(y: Value) -> Value:
+    """One op in place of `y`, if that is the last step of one."""
+    for op, spelling in _SPELLINGS.items():
+        if (found := spelling.match(y)) and found["x"].shape == y.shape:
+            x: Value = found["x"]
+            return op(x)
+    return y
