@@ -17,6 +17,7 @@ from graphlift.ops.core.definition import Op
 from graphlift.passes.folding import fold
 from graphlift.passes.known_lists import with_known_lists_unrolled, with_pushes_as_sets
 from graphlift.passes.rewriting import inline, rewrite
+from graphlift.passes.unread_variables import without_unread_variables
 
 
 def lists_as_tensors(graph: Graph) -> Graph:
@@ -24,7 +25,8 @@ def lists_as_tensors(graph: Graph) -> Graph:
     inlined = inline(graph, _has_lists_inside)
     if not any(_is_list(value) for node in inlined.walk() for value in node.outputs):
         return graph
-    graph = with_pushes_as_sets(with_known_lists_unrolled(fold(inlined, for_file=True)))
+    graph = without_unread_variables(fold(inlined, for_file=True))
+    graph = with_pushes_as_sets(with_known_lists_unrolled(graph))
     shapes = _item_shapes(graph)
 
     def visit(node: Node, inputs: list[Any]) -> Any:

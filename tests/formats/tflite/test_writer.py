@@ -155,6 +155,11 @@ def test_a_recurrent_layer_fills_one_buffer_and_keeps_nothing_between_calls(open
     assert not any(tensor["is_variable"] for tensor in file.main["tensors"])
 
 
+def test_a_layer_whose_last_state_alone_is_used_keeps_no_history(tmp_path):
+    file = written(lambda x: ops.gru(x, normal(1, 9, 4), normal(1, 9, 3))[1], tmp_path, [1], x=normal(9, 2, 4))
+    assert "DYNAMIC_UPDATE_SLICE" not in file.ops
+
+
 @pytest.mark.parametrize("threshold", [0.0, 0.25, 1.0])
 def test_suppression_takes_ties_in_order_and_boxes_without_an_area_once(threshold, tmp_path):
     rng = np.random.default_rng(0)

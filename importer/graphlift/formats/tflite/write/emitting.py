@@ -99,7 +99,7 @@ class _Subgraph:
         for key, value in graph.outputs.items():
             outputs.append(self._output(key, value, taken=inputs + outputs))
         outputs += inputs[len(inputs) - passed_on :]
-        for index in endangering(self._steps):
+        for index in endangering(self._steps, outputs):
             self._shape_of(index)
         return {
             "name": name,

@@ -24,10 +24,10 @@ class Step(NamedTuple):
     outputs: Sequence[int]
 
 
-def endangering(steps: Sequence[Step]) -> list[int]:
-    """The views that need a second reader."""
+def endangering(steps: Sequence[Step], results: Sequence[int]) -> list[int]:
+    """The views that need a second reader. The subgraph's `results` have memory of their own."""
     readers = Counter(index for step in steps for index in step.inputs)
-    may_share = {step.outputs[0] for step in steps if step.op in _VIEWS + _IN_PLACE}
+    may_share = {step.outputs[0] for step in steps if step.op in _VIEWS + _IN_PLACE}.difference(results)
     needed_elsewhere: set[int] = set()  # views of memory that has readers which the planner overlooks
     for op, inputs, outputs in steps:
         if op in _VIEWS and (inputs[0] in needed_elsewhere or (inputs[0] in may_share and readers[inputs[0]] > 1)):
