@@ -78,7 +78,7 @@ def test_tf_idf_vectorizer(tmp_path):
     ("layer", "arguments", "lacking_in_onnx"),
     [
         ("TextVectorization", {"output_sequence_length": 5}, None),
-        ("TextVectorization", {"ngrams": 2, "output_mode": "tf_idf"}, "ngrams"),
+        ("TextVectorization", {"ngrams": 2, "output_mode": "tf_idf"}, None),
         ("TextVectorization", {"split": "character", "output_mode": "multi_hot"}, "code_points"),
         ("StringLookup", {"num_oov_indices": 3}, "hash_bucket"),
         ("Hashing", {"num_bins": 7, "salt": 5}, "hash_bucket"),

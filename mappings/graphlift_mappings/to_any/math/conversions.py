@@ -6,7 +6,6 @@ import math
 import warnings
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from graphlift import ops
@@ -50,6 +49,8 @@ def _between_floats_and_bits(x: Value, dtype: DType) -> Any:
 
 def _layout(dtype: DType) -> tuple[int, Value, int]:
     """What a step of the exponent adds to the bits, the power of 2 for each normal exponent, and the sign bit."""
+    import ml_dtypes  # slow to import, and its finfo knows bfloat16 too
+
     floats = ml_dtypes.finfo(dtype)
     powers = np.ldexp(1.0, np.arange(floats.minexp, floats.maxexp)).astype(dtypes.widened(dtype))
     return 1 << int(floats.nmant), Value.of(powers), -(1 << (8 * dtype.itemsize - 1))
