@@ -16,7 +16,8 @@ _rule = ACTIVATIONS.rule
 _NEGATED = made_by(ops.negative, X)
 _IS_POSITIVE = made_by((ops.less, ops.less_equal), 0, X)
 
-_rule(made_by(ops.maximum, X, -math.inf))(lambda x: x)
+# JAX starts a maximum from -inf, and Flax centres by a mean of 0 where it does not centre.
+_rule(made_by(ops.maximum, X, -math.inf) | X - 0)(lambda x: x)
 _rule(made_by(ops.maximum, X, 0))(lambda x: ops.relu(x))
 _rule(made_by(ops.minimum, made_by(ops.relu, X), 6))(lambda x: ops.relu6(x))
 
@@ -53,7 +54,7 @@ def _selu(x: Value, elu: Value) -> Value:
 
 
 # JAX spells softplus as logaddexp(x, 0).
-_SAME = X | X - 0 | X + 0
+_SAME = X | X + 0
 _TAIL = made_by(ops.log1p, made_by(ops.exp, made_by(ops.negative, made_by(ops.absolute, _SAME))))
 _SOFTPLUS = made_by(ops.where, made_by(ops.is_nan, _SAME), _SAME, made_by(ops.relu, X) + _TAIL)
 _rule(_SOFTPLUS, rounds=True)(lambda x: ops.softplus(x))

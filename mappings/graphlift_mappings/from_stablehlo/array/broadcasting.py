@@ -63,6 +63,8 @@ def dynamic_broadcast_in_dim(
     check(len(set(places) & set(range(rank))) == x.rank, f"{list(broadcast_dimensions)} does not place {x.type}")
     if known_expanding_dimensions:
         x = ops.ensure_shape(x, dims=[1 if axis in known_expanding_dimensions else None for axis in range(x.rank)])
+    if not unstretched(x).rank:
+        return stretched(unstretched(x), target)
     x = permuted(x, [broadcast_dimensions.index(place) for place in places])
     if places == list(range(rank - x.rank, rank)):
         return stretched(unstretched(x), target)

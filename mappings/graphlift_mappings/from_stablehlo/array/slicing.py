@@ -15,16 +15,14 @@ from graphlift.passes import ANYTHING, made_by, named
 from graphlift_mappings.from_stablehlo.array.unit_axes import with_axes, without_axes
 
 # The limits of a `dynamic_slice` that has an open size, as JAX spells them.
-_BLOCK = named("inside") + named("sizes")
 _ZEROS = ANYTHING.where(lambda lows: set(lows.entries() or [None]) == {0})
-_CLAMPED_BLOCK = made_by(ops.clip, named("starts"), _ZEROS, named("dims") - named("sizes")).named("inside") + named(
-    "sizes"
-)
+_CLAMPED = made_by(ops.clip, named("starts"), _ZEROS, named("dims") - named("sizes"))
+_BLOCK = _CLAMPED.named("inside") + named("sizes")
 
 
 def lengths(numbers: Value) -> list[Length]:
     """The elements of an integer vector: numbers where they are known, and otherwise int64 scalars."""
-    entries = numbers.entries() or ()
+    entries = numbers.entries() or ()  # which refuses a long one
     return [entry if isinstance(entry, int) else x.astype(INT64) for entry, x in zip(entries, _elements(numbers))]
 
 
@@ -33,7 +31,7 @@ def _elements(numbers: Value) -> list[Value]:
     parts = numbers.node.operands if numbers.node and numbers.node.op is ops.concat else [numbers]
     if all(part.shape == (1,) for part in parts):
         return [without_axes(part, [0]) for part in parts]
-    return [numbers[i] for i in range(len(numbers.entries() or range(numbers.length(0))))]
+    return list(numbers)
 
 
 def known(length: Length) -> Dim:
@@ -77,14 +75,12 @@ def fixed_slice(x: Value, *, start_indices: Ints, limit_indices: Ints, strides: 
 
 @stablehlo.op("real_dynamic_slice")
 def real_dynamic_slice(x: Value, starts: Value, limits: Value, strides: Value) -> Value:
-    found = _CLAMPED_BLOCK.match(limits)
-    if found and found["inside"] is starts and set(strides.entries() or [None]) == {1}:
-        sizes, dims = lengths(found["sizes"]), lengths(found["dims"])
-        if all(is_whole(x, axis, size) for axis, size in enumerate(dims)):
-            return dynamic_slice(x, *_elements(found["starts"]), slice_sizes=sizes)
-    if (found := _BLOCK.match(limits)) and found["inside"] is starts and set(strides.entries() or [None]) == {1}:
-        return _block_at(x, _elements(starts), lengths(found["sizes"]))
-    return sliced(x, lengths(starts), lengths(limits), lengths(strides))
+    found = _BLOCK.match(limits)
+    if not (found and found["inside"] is starts and set(strides.entries() or [None]) == {1}):
+        return sliced(x, lengths(starts), lengths(limits), lengths(strides))
+    if all(is_whole(x, axis, size) for axis, size in enumerate(lengths(found["dims"]))):
+        return dynamic_slice(x, *_elements(found["starts"]), slice_sizes=lengths(found["sizes"]))
+    return _block_at(x, _elements(starts), lengths(found["sizes"]))
 
 
 def _block_at(x: Value, starts: Sequence[Value], sizes: Sequence[Length]) -> Value:
