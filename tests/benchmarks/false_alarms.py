@@ -31,7 +31,11 @@ def outcome_of(case, has_data, via):
             graph, converted = graphlift.load(model, inputs or None, outputs), via and Path(folder, f"converted{via}")
             if converted:
                 graphlift.save(graph, converted)
-            report = graphlift.validate(graph, case / "inputs.npz" if has_data else None, converted=converted)
+            feeds = case / "inputs.npz" if has_data else None
+            report = graphlift.validate(graph, feeds, converted=converted)
+            if any("--lossy" in warning for warning in report.warnings):
+                report = graphlift.validate(graph, feeds, converted=converted, lossy=True)
+                return "match, as lossy" if report.ok else report.verdict, report
         except EngineError as error:
             return "the engine cannot run it", error.cause
         except NoSamplesError as error:

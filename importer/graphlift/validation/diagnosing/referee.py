@@ -124,8 +124,9 @@ def _like(x: Any, value: Value) -> Any:
 
 
 def _jittered(size: float, pattern: int, value: Value, x: Array) -> Array:
-    """Equal numbers stay equal, and small constants and those that no engine would round stay as they are."""
-    if not size or x.dtype.kind != "f" or value.static is not None or (value.node and value.node.op.traits.moves):
+    """Equal numbers stay equal. Thresholds, and numbers that no engine would round, stay as they are."""
+    is_threshold = value.static is not None and x.size == 1
+    if not size or x.dtype.kind != "f" or is_threshold or (value.node and value.node.op.traits.moves):
         return x
     if value.node and value.node.op in _APPROXIMATED:
         return np.asarray(x + size / 2)
