@@ -18,11 +18,10 @@ _X = named("x")
 _ALPHA, _BETA = (known(name).where(lambda value: value.shape == ()) for name in ("alpha", "beta"))
 _LINE = _X * _ALPHA + _BETA
 _RAMP = made_by(ops.relu6, _X + 3) | made_by(ops.clip, _X + 3, 0, 6)
-# Softplus is left out: within a layer, ONNX Runtime's overflows.
+# The first that fits is taken. Softplus is left out: within a layer, ONNX Runtime's overflows.
 _ACTIVATIONS: list[tuple[Pattern, Activation]] = [
     (made_by(ops.sigmoid, _X), ("Sigmoid",)),
     (made_by(ops.tanh, _X), ("Tanh",)),
-    (made_by(ops.relu, _X), ("Relu",)),
     (made_by(ops.softsign, _X), ("Softsign",)),
     (made_by(ops.elu, _X, alpha=named("alpha")), ("Elu",)),
     (made_by(ops.leaky_relu, _X, alpha=named("alpha")), ("LeakyRelu",)),
@@ -31,6 +30,7 @@ _ACTIVATIONS: list[tuple[Pattern, Activation]] = [
     (made_by(ops.relu, made_by(ops.minimum, _LINE, 1)), ("HardSigmoid",)),
     (made_by(ops.minimum, made_by(ops.relu, _LINE), 1), ("HardSigmoid",)),
     (_RAMP / 6 | _RAMP * (1 / 6), ("HardSigmoid", 1 / 6, 0.5)),
+    (made_by(ops.relu, _X), ("Relu",)),
     (_X, ("Affine", 1.0, 0.0)),
 ]
 
