@@ -71,12 +71,12 @@ def lite_cases():
 
 
 def keras_cases():
-    from tests.formats.keras.models import CASES, built
+    from tests.formats.keras.models import CASES, pieces
 
     return [
-        Specimen(name, "Keras", f"model{suffix}", {f"model{suffix}": data}, built(name).feeds)
+        Specimen(name, "Keras", f"model{suffix}", {f"model{suffix}": data}, feeds)
         for name in CASES
-        for suffix, data in built(name).files.items()
+        for suffix, data, feeds in pieces(name)
     ]
 
 

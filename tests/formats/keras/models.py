@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
+from graphlift.formats.opening import open_source
 from tests.formats.keras.catalogue import CASES, Kit
 
 VERSIONS = {2: tf_keras, 3: keras}
@@ -55,13 +56,33 @@ class Built(NamedTuple):
     names: list[str]
 
 
+def _model(name):
+    case = CASES[name]
+    kit = Kit(VERSIONS[case.version], case.version)
+    with warnings.catch_warnings(action="ignore"):
+        outputs = tf.nest.flatten(case.build(kit))
+        return kit, randomize(kit.keras.Model(kit.inputs, outputs))
+
+
+def _saved(model, suffix):
+    with tempfile.TemporaryDirectory() as folder:
+        return save(model, Path(folder, f"model{suffix}")).read_bytes()
+
+
 @cache
 def built(name):
     """A case of the catalogue, as Keras saves it and with the results that Keras gives."""
-    case = CASES[name]
-    kit = Kit(VERSIONS[case.version], case.version)
-    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-        outputs = tf.nest.flatten(case.build(kit))
-        model = randomize(kit.keras.Model(kit.inputs, outputs))
-        files = {suffix: save(model, Path(folder, f"model{suffix}")).read_bytes() for suffix in case.suffixes}
+    kit, model = _model(name)
+    files = {suffix: _saved(model, suffix) for suffix in CASES[name].suffixes}
     return Built(files, kit.feeds, predict(model, kit.feeds, "channels_first" in name), list(model.output_names))
+
+
+def pieces(name, count=6):
+    """Small models that each give one of a case's outputs: a suffix, a file and feeds for each."""
+    (kit, model), suffixes = _model(name), CASES[name].suffixes
+    source = open_source(_saved(model, suffixes[0]))
+    for turn, position in enumerate(range(0, len(model.outputs), -(-len(model.outputs) // count))):
+        needed = source.select(None, [source.names.outputs[position]]).inputs
+        piece = kit.keras.Model([x for key, x in zip(kit.feeds, kit.inputs) if key in needed], model.outputs[position])
+        suffix = suffixes[turn % len(suffixes)]
+        yield suffix, _saved(piece, suffix), kit.feeds

@@ -6,7 +6,7 @@ import pytest
 
 import graphlift
 from graphlift import ops
-from graphlift.errors import UnsupportedError
+from graphlift.errors import ModelError, UnsupportedError
 from graphlift.mapping import keras as table
 from tests import oracles
 from tests.formats.keras.models import VERSIONS, predict, randomize, save
@@ -47,6 +47,23 @@ def test_a_custom_class_that_is_named_like_a_built_in_one(tmp_path):
 
     with pytest.raises(UnsupportedError, match="Softmax"):
         graphlift.load(save(keras.Sequential([keras.Input([3]), Softmax()]), tmp_path / "model.keras"))
+
+
+def test_an_h5_file_does_not_say_whose_class_it_is(own_rows, tmp_path):
+    class Attention(keras.layers.Layer):
+        def build(self, shape):
+            self.gain = self.add_weight(shape[-1:])
+
+        def call(self, x):
+            return x * self.gain
+
+    path = save(model := keras.Sequential([keras.Input([3]), Attention()]), tmp_path / "model.h5")
+    with pytest.raises(ModelError, match="a custom one of that name"):
+        graphlift.load(path)
+    with keras.utils.custom_object_scope({"Attention": Attention}):
+        oracles.assert_same(graphlift.load(path)(X), model(X).numpy())
+    table.op("Attention")(lambda x, *, layer: x * layer.weights[0])
+    oracles.assert_same(graphlift.load(path)(X), model(X).numpy())
 
 
 def test_a_custom_activation(own_rows, tmp_path):

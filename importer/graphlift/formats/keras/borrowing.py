@@ -9,6 +9,8 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import io
+import os
+import re
 import shutil
 import sys
 import tempfile
@@ -21,16 +23,9 @@ from graphlift.errors import GraphliftError, UnsupportedError
 from graphlift.formats.keras.calls import Masked
 from graphlift.formats.keras.config import leaves, map_nest
 from graphlift.formats.keras.containers import SavedModel
-from graphlift.formats.keras.layers import Layer
-from graphlift.formats.keras.loading import (
-    PACKAGES,
-    counterparts,
-    is_registered,
-    load_in_keras,
-    names_in,
-    reason_to_withhold,
-)
-from graphlift.formats.keras.tables import LAMBDA
+from graphlift.formats.keras.layers import INPUT, PACKAGES, Layer, is_registered
+from graphlift.formats.keras.loading import counterparts, load_in_keras, names_in, reason_to_withhold
+from graphlift.formats.keras.variables import is_quantized
 from graphlift.formats.opening import open_source
 from graphlift.formats.source import Source
 from graphlift.ir import Value, dtypes
@@ -48,15 +43,16 @@ class Borrower:
     def _package_for(self, layer: Layer) -> str | None:
         """The package that can build `layer`."""
         own = PACKAGES[self._saved.version]
-        for package in dict.fromkeys([own, "keras"]):
+        for package in (own, "keras"):
             if sys.modules.get(package) and any(is_registered(package, name) for name in names_in(layer)):
                 return package
-        is_built_in = layer.module and not layer.is_custom and layer.domain != LAMBDA and own == "keras"
-        if is_built_in and not any(inner.is_custom for inner in layer.walk()):
-            with contextlib.suppress(ValueError):  # which is what a blocked import gives
-                is_installed = importlib.util.find_spec("keras") and importlib.util.find_spec("tensorflow")
-                return own if is_installed and not reason_to_withhold(self._saved.config, own) else None
-        return None
+        lacking = [x for x in layer.walk() if not (x.network or x.kind == INPUT) and (is_quantized(x) or not x.row())]
+        is_built_in = own == "keras" and lacking and all(map(_is_in_installed_keras, lacking))
+        return own if is_built_in and self._is_harmless else None
+
+    @cached_property
+    def _is_harmless(self) -> bool:
+        return reason_to_withhold(self._saved.config, "keras") is None
 
     def apply(self, layer: Layer, arguments: list[Any], keywords: dict[str, Any]) -> list[Masked] | None:
         if (package := self._package_for(layer)) is None:
@@ -96,6 +92,19 @@ class Borrower:
         except Exception as error:
             raise UnsupportedError(f"it has no row, and Keras cannot trace it: {error!s:.500}") from error
         return open_source(folder)
+
+
+def _is_in_installed_keras(layer: Layer) -> bool:
+    """Told from its source, because importing Keras only to refuse a layer would take seconds."""
+    try:
+        keras, tensorflow = map(importlib.util.find_spec, ("keras", "tensorflow"))
+    except ValueError:  # the program has blocked the import
+        return False
+    if not (keras and keras.origin and tensorflow and re.fullmatch(r"keras(\.\w+)+", layer.module)):
+        return False
+    module = Path(keras.origin).parent.joinpath(*layer.module.split(".")[1:])
+    files = [file for file in (module / "__init__.py", module.with_suffix(".py")) if os.path.isfile(file)]
+    return any(re.search(rf"(class|as) {re.escape(layer.kind)}[(,\s]", file.read_text("utf-8")) for file in files)
 
 
 def _places(tensor: Masked, values: list[Value]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -15,6 +16,7 @@ from graphlift.ir import Array
 from graphlift.mapping.table import Row
 
 INPUT = "InputLayer"
+PACKAGES = {2: "tf_keras", 3: "keras"}  # by the version that each runs
 _SEQUENCES = ("Sequential", "Pipeline")
 _TF_OP_LAYERS = ("TFOpLambda", "SlicingOpLambda")
 _OWN_PACKAGES = ("keras", "tf_keras", "keras_core")
@@ -73,14 +75,34 @@ class Layer:
         row = keras.find(self.row_name, domain=self.domain)
         if row is None and (self.domain == LAMBDA or ">" in self.kind):  # a registered class is package>Name
             row = keras.find(self.kind.rpartition(">")[2])
-        # A custom class may be named like a built-in one.
-        is_built_in = row and str(row.function.__module__).startswith(("graphlift.", "graphlift_mappings."))
-        return None if is_built_in and self.is_custom else row
+        return None if is_built_in(row) and self.is_custom else row  # a custom class may be named like Keras's own
 
     def walk(self) -> Iterator[Layer]:
         yield self
         for child in self.children.values():
             yield from child.walk()
+
+
+def is_built_in(row: Row | None) -> bool:
+    return row is not None and str(row.function.__module__).startswith(("graphlift.", "graphlift_mappings."))
+
+
+def is_registered(package: str, name: Any, in_any_group: bool = True) -> bool:
+    """Whether the user's code has registered this class or function with Keras, perhaps as `group>name`."""
+    if not (isinstance(name, str) and sys.modules.get(package)):
+        return False
+    utils = sys.modules[package].utils
+    names = [name, *(x for x in utils.get_custom_objects() if in_any_group and x.endswith(f">{name}"))]
+    known = filter(None, map(utils.get_registered_object, names))
+    return any(str(x.__module__).partition(".")[0] not in _OWN_PACKAGES for x in known)
+
+
+def _module_of(entry: dict[str, Any]) -> str:
+    """An .h5 file names no modules, but a class that the user has registered hides Keras's own of that name."""
+    if entry.get("module"):
+        return _text(entry["module"])
+    is_users = any(is_registered(package, entry["class_name"], in_any_group=False) for package in PACKAGES.values())
+    return "__main__" if is_users or entry.get("registered_name") else ""
 
 
 def parse_layer(entry: dict[str, Any], version: int, depth: int = 0) -> Layer:
@@ -93,7 +115,7 @@ def parse_layer(entry: dict[str, Any], version: int, depth: int = 0) -> Layer:
         _text(entry.get("name") or config.get("name") or ("" if depth else "model")),
         kind,
         config,
-        _text(entry.get("module") or ("__main__" if entry.get("registered_name") and "module" in entry else "")),
+        _module_of(entry),
         entry.get("shared_object_id"),
         decode(config.pop("build_input_shape", None) or built.get("input_shape")),
     )

@@ -17,10 +17,9 @@ from typing import Any
 from graphlift.errors import UnsupportedError
 from graphlift.formats.keras.config import objects
 from graphlift.formats.keras.containers import CONFIG, SHARD_INDEX, WEIGHTS, SavedModel, open_model
-from graphlift.formats.keras.layers import INPUT, Layer
+from graphlift.formats.keras.layers import INPUT, Layer, is_registered
 from graphlift.formats.keras.tables import OPERATION, TF_FUNCTION, keras
 
-PACKAGES = {2: "tf_keras", 3: "keras"}
 # Before this, safe mode followed HDF5 links out of the model's folder.
 _FIRST_SAFE_KERAS = (3, 13, 2)
 # These hold code, or the path of another model.
@@ -30,15 +29,6 @@ _HARMLESS_MODULES = re.compile(
     r"(\.(layers|models|engine|ops|activations|initializers|regularizers|constraints|applications|quantizers"
     r"|dtype_policies|mixed_precision|optimizers|losses|metrics|legacy\.layers)(\.\w+)*)?"
 )
-
-
-def is_registered(package: str, name: Any) -> bool:
-    """Whether the user's code has registered this class or function with Keras."""
-    if not (isinstance(name, str) and sys.modules.get(package)):
-        return False
-    utils = sys.modules[package].utils
-    known = (utils.get_registered_object(x) for x in [name, *utils.get_custom_objects()] if x.endswith(name))
-    return any(x is not None and not x.__module__.startswith(("keras.", "tf_keras.")) for x in known)
 
 
 def names_in(layer: Layer) -> Iterator[Any]:

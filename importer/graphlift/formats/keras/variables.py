@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from graphlift.errors import ModelError
-from graphlift.formats.keras.layers import INPUT, Layer
+from graphlift.formats.keras.layers import INPUT, Layer, is_built_in
 from graphlift.ir import Array
 
 _DENSE = "kernel bias?use_bias"
@@ -75,12 +75,9 @@ def _own_slots(layer: Layer) -> list[Slot] | None:
     """None for a layer whose variables are not known here, such as a custom one."""
     if layer.network or layer.domain or layer.kind == INPUT:
         return []
-    if layer.is_custom or is_quantized(layer):
+    if is_quantized(layer) or not is_built_in(layer.row()):
         return None
-    spelled = next((names for kinds, names in _VARIABLES.items() if re.fullmatch(kinds, layer.kind)), None)
-    if spelled is None:
-        row = layer.row()
-        return [] if row and str(row.function.__module__).startswith("graphlift") else None
+    spelled = next((names for kinds, names in _VARIABLES.items() if re.fullmatch(kinds, layer.kind)), "")
     conditions, entries = _conditions(layer.config), (entry.partition("?") for entry in spelled.split())
     return [Slot(layer, name.lstrip("!"), name[0] != "!") for name, _, key in entries if not key or conditions.get(key)]
 
@@ -118,7 +115,10 @@ def assign_in_order(layer: Layer, saved: NamedArrays, version: int) -> None:
     elif unknown:
         assign_by_name(layer, everything)
     elif layer.kind != "Discretization":  # which keeps a summary only in some versions
-        raise ModelError(f"the layer {layer.name!r} has {len(known)} weights, but the file holds {len(saved)} for it")
+        raise ModelError(
+            f"the layer {layer.name!r} ({layer.kind}) has {len(known)} weights, but the file holds {len(saved)} for it. "
+            "If its class is a custom one of that name, give it a row (see docs/keras.md)"
+        )
 
 
 def assign_by_name(layer: Layer, saved: NamedArrays) -> None:

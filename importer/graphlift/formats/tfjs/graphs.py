@@ -13,6 +13,7 @@ from graphlift.formats.keras.config import objects
 from graphlift.formats.protos import LARGEST_FILE
 from graphlift.formats.tensorflow.op_defs import op_def
 from graphlift.formats.tensorflow.protos import MetaGraphDef
+from graphlift.formats.tensorflow.read.nodes import tensor_name
 from graphlift.formats.tensorflow.tensors import decode_dtype
 from graphlift.formats.tensorflow.write.encoding import encode_attribute
 from graphlift.ir import Array
@@ -44,8 +45,11 @@ def meta_graph(model: Mapping[str, Any], weights: Mapping[str, Array]) -> bytes:
     for function in meta.graph_def.library.function:
         _complete(function.node_def, weights, function)
     signature = model.get("signature") or (model.get("userDefinedMetadata") or {}).get("signature") or {}
+    names = {node.name for node in meta.graph_def.node}
     for side in ("inputs", "outputs") if signature.get("outputs") else ():
         for key, tensor in (signature.get(side) or {}).items():
+            if tensor_name(tensor["name"]).rpartition(":")[0] not in names:
+                raise ModelError(f"the signature names the tensor {tensor['name']!r:.100}, which no node gives")
             getattr(meta.signature_def["serving_default"], side)[key.removesuffix(":0")].name = tensor["name"]
     data: bytes = meta.SerializeToString()
     return data

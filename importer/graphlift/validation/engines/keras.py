@@ -14,8 +14,8 @@ from graphlift.api.graph import Graph, cut_of, source_of
 from graphlift.errors import UnsupportedError
 from graphlift.formats.keras.config import leaves
 from graphlift.formats.keras.containers import release_numbers
-from graphlift.formats.keras.layers import INPUT, Layer
-from graphlift.formats.keras.loading import PACKAGES, counterparts, is_registered, load_in_keras
+from graphlift.formats.keras.layers import INPUT, PACKAGES, Layer, is_registered
+from graphlift.formats.keras.loading import counterparts, load_in_keras
 from graphlift.formats.keras.source import KerasSource
 from graphlift.formats.keras.steps import Step, Tensor
 from graphlift.ir import dtypes
@@ -28,10 +28,8 @@ class Keras(Engine):
         source = source_of(graph)
         assert isinstance(source, KerasSource)
         self._source, self._package = source, PACKAGES[source.version]
-        if any(
-            is_registered("keras", layer.kind) and not is_registered(self._package, layer.kind)
-            for layer in source.model.walk()
-        ):
+        kinds = {layer.kind for layer in source.model.walk()}
+        if any(is_registered("keras", kind) and not is_registered(self._package, kind) for kind in kinds):
             self._package = "keras"  # the only one that can build it
         self.name = "Keras 3" if self._package == "keras" else "Keras 2"
         self._results: dict[Step, list[Any]] = {}  # of the run under way
@@ -50,13 +48,15 @@ class Keras(Engine):
             outputs, results = self._program([feeds[name] for name in self.graph.inputs])
             found = {Tensor(step, index): x for step, own in zip(self._watched, results) for index, x in enumerate(own)}
             found |= zip(self._ends, outputs, strict=True)
-            wanted = {name: tensor for name, tensor in inner.items() if tensor in found} | self._named(
-                self.graph.outputs
-            )
+            wanted = {name: tensor for name, tensor in inner.items() if tensor in found}
+            wanted |= self._named(self.graph.outputs)
             return {name: self._as_array(found[tensor]) for name, tensor in wanted.items()}
 
     def reset(self) -> None:
-        for layer, built in self._layers.items() if "_layers" in vars(self) else ():
+        if not any(layer.config.get("stateful") for layer in self._source.model.walk()):
+            return
+        self.load()
+        for layer, built in self._layers.items():
             if layer.config.get("stateful") and hasattr(built, "reset_states"):
                 built.reset_states()
 
