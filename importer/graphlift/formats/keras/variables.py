@@ -116,7 +116,7 @@ def assign_in_order(layer: Layer, saved: NamedArrays, version: int) -> None:
         assign_by_name(layer, everything)
     elif layer.kind != "Discretization":  # which keeps a summary only in some versions
         raise ModelError(
-            f"the layer {layer.name!r} ({layer.kind}) has {len(known)} weights, but the file holds {len(saved)} for it. "
+            f"the layer {layer.name!r} ({layer.kind}) has {len(known)} weights, but the file holds {len(saved)}. "
             "If its class is a custom one of that name, give it a row (see docs/keras.md)"
         )
 
