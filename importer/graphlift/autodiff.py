@@ -22,7 +22,7 @@ from graphlift.ops.math.unbroadcasting import sum_to, summed_to
 from graphlift.passes import inline, replay
 from graphlift.passes.rewriting import translate
 
-# Floats travel on inside these ops' strings and integers, where the backward pass would take them for constants.
+# These ops hide floats in strings or integers, where the backward pass would mistake them for constants.
 _DISGUISING = (ops.bitcast, ops.format_number, ops.pack_ragged)
 
 
@@ -39,7 +39,7 @@ def gradients(graph: Graph, wrt: Sequence[str]) -> Graph:
 
 
 def pull_back(function: Callable[[Value], Value], x: Value, gradient: Value) -> Value:
-    """The gradient of `x`, given that of `function(x)`: for the rows of a source's own gradient ops."""
+    """The gradient of `x`, given that of `function(x)`. The rows for a source's own gradient ops use it."""
     (graph,), outer = trace(function, types=[x.type])
     return _pull_back(_with_rules(graph), [x, *outer], {0: gradient}, [0])[0]
 
@@ -62,7 +62,7 @@ def _varying(graph: Graph, sources: Iterable[Value]) -> set[Value]:
 
 
 def _mattering(graph: Graph, results: Iterable[Value]) -> set[Value]:
-    """`results`, and the values that they may change smoothly with."""
+    """`results`, and the values that they depend on smoothly."""
     values = set(results)
     for node in reversed(graph.nodes):
         if node.op.differentiate is not zero_gradient and not values.isdisjoint(node.outputs):
@@ -84,7 +84,10 @@ def _refuse_disguises(graph: Graph, varying: set[Value]) -> None:
 def _pull_back(
     graph: Graph, arguments: Sequence[Value], seeds: Mapping[int, Value] | None, wrt: Sequence[int]
 ) -> list[Value]:
-    """Emit `graph` and its backward pass, from outputs' gradients (by default ones) to inputs', all by position."""
+    """Emit `graph` and its backward pass.
+
+    It takes the gradients of outputs, by default ones, and gives those of inputs. Both are keyed by position.
+    """
     parameters, outputs = list(graph.inputs.values()), list(graph.outputs.values())
     seeded = {position: outputs[position] for position in (range(len(outputs)) if seeds is None else seeds)}
     varying = _varying(graph, (parameters[position] for position in wrt))
@@ -135,7 +138,8 @@ def _by_rule(
     op = node.op
     if op.differentiate is None:
         if op.body:
-            expand(node, inputs)  # it could not be inlined, and this raises what must be known first
+            # It could not be inlined, and this raises the error that says what must be known first.
+            expand(node, inputs)
         raise UnsupportedError(f"{op.name} has no gradient")
     zeros = {i: zero_of(value) for i, value in enumerate(outputs) if i not in given and _is_smooth(value)}
     g = [given.get(i, zeros.get(i)) for i in range(len(outputs))]
@@ -152,7 +156,7 @@ def _by_rule(
             if op.traits.pointwise and len(node.operands) > 1:
                 gradient = _unbroadcast(gradient, x, [v for v in inputs if v is not None and v is not x])
             elif op.traits.broadcasts and len(node.operands) > 1:
-                is_matrix = op is ops.matmul and x.rank <= 2  # whose own axes never broadcast
+                is_matrix = op is ops.matmul and x.rank <= 2  # the two axes of a matrix never broadcast
                 gradient = _unbroadcast(gradient, x, [] if is_matrix else [gradient])
             fits = gradient.dtype == x.dtype and compatible(gradient.shape, x.shape)
             check(fits, f"{op.name} gives a gradient of {gradient.type} for {op.role(position)!r}, which is {x.type}")

@@ -151,7 +151,7 @@ def test_an_argument_must_fit_the_called_graph(shapes, pictures):
         graphlift.build(shapes, x=("float32", [None, 8, 8, 1]))
     graph = graphlift.build(shapes, x=("float32", None))
     assert_same(graph(pictures), shapes(pictures))
-    with pytest.raises(OpError, match="promised"):
+    with pytest.raises(OpError, match="actual and expected shapes"):
         graph(pictures[:, :8])
 
 

@@ -114,7 +114,7 @@ CASES = [
     ml("Imputer", np.array([[1, 2], [2, 3]]), imputed_value_int64s=[9], replaced_value_int64=2),
     ml("OneHotEncoder", WORDS, cats_strings=["a", "b", "c"]),
     ml("OneHotEncoder", const([1.9, 4.0]), cats_int64s=[4, 1], zeros=0),
-    ml("OneHotEncoder", WORDS, cats_strings=["a", "b"], zeros=0).fails("none of the categories"),
+    ml("OneHotEncoder", WORDS, cats_strings=["a", "b"], zeros=0).fails("not one of the categories"),
     ml("CategoryMapper", WORDS, cats_strings=["a", "b"], cats_int64s=[5, 6]),
     ml("CategoryMapper", np.array([6, 0]), cats_strings=["a", "b"], cats_int64s=[5, 6], default_string="?"),
     ml("LabelEncoder", WORDS, classes_strings=["a", "b"], default_int64=9),

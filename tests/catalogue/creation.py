@@ -18,7 +18,7 @@ CASES = [
     tf("Range", start=i32(7), limit=i32(-2), delta=i32(-3)),
     tf("Range", start=const(3), limit=i64(3), delta=const(1)),
     tf("Range", start=f32(0.5), limit=f32(2), delta=f32(0.4)),
-    tf("Range", start=i32(3), limit=i32(1), delta=i32(1)).fails("leads away"),
+    tf("Range", start=i32(3), limit=i32(1), delta=i32(1)).fails("delta must be positive"),
     tf("Range", start=i32(1), limit=i32(3), delta=i32(0)).fails("must not be 0"),
     tf("OneHot", indices=i64([[0, 2], [-1, 5]]), depth=i32(3), on_value=floats(), off_value=floats(), axis=1),
     tf("OneHot", indices=np.uint8([1, 0]), depth=const(2, "i4"), on_value=const(True), off_value=const(False)),

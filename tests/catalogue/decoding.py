@@ -66,7 +66,7 @@ CASES = [
     decoded("DecodeImage", ANIMATION, expand_animations=False, dtype="uint16"),
     decoded("DecodeImage", encoded(RGB, "JPEG"), dtype="float32"),
     decoded("DecodeImage", encoded(RGB, "WEBP")),
-    decoded("DecodeImage", b"text").fails("none of JPEG"),
+    decoded("DecodeImage", b"text").fails("any of the formats JPEG"),
     decoded("DecodeWav", sound()),
     decoded("DecodeWav", sound(), desired_channels=3, desired_samples=7),
     decoded("DecodeWav", sound()[:-3]).fails("must be whole"),

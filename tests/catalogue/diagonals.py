@@ -46,7 +46,7 @@ CASES = [
         tf("MatrixDiagPartV3", input=floats(2, 3, 4), k=fed, padding_value=const(9.0))
         for fed in (i32(-1), i32([1]), i32([1, 1]), i32([-1, 2]))
     ),
-    tf("MatrixDiagPartV3", input=floats(3, 4), k=i32([1, 0]), padding_value=const(0.0)).fails("no range"),
+    tf("MatrixDiagPartV3", input=floats(3, 4), k=i32([1, 0]), padding_value=const(0.0)).fails("low <= high"),
     tf("MatrixDiagV3", diagonal=floats(2, 3), k=i32(1), **sized(-1, -1)),
     tf("MatrixDiagV3", diagonal=const(floats(2, 3)), k=i32([1, 1]), **sized(-1, -1)),
     tf("MatrixDiagV3", diagonal=const(floats(2, 3)), k=i32([-1, 0]), **sized(3, 4)),

@@ -77,7 +77,7 @@ CASES = [
     fused(
         "FusedBatchNormV3", floats(2, 2, 1, 2, 3), exponential_avg_factor=0.3, data_format="NDHWC"
     ).unlike_tensorflow(),
-    fused("FusedBatchNormV3", floats(2, 2, 2, 4), is_training=False).fails("channels"),
+    fused("FusedBatchNormV3", floats(2, 2, 2, 4), is_training=False).fails("per-channel"),
     fused_gradients("FusedBatchNorm", is_training=True),
     fused_gradients("FusedBatchNormV2", is_training=False),
     fused_gradients("FusedBatchNormV3", is_training=True, data_format="NCHW"),
@@ -94,7 +94,7 @@ CASES = [
     onnx("BatchNormalization", floats(4, 3), *parameters(3), outputs=5, opset=9).expect(old_training),
     onnx("BatchNormalization", floats(2, 3, 4), *parameters(3), training_mode=1, momentum=0.7, outputs=3),
     onnx("InstanceNormalization", floats(2, 3, 4, 2), floats(3), floats(3), epsilon=0.01),
-    onnx("InstanceNormalization", floats(2, 3, 4), floats(2), floats(2)).fails("channels"),
+    onnx("InstanceNormalization", floats(2, 3, 4), floats(2), floats(2)).fails("per-channel"),
     onnx("GroupNormalization", floats(2, 4, 3), floats(2), floats(2), num_groups=2, opset=18).expect(by_groups),
     onnx("GroupNormalization", floats(2, 4, 3, 2), floats(4), floats(4), num_groups=2, opset=21),
     onnx("LayerNormalization", floats(2, 3, 4), floats(4), floats(4)),

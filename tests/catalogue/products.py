@@ -25,5 +25,5 @@ CASES = [
     onnx("Einsum", ints(3, 3), equation="ii"),
     onnx("Einsum", floats(2, 1), floats(2, 3), equation="ij,ij->i").static(),
     onnx("Einsum", floats(2, 3), equation="ij->ik").fails("no operand has"),
-    onnx("Einsum", floats(2, 3), equation="ijk").fails("does not label"),
+    onnx("Einsum", floats(2, 3), equation="ijk").fails("does not match the rank"),
 ]

@@ -44,7 +44,7 @@ CASES = [
     tf("ArgMin", input=floats(2, 0), dimension=const(1)).fails("empty"),
     tf("TopKV2", input=floats(2, 40), k=np.int32(2)),
     tf("TopKV2", input=TIES, k=const(3, "int32"), index_type="int64").at_kink(),
-    tf("TopKV2", input=floats(2), k=np.int32(3)).fails("has no top 3"),
+    tf("TopKV2", input=floats(2), k=np.int32(3)).fails("k must be at most 2"),
     Case("tf-TopK", retired_top_k).expect(np.float32([[3, 3], [2, 2]]), np.int32([[1, 2], [0, 3]])).at_kink().static(),
     tf("NthElement", input=floats(2, 5), n=np.int32(1), reverse=True),
     tf("InTopK", predictions=TIES, targets=np.int32([2, 1]), k=1),

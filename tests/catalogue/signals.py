@@ -64,7 +64,7 @@ CASES = [
     tf("AudioSpectrogram", input=floats(20, 2), window_size=6, stride=4),
     tf("AudioSpectrogram", input=floats(3, 1), window_size=4, stride=1, magnitude_squared=True),
     tf("Mfcc", spectrogram=floats(1, 2, 129, low=0.1), sample_rate=np.int32(16000), filterbank_channel_count=20),
-    tf("Mfcc", spectrogram=floats(1, 2, 129, low=0.1), sample_rate=np.int32(6000)).fails("past half the rate"),
+    tf("Mfcc", spectrogram=floats(1, 2, 129, low=0.1), sample_rate=np.int32(6000)).fails("above half the sample rate"),
     onnx("DFT", floats(2, 6, 3, 1), onesided=1, opset=17),
     onnx("DFT", floats(2, 3, 2), const(4), inverse=1, opset=17),
     onnx("DFT", floats(5, 2, 2, dtype="f8"), const(3), const(0), opset=20),

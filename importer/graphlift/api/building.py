@@ -44,7 +44,8 @@ def build(function: Callable[..., Any], inputs: Mapping[str, Any] | None = None,
         raise InputError(f"{clashes[0]!r} names both an input and an output")
     graph = ir.Graph(parameters, outputs, scope.effects)
     for node in graph.walk():
-        if node.op is ops.fail and not node.origin:  # such as an ill-typed branch, which an import has to tolerate
+        # An ill-typed branch, for example: an import must tolerate one, but here the user can fix it.
+        if node.op is ops.fail and not node.origin:
             warnings.warn(f"a branch or loop stops the run if it is reached: {node.attrs['message']}", stacklevel=2)
     constants = {value for part in graphs_in(graph) for value in part.constants()}
     for value in constants.difference(*(names.values() for names in calls)):
@@ -74,7 +75,7 @@ def _named(results: Any) -> dict[str, Value]:
 
 
 def _distinct_names(calls: list[Mapping[str, Value]], present: set[Value]) -> dict[str, Value]:
-    """The names of the called graphs' tensors. One that means several tensors becomes `1/name`, `2/name`, …"""
+    """The names of the tensors in the called graphs. A name with several meanings becomes `1/name`, `2/name`, …"""
     meanings: dict[str, dict[Value, None]] = {}
     for names in calls:
         for name, value in names.items():
@@ -99,7 +100,7 @@ def described_type(what: str, spec: Any) -> Type:
 
 
 def wrap(graph: ir.Graph, files: MappedFiles | None = None) -> Graph:
-    """`files` are those that its weights may be views of."""
+    """`files` are the mapped files that the graph's weights may be views of."""
     source = GraphSource(graph)
     source.mapped_files = files or MappedFiles()
     return Graph(Cut.of(source))

@@ -63,7 +63,7 @@ def _is_weight(value: Value) -> bool:
 
 
 def _fixed_values(graph: ir.Graph) -> set[Value]:
-    """Those that are computed once, not in every run."""
+    """The values that depend on no input, and so are computed once rather than in every run."""
     fixed: set[Value] = set()
     for node in graph.walk():
         is_fixed = not node.is_random and all(x.static is not None or x in fixed for x in node.operands)

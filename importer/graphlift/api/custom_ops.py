@@ -17,7 +17,7 @@ from graphlift.ops.core.definition import OPS, Op, opaque
 
 Function = Callable[..., Any]
 
-# No built-in op will ever have it, so a native file keeps its meaning.
+# No built-in op will ever have this prefix, so a custom op in a native file is never mistaken for one.
 _PREFIX = "custom."
 _modules: dict[str, str] = {}  # where each op was defined
 
@@ -39,7 +39,7 @@ def custom_op(kernel: Function | None = None, /, *, result: Function | None = No
     name = _PREFIX + kernel.__name__
     if name in OPS and _modules[name] != kernel.__module__:
         raise InputError(f"{_modules[name]} has defined an op called {kernel.__name__!r} already")
-    OPS.pop(name, None)  # a notebook's cell may run again
+    OPS.pop(name, None)  # a notebook cell that runs again redefines its op
     _modules[name] = kernel.__module__
     op: Op[Any] = Op(name, kernel, opaque(broadcasts=True))
     rule = op.rule(partial(_result_types, result or (lambda first, *_, **__: first)))
@@ -63,7 +63,7 @@ def _result_types(result: Function, /, *inputs: Value | None, **attrs: Any) -> T
 
 
 def _run(name: str, kernel: Function, rule: Function, /, *arrays: Array | None, **attrs: Any) -> Any:
-    """The kernel, held to what the executor assumes: it changes no input, and gives what its rule promised."""
+    """The kernel, wrapped so that it cannot change its inputs and must return the types that its rule promised."""
     promised = rule(*(None if x is None else Value.of(x) for x in arrays), **attrs)
     try:
         found = kernel(*(None if x is None else np.broadcast_to(x, x.shape) for x in arrays), **attrs)
@@ -77,7 +77,7 @@ def _run(name: str, kernel: Function, rule: Function, /, *arrays: Array | None, 
 
 
 def _checked(name: str, found: Any, promised: Type) -> Array:
-    """A copy, since the function may keep what it returned."""
+    """A checked copy of one result. It is copied because the user's function may keep and change the array."""
     if found is None or isinstance(found, tuple):
         raise RunError(f"{name} must return one array, not {found!r:.40}; for several, result= returns a list")
     array = dtypes.as_array(found if hasattr(found, "dtype") else np.asarray(found))

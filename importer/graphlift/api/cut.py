@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 Shapes = Mapping[str, Sequence[Dim] | int | None]  # an input's shape, or the size of a named dimension
 
 OPEN_BATCH_ADVICE = "`convert --open-batch` opens a fixed batch size"
-_CACHED = 16  # imports for particular feeds
+_CACHED = 16  # how many imports that are specialised to particular feeds are kept
 
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """Names are as the caller spelled them, except those of `bound`, which are canonical."""
+    """Names are spelled as the caller gave them. Only the keys of `bound` are canonical names."""
 
     source: Source
     inputs: dict[str, Type]
@@ -103,7 +103,7 @@ class Cut:
         raise self.advised(self.attempt)
 
     def advised(self, error: NotStaticError) -> NotStaticError:
-        """`error`, with the inputs whose shapes could settle it."""
+        """`error`, with advice that names the inputs whose shapes could resolve it."""
         vague = [f"{name} is {type}" for name, type in self.inputs.items() if not type.is_static]
         advice = f"give shapes with --shape or shapes= ({', '.join(vague)})" if vague else ""
         advised = NotStaticError(error.cause + advice_for(error, advice))
@@ -128,7 +128,11 @@ class Cut:
         return Executor(self.graph)
 
     def fitted(self, feeds: Mapping[str, Any]) -> Cut:
-        """A cut that imports: this one, or one for the feeds' ranks, or their shapes, or their small values too."""
+        """A cut that can be imported.
+
+        If this one cannot, it is specialised to the feeds' ranks, then to their shapes, and then to their small values
+        too.
+        """
         if isinstance(self.attempt, Graph):
             return self
         tensors = {name: array for name, array in feeds.items() if not self.inputs[name].nest}

@@ -1,4 +1,4 @@
-"""Graphs that compute what another does, behind another interface."""
+"""Changing the layouts and names of a graph's inputs and outputs."""
 
 from __future__ import annotations
 

@@ -16,11 +16,11 @@ from graphlift.ir.types import compatible, show
 _FROM_ARRAYS = {"b": "b", "i": "iu", "u": "iu", "f": "f", "c": "c", "s": "s"}
 _FROM_PYTHON = {**_FROM_ARRAYS, "f": "iuf", "c": "iufc"}
 _SPELLED = re.compile(r"nan|-?inf|\(?[-+.\de]+j\)?")
-_EXACT = 2**53  # from where a float may be a rounded integer
+_EXACT = 2**53  # above this, a float64 cannot hold every integer
 
 
 def as_feed(name: str, data: Any, type: Type) -> Any:
-    """`data` as the executor wants a value of `type`. It is converted only where nothing but precision is lost."""
+    """`data` as a value of `type`, ready for the executor. It is converted only if nothing but precision is lost."""
     try:
         return _convert(data, type)
     except (ValueError, TypeError, OverflowError) as error:
@@ -64,7 +64,7 @@ def _with_dtype(data: Any, dtype: DType) -> Array:
 
 
 def _as_numbers(data: Any, array: Array, kind: str) -> Array:
-    """Python data, as JSON gives it: 2.0 may be an integer, and what `--json` spells as text is a number."""
+    """Convert Python data from JSON, where 2.0 may mean an integer and text such as "nan" means a number."""
     if array.dtype.kind in "UO":
         items = np.array(data, object)
         for position, item in np.ndenumerate(items):

@@ -26,7 +26,7 @@ class _AlsoByFormerName(dict[str, Any]):
 
 
 def also_by_former_names(items: dict[str, Item], source: Source) -> dict[str, Item]:
-    """`items`, which lists the names of today, and can be asked for the former ones too."""
+    """A mapping that lists the current names of `items`, and also accepts their former names as keys."""
     if not (former := source.former_names()):
         return items
     answering = _AlsoByFormerName(items)

@@ -44,7 +44,7 @@ def _gradient_graph(cut: Cut, of: str, names: Sequence[str]) -> ir.Graph:
     cut = cut.changed(list(cut.inputs), [of, *names])
     with Scope() as scope:
         inputs = {name: scope.parameter(type) for name, type in cut.inputs.items()}
-        # Without `of`, so that a variable has the value that it starts with.
+        # `of` is left out of this import, so that each variable still has its initial value.
         tensors = replace(cut, outputs=dict.fromkeys(names)).emit(inputs)
         weights = {name: value for name, value in tensors.items() if value.is_constant}
         groups = _independent_groups({name: tensors[name] for name in names})
@@ -65,7 +65,7 @@ def _gradient_graph(cut: Cut, of: str, names: Sequence[str]) -> ir.Graph:
         while label == of or any(label in taken for taken in (outputs, inputs, weights)):
             label = f"grad/{label}"
         outputs[label] = gradients[name]
-    # Any other tensor may have been computed twice, so that its name would mean only some of its uses.
+    # Other tensors lose their names: each may have been computed twice, and a name can refer to only one of the copies.
     return ir.Graph(inputs, outputs, scope.effects, weights | (groups[0] if len(groups) == 1 else {}))
 
 
@@ -76,7 +76,7 @@ def _independent_groups(tensors: Mapping[str, Value]) -> list[dict[str, Value]]:
 
 
 def _cut_at(cut: Cut, inputs: dict[str, Value], of: str, group: dict[str, Value]) -> tuple[ir.Graph, list[Value]]:
-    """Import the source again, cut at `group`, so that no use of these tensors can have been folded out of sight."""
+    """Import the source again with `group` as inputs, so that constant folding cannot hide any use of them."""
     canonical = cut.source.canonical
     cut_at = set(map(canonical, group))
     given = {**{name: value for name, value in inputs.items() if canonical(name) not in cut_at}, **group}
@@ -88,7 +88,10 @@ def _cut_at(cut: Cut, inputs: dict[str, Value], of: str, group: dict[str, Value]
 
 
 def _share(part: ir.Graph, weights: dict[str, Value]) -> dict[Value, Value]:
-    """Each import has its own constants. Says which of `weights` those of `part` are, and adds the new ones."""
+    """Map each constant of `part` to the weight of the same name, and add new ones to `weights`.
+
+    Each import makes its own constants, so without this the passes would not share their weights.
+    """
     named = {name: value for name, value in part.names.items() if value.is_constant}
     swaps = {value: weights[name] for name, value in named.items() if name in weights}
     for name, value in named.items():

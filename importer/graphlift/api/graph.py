@@ -35,7 +35,8 @@ class Graph:
             imported = cut.attempt
         self.inputs: dict[str, Value]
         self.outputs: dict[str, Value]
-        if isinstance(imported, NotStaticError):  # so only what the file declares is known
+        # The import must wait for the feeds, so only the declared types are known.
+        if isinstance(imported, NotStaticError):
             self.inputs = {name: Value(type) for name, type in cut.inputs.items()}
             self.outputs = {name: Value(type or Type(np.dtype("V"))) for name, type in cut.outputs.items()}
         else:
@@ -140,7 +141,7 @@ class Graph:
 
 
 def cut_of(graph: Graph) -> Cut:
-    """For the layers above this one: the part of a source that `graph` is, with its import."""
+    """The part of a source that `graph` stands for, with its import. For graphlift's own use."""
     graph._cut.source.mapped_files.check()
     return graph._cut
 
@@ -155,7 +156,7 @@ def cut_for_feeds(graph: Graph, feeds: Mapping[str, Any]) -> tuple[Cut, list[Any
 
 
 def _read_only_copy(array: Array) -> Array:
-    """A view could outlive the content of the mapped file. An axis along which nothing changes is copied once."""
+    """A copy, because the mapped file may change under a view. A broadcast axis stays broadcast."""
     core = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
     return np.broadcast_to(core.copy(), array.shape)
 

@@ -75,7 +75,7 @@ def op_entries() -> Iterator[OpEntry]:
 
 
 def source_entries() -> Iterator[SourceEntry]:
-    all_ops()  # which `_mentioned` knows by name
+    all_ops()  # imports every op, so that `_mentioned` can recognise their names
     for framework, table in [(f.title, resolve_name(f.import_table)) for f in formats().values() if f.import_table]:
         versions: dict[str, list[Row]] = {}
         for row in table:

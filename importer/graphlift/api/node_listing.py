@@ -21,7 +21,7 @@ def listed_nodes(cut: Cut) -> dict[str, tuple[Type, dict[str, Any]]]:
     log: list[Applied] = []
     token = applied_rows.set(log)
     try:
-        graph = replace(cut).graph  # a copy imports again
+        graph = replace(cut).graph  # a copy of the cut has no cached import, so the rows are applied again
     finally:
         applied_rows.reset(token)
     makers: dict[Value, list[Applied]] = {}
@@ -31,7 +31,7 @@ def listed_nodes(cut: Cut) -> dict[str, tuple[Type, dict[str, Any]]]:
     first_names = {value: name for name, value in reversed(graph.names.items())}
     listed = {}
     for name, value in graph.names.items():
-        # A node that only hands a tensor on gives it one more name, and the names come in the order of the nodes.
+        # A node that only passes a tensor on gives it one more name. The names are in the order of the nodes.
         left = makers.get(value, [])
         is_fed = value.node is None and first_names[value] == name
         if left and (value.is_constant or not is_fed):
@@ -58,7 +58,7 @@ def _values_in(given: Any) -> Iterator[Value]:
 
 
 def _plain(attr: Any) -> Any:
-    """Data for JSON, in which what is long is only described."""
+    """An attribute as data for JSON. Long values are summarised."""
     match attr:
         case Value():
             return _plain(attr.static) if attr.is_constant else str(attr.type)

@@ -46,7 +46,7 @@ def writer_for(path: str | os.PathLike[str]) -> Writer:
 
 @building()
 def write(graph: Graph, path: Path, writer: Writer, **options: Any) -> dict[str, str]:
-    """Options that are None were not asked for."""
+    """Write `graph` with `writer`. An option that is None counts as not given."""
     cut, asked = cut_of(graph), {name: value for name, value in options.items() if value is not None}
     if unknown := asked.keys() - writer.options:
         takers = " and ".join(other.title for other in writers() if min(unknown) in other.options)
@@ -91,7 +91,7 @@ def _files_needed_by(source: Source | None, target: Path) -> list[Path]:
 
 
 def _check_replaceable(path: Path, needed: Sequence[Path]) -> None:
-    """Renaming over a file heeds neither its permissions nor its kind, so they are checked here."""
+    """Refuse a target that is read-only, a special file or part of the source. A rename would replace it regardless."""
     with in_file(path):
         if not path.exists():
             return
@@ -104,7 +104,7 @@ def _check_replaceable(path: Path, needed: Sequence[Path]) -> None:
 
 
 def _move_all(drafts: list[Path], folder: Path, scratch: Path) -> None:
-    """One file replaces another in a single step. Anything more is undone if it stops halfway."""
+    """Move the drafts into `folder`. A single file is replaced atomically; several are moved back if a move fails."""
     moves: list[tuple[Path, Path]] = []
     for draft in drafts:
         final = folder / draft.name

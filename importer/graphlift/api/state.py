@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def with_explicit_state(cut: Cut) -> Cut:
-    """An input has the shape of its first value, but for the sizes that a run may change."""
+    """A state input has the shape of its first value, except for the sizes that a run may change."""
     canonical = cut.source.canonical
     whole = Interface(
         {canonical(name): type for name, type in cut.inputs.items()},
@@ -46,7 +46,7 @@ def _holding_both(first: Type, last: Type) -> Type:
 
 
 def carrying(graph: Graph) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
-    """A function like `graph.run`, whose every call starts from the state that the one before has left."""
+    """A function like `graph.run`, in which each call starts from the state that the previous call left."""
     explicit, state = graph.with_state(), graph.state
 
     def run(feeds: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,10 +58,10 @@ def carrying(graph: Graph) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
 
 
 def state_notice(graph: Graph, effect: str) -> str:
-    """What a command says of a model that has state, or "". `effect` is what `--state` would do."""
+    """The warning for a model that has state, or "" if it has none. `effect` says what `--state` would do."""
     try:
         names = list(graph.state)
-    except GraphliftError:  # which only a model that assigns variables gives
+    except GraphliftError:  # only a model that assigns variables can fail here
         return f"the model assigns variables, and each call starts from their saved values; --state {effect}"
     listed = ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     notice = f"the model has state ({listed}), and each call starts from the saved values; --state {effect}"

@@ -36,7 +36,7 @@ def summarize(
         except GraphliftError as error:
             if inputs or outputs or shapes or not description.signatures:
                 raise
-            return summary | {"problem": error.cause}  # a signature has to be chosen, and this lists them
+            return summary | {"problem": error.cause}  # the user must choose a signature, and the summary lists them
         summary["inputs"], summary["outputs"] = _typed(cut.inputs), _typed(cut.outputs)
         try:
             graph = cut.graph

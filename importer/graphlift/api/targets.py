@@ -12,7 +12,7 @@ from graphlift.api.saving import write
 from graphlift.errors import GraphliftError, without_file
 from graphlift.formats.record import formats
 
-# Past either, trying every format would take more than a few seconds.
+# Above either limit, trying every format would take more than a few seconds.
 _MOST_NODES = 5_000
 _MOST_BYTES = 256 << 20
 
@@ -22,7 +22,7 @@ def is_quick_to_write(cut: Cut, weight_bytes: int) -> bool:
 
 
 def obstacles(cut: Cut) -> dict[str, str | None]:
-    """For each format that is written, by its name: what stands in the way, or None."""
+    """For the name of each format that has a writer, why the model cannot be written in it, or None if it can."""
     graph, found = Graph(cut), dict[str, str | None]()
     for format in (format for format in formats().values() if format.writers):
         writer = format.writers[-1]  # the last is the most capable

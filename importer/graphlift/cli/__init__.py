@@ -40,9 +40,9 @@ def _root(
 
 
 def main() -> None:
-    # Leaving by an exception lets unfinished files be removed.
+    # Exiting through an exception lets unfinished files be removed.
     for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
-        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+        if signal.getsignal(ending) != signal.SIG_IGN:  # nohup, for example, ignores the signal on purpose
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

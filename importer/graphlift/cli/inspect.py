@@ -56,7 +56,7 @@ def _sections(title: str, summary: dict[str, Any]) -> Iterator[str]:
     if "targets" in summary:
         yield "\n".join(["can be written as", *(_target(*entry) for entry in summary["targets"].items())])
     elif not summary["problem"]:
-        yield "--targets tries which formats it can be written in"
+        yield "pass --targets to find out which formats it can be written in"
     yield table("unsupported ops, with one node of each", summary["unsupported"].items())
     if summary["problem"]:
         yield f"as it stands, it cannot be imported: {summary['problem']}"

@@ -34,7 +34,7 @@ def _is_name(source: Source, text: str) -> bool:
 
 
 def names_and_shapes(source: Source, texts: Texts) -> tuple[list[str], dict[str, Dims]]:
-    """Names may hold commas and brackets, so what names a tensor as it stands is not taken apart."""
+    """A tensor's name may contain commas and brackets, so text that is already a tensor's name is not split."""
     names, shapes = [], {}
     for text in texts or ():
         for item in [text] if "," in text and _is_name(source, text) else listed([text]) or ():

@@ -1,4 +1,4 @@
-"""Output. Results go to stdout and all else to stderr, and a model's text is never obeyed by the terminal."""
+"""Output. Results go to stdout and all else to stderr. Control characters in a model's text are escaped."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def amount(number: float, unit: str = "") -> str:
 
 @contextmanager
 def held_back() -> Iterator[IO[str]]:
-    """A file whose text goes to stdout if all goes well, so that a failure leaves no half of a result."""
+    """A file whose text goes to stdout only if all goes well, so that a failure prints no partial result."""
     with tempfile.SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8") as file:
         yield file
         file.seek(0)

@@ -13,7 +13,7 @@ from graphlift.errors import NotStaticError, OpError, one_line
 from graphlift.ir.dtypes import Array, DType
 from graphlift.ir.types import Dim, Dims, Shape, Type
 
-MAX_RANK = 64  # NumPy's
+MAX_RANK = 64  # NumPy's limit
 
 # What Python's operators mean for values. The op set fills it.
 OPERATORS: dict[str, Callable[..., Value]] = {}
@@ -48,7 +48,7 @@ class Value:
         self.node = node
         self.scope = scope
         self.static: Array | None = None  # the whole value, where it is known before running
-        self.partial: Array | None = None  # or some of it: an object array of numbers, symbols and None
+        self.partial: Array | None = None  # the part that is known: an object array of numbers, symbols and None
 
     @classmethod
     def of(cls, array: Array) -> Value:
@@ -95,7 +95,7 @@ class Value:
         return self.static
 
     def entries(self) -> Dims | None:
-        """What is known of a short integer vector, such as a shape; None where not even its length is."""
+        """The known entries of a short integer vector, such as a shape. None if even its length is unknown."""
         size = self.type.size
         if size is not None and size > 2 * MAX_RANK:
             raise OpError(f"expected a short vector, such as a shape, not {self.type}")
@@ -115,7 +115,7 @@ class Value:
         raise OpError("a graph value has no truth value until the graph runs: use ops.cond or ops.where")
 
     def __eq__(self, other: object) -> bool:
-        """Values are keys, so they are equal only to themselves. With a number, that answer would only mislead."""
+        """Values are dict keys, so each equals only itself. Comparing with a number is refused: False would mislead."""
         if isinstance(other, int | float | np.ndarray | np.generic):
             raise OpError("== and != do not compare a graph value's elements: use ops.equal")
         return self is other

@@ -43,7 +43,7 @@ class Scope:
         current_scope.reset(self._token)
 
     def parameter(self, like: Type | Value) -> Value:
-        """A new input. One made like a value shares what is known of its content."""
+        """A new input. If it is made from a value, it inherits what is known of that value's content."""
         if isinstance(like, Type):
             return Value(like, scope=self._mark)
         parameter = Value(like.type, scope=self._mark)
@@ -66,7 +66,7 @@ class Scope:
         return Node(op, local, attrs, types, current_origin.get(), mark)
 
     def copy(self, node: Node, inputs: Sequence[Value | None]) -> list[Value]:
-        """`node` again, on inputs of which the same is known as of its own."""
+        """Add a copy of `node` without running its rule. The same must be known of `inputs` as of the node's own."""
         new = self.add(node.op, inputs, node.attrs, [value.type for value in node.outputs])
         new.has_effect, new.is_random, new.is_tuple = node.has_effect, node.is_random, node.is_tuple
         for output, old in zip(new.outputs, node.outputs):
@@ -138,7 +138,7 @@ class coming_from:
 
 
 def blamed(error: Exception, node: str, kind: type[GraphliftError]) -> GraphliftError:
-    """`error` as one of graphlift's own that names `node`, unless it names an inner one already."""
+    """`error` as one of graphlift's errors that names `node`, unless it already names a node inside that one."""
     if not isinstance(error, GraphliftError):
         cause = error
         error = out_of_memory(cause) if isinstance(cause, MemoryError) else kind(str(cause))

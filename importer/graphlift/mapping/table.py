@@ -32,7 +32,7 @@ class SourceNode(NamedTuple):
     name: str
     op: str
     outputs: int  # how many the node has
-    version: int = 0  # the opset of its domain, or the GraphDef's producer
+    version: int = 0  # the opset of its domain, or the GraphDef's producer version
 
 
 class Applied(NamedTuple):
@@ -89,7 +89,7 @@ class Row:
             least = code.co_argcount - len(self.function.__defaults__ or ())
             if len(inputs) < least or (len(inputs) > code.co_argcount and not code.co_flags & CO_VARARGS):
                 raise OpError(
-                    f"takes the inputs ({', '.join(code.co_varnames[: code.co_argcount])}), not {len(inputs)}"
+                    f"takes the inputs ({', '.join(code.co_varnames[: code.co_argcount])}), but has {len(inputs)}"
                 )
             if missing := set(keywords) - known.keys() - (self.function.__kwdefaults__ or {}).keys():
                 raise OpError(f"the attribute {min(missing)} is missing")
@@ -108,7 +108,7 @@ def _is_default(value: Any, defaults: Mapping[str, Any], name: str) -> bool:
 
 
 def import_plugins() -> None:
-    """For the ops that installed packages define."""
+    """Import the modules of installed plugin packages, which may define ops."""
     with _loading:
         for entry in filterfalse(_plugins.is_built_in, _plugins.installed(_plugins.MAPPINGS)):
             _plugins.load(entry)
@@ -128,7 +128,7 @@ class Table:
         self.name = name
         self._rows: dict[str, list[Row]] = {}
         self._has_entry_points = False
-        self._package = ""  # of the rows that are imported on demand, until all of them are
+        self._package = ""  # the package whose rows are imported on demand; empty once all are imported
         self._modules: dict[str, str] = {}  # for each of those rows, the module that declares it
 
     def _import_rows(self, name: str = "") -> None:
@@ -140,7 +140,8 @@ class Table:
                     if entry.name == self.name or not _is_for_one_table(entry):
                         _plugins.load(entry)
             except BaseException:
-                self._has_entry_points = False  # so that no model is ever read with only some of the rows
+                # Try again next time, so that no model is read with only some of the rows.
+                self._has_entry_points = False
                 raise
         if name in self._modules and self._modules[name] not in sys.modules:
             importlib.import_module(self._modules[name])

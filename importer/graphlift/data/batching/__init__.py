@@ -1,1 +1,1 @@
-"""Running a data set in batches of rows."""
+"""Running a data set in batches. An item is one entry along the first axis of a feed."""

@@ -1,4 +1,4 @@
-"""Cutting samples into batches of rows, where that leaves the results as they are."""
+"""Cutting samples into batches of items, where that does not change the results."""
 
 from __future__ import annotations
 
@@ -20,20 +20,20 @@ from graphlift.ir import Array, Type, Value, dtypes
 if TYPE_CHECKING:
     from graphlift.data.batching.independence import Verdict
 
-_LARGE = 1 << 20  # bytes of feeds, from which splitting is looked into
+_LARGE = 1 << 20  # feeds of fewer bytes than this are split only on request
 _TENSOR = 8 << 20  # bytes that the widest tensor of a batch should have
-_NOTABLE = 256 << 20  # bytes in a tensor, from which it is worth saying that the rows stay whole
-_SMALL = 1024  # elements in a shared feed whose values are taken into account
-_TASKS = 16  # that a sample should make at least, for a cluster
+_NOTABLE = 256 << 20  # if a tensor has this many bytes and the items cannot be split, the user is warned
+_SMALL = 1024  # the values of a shared feed are taken into account if it has at most this many elements
+_TASKS = 16  # on a cluster, a sample is split into at least this many batches
 
 
 @dataclass(frozen=True)
 class Batch(Sample):
-    """A sample or some of its rows. A short last batch starts early instead, so that all are of one size."""
+    """A sample, or some of its items. A short last batch starts early instead, so that all have the same size."""
 
-    rows: range | None = None  # that it stands for: the last of those in its feeds
+    rows: range | None = None  # the items whose results it supplies; they are the last ones in its feeds
     size: int = 0
-    total: int = 0  # rows in the sample
+    total: int = 0  # items in the whole sample
 
     @property
     def is_last(self) -> bool:
@@ -44,7 +44,7 @@ class Batch(Sample):
         return 1 if self.rows is None else len(self.rows) / self.total
 
     def own_rows(self, results: Mapping[str, Any]) -> dict[str, Any]:
-        """The part of the results that it stands for."""
+        """The results without those of the items that an earlier batch has already supplied."""
         if self.rows is None:
             return dict(results)
         for name, result in results.items():
@@ -57,7 +57,7 @@ class Batch(Sample):
 
 
 class Splitter:
-    """For samples that use the graph's own names. Without a `size`, it splits only what is large and safe."""
+    """Splits samples whose feeds have the graph's own names. Without a `size`, only if large and safe to split."""
 
     def __init__(self, graph: Graph, size: int | None, for_cluster: bool = False) -> None:
         if size is not None and (not isinstance(size, int | np.integer) or size < 1):
@@ -77,7 +77,10 @@ class Splitter:
         return (replace(_batch(sample, names, rows.stop - size, rows.stop), rows=rows, total=total) for rows in parts)
 
     def _row_feeds(self, sample: Sample) -> tuple[list[str], int]:
-        """The feeds that are as long as the largest, and that length. One that the model fixes is no number of rows."""
+        """The names of the feeds that are as long as the largest one, and that length.
+
+        A feed whose length the model fixes is left out, because its first axis does not count items.
+        """
         arrays = {}
         for name, value in self._graph.inputs.items():
             feed, dims = sample.feeds[name], value.shape
@@ -95,7 +98,8 @@ class Splitter:
         size, fixed = min(self._size or total, total), self._fixed_size(names)
         if fixed and fixed != self._size:
             raise InputError(f"the model takes {fixed} items at a time, so the batch size must be {fixed}")
-        # A model with a fixed size defines no result for all the rows, other than that of one batch after another.
+        # A model with a fixed batch size cannot take all the items at once, so running batch by batch defines its
+        # result.
         if size == total or (fixed and total % size == 0):
             return size
         if doubt := self._verdict(sample, names, size, total).doubt:
@@ -153,7 +157,7 @@ class Splitter:
     def _passes_trial(
         self, sample: Sample, names: list[str], size: int, total: int, is_fixed: bool, refusal: str
     ) -> bool:
-        """Whether some rows give the same results in other company, in other places and, if it can be, number."""
+        """Whether some items give the same results in two batches, which differ in position and, if possible, size."""
         shift = min(total - size, max(1, size // 2))
         batches = (
             _batch(sample, names, 0, size if is_fixed else size + shift),
@@ -177,7 +181,7 @@ def _length(data: Any) -> int | None:
 
 
 def _nbytes(feed: Any) -> int:
-    """Python's numbers count as eight bytes each."""
+    """The size of a feed in bytes. Python's numbers count as eight bytes each."""
     count = 1
     while isinstance(feed, list | tuple) and feed:
         count, feed = count * len(feed), feed[0]
@@ -185,7 +189,7 @@ def _nbytes(feed: Any) -> int:
 
 
 def _agree(a: Any, b: Any) -> bool:
-    """Up to the rounding that another batch size may bring."""
+    """Whether two results are equal, apart from the rounding that another batch size may cause."""
     if isinstance(a, dict):
         return list(a) == list(b) and _agree(np.array(list(a.values()), "f4"), np.array(list(b.values()), "f4"))
     if not isinstance(a, np.ndarray):
@@ -207,13 +211,13 @@ def _batch(sample: Sample, names: list[str], start: int, stop: int) -> Batch:
 
 
 def _read_rows(data: Any, rows: slice) -> Any:
-    """Pages of a mapped file count as the process's memory, so they are given back once the rows are copied."""
+    """Pages of a mapped file count as the process's memory, so they are given back once the items are copied."""
     is_mapped = isinstance(data, np.memmap) and data.mode == "r" and isinstance(data.base, mmap.mmap)
     if not (is_mapped and hasattr(mmap, "MADV_DONTNEED")):
         return data[rows]
     if data.flags.c_contiguous:
         return _released(data[rows], data)
-    # In Fortran order a row is spread over the whole file.
+    # In Fortran order an item is spread over the whole file.
     columns = data.reshape(len(data), -1, order="F")
     step = max(1, _TENSOR // columns[:, 0].nbytes)
     parts = [_released(columns[rows, at : at + step], data) for at in range(0, columns.shape[1], step)]

@@ -1,6 +1,6 @@
-"""Showing that a graph treats the rows of its feeds independently, so that they may be run in batches.
+"""Showing that a graph treats the items of its feeds independently, so that they may be run in batches.
 
-The graph is typed twice: for a batch, and for all the rows. In each tensor, the rows lie along the one axis whose
+The graph is typed twice: for a batch, and for all the items. In each tensor, the items lie along the one axis whose
 length differs. They stay apart while each op that they pass through is known not to act along that axis.
 """
 
@@ -21,7 +21,7 @@ from graphlift.passes.axes import keeps_apart, says_what_is_apart
 
 
 class Doubt(NamedTuple):
-    """Why a result may change when the rows are split."""
+    """Why a result may change when the items are split."""
 
     reason: str
     is_certain: bool = False
@@ -29,12 +29,12 @@ class Doubt(NamedTuple):
 
 class Verdict(NamedTuple):
     doubt: Doubt | None
-    row_bytes: int  # for each row, in the widest tensor
+    row_bytes: int  # the bytes that one item takes in the widest tensor
 
 
 class _Rows(NamedTuple):
     axis: int
-    span: int = 1  # how many places in succession a row takes along the axis
+    span: int = 1  # how many consecutive positions one item takes along the axis
 
 
 class _Rowless(Enum):
@@ -46,7 +46,7 @@ _State: TypeAlias = _Rows | _Rowless | Doubt
 
 
 class _Twin(NamedTuple):
-    """One value, typed for a batch and for all the rows."""
+    """One value, typed for a batch and for all the items."""
 
     few: Value
     all: Value
@@ -54,9 +54,9 @@ class _Twin(NamedTuple):
 
 
 def examine(graph: Graph, rows: Mapping[str, Type], shared: Mapping[str, Value], sizes: tuple[int, int]) -> Verdict:
-    """`rows` are the inputs that are split, and `sizes` the numbers of rows in a batch and in all."""
+    """`rows` are the inputs that are split. `sizes` are the numbers of items in a batch and in total."""
     verdict = _examine(graph, rows, shared, sizes)
-    # A single row broadcasts against anything, so its types alone would let too much pass.
+    # A batch of one item broadcasts against anything and so hides mixing. It is checked with another size too.
     return _examine(graph, rows, shared, (sizes[1] + 1, sizes[1])) if sizes[0] == 1 and not verdict.doubt else verdict
 
 
@@ -164,7 +164,7 @@ class _Follower:
         return _Rows(found.axis, span) if not others and length == all.dims[found.axis] else _mixed(node, False)
 
     def _rows_in(self, few: Value, all: Value) -> _Rows | None:
-        """The one axis whose length is in proportion to the number of rows, if all others stay as they are."""
+        """The one axis whose length is in proportion to the number of items, if all others stay as they are."""
         if few.shape is None or all.shape is None or few.rank != all.rank:
             return None
         match [(axis, *pair) for axis, pair in enumerate(zip(few.shape, all.shape)) if pair[0] != pair[1]]:
@@ -173,7 +173,7 @@ class _Follower:
         return None
 
     def _loop(self, node: Node, inputs: list[_Twin], pairs: list[tuple[Value, ...]]) -> list[_Twin]:
-        """Assume that the rows lie in each variable as its type suggests, and see that one pass keeps them so."""
+        """Assume that the items lie in each loop variable as its type suggests, and check that a pass keeps them so."""
         with Scope() as scope:
             carried = [
                 _Twin(scope.parameter(few.type), scope.parameter(all.type), self._rows_in(few, all) or _Rowless.COMMON)
@@ -206,7 +206,7 @@ def _is_fresh_list(twin: _Twin) -> bool:
 
 
 def _reshaped(x: Value, rows: _Rows, result: Value, found: _Rows) -> _Rows | None:
-    """A reshape keeps the distance in memory from one row to the next."""
+    """Where the items lie after a reshape, which keeps the distance in memory from one item to the next."""
     if not (x.type.is_static and result.type.is_static and x.type.size):
         return None
     before, after = (math.prod(map(v.length, range(at.axis + 1, v.rank))) for v, at in ((x, rows), (result, found)))

@@ -24,8 +24,8 @@ Result = TypeVar("Result")
 class Surroundings:
     """What the command line adds to a run."""
 
-    plugins: Sequence[Path] = ()  # that workers must run too
-    progress: Callable[[float], None] | None = None  # which takes the fraction done
+    plugins: Sequence[Path] = ()  # files that the workers must run too
+    progress: Callable[[float], None] | None = None  # called with the fraction that is done
 
 
 _surroundings: ContextVar[Surroundings | None] = ContextVar("surroundings", default=None)
@@ -51,7 +51,7 @@ class Streaming:
     carries_state: bool = False  # from each sample to the next
 
     def batches(self, graph: Graph, samples: Iterable[Sample]) -> Iterator[Batch]:
-        """Their feeds are checked, and go by the graph's own names."""
+        """The batches of the data set. Their feeds are checked, and have the graph's own names."""
         splitter = Splitter(graph, self.batch_size, self.scheduler is not None)
         for sample in samples:
             with blaming(sample), in_file(source_of(graph).path):
@@ -77,7 +77,7 @@ def stream(
 ) -> Iterator[tuple[str | slice | tuple[str, slice], dict[str, Any]]]:
     """Run `graph` over a data set, and yield in order where each batch lies in it, and the batch's results.
 
-    `data` is a dict of feeds, a list of such dicts, or paths as for `--data`. The place is a slice of the rows, a
+    `data` is a dict of feeds, a list of such dicts, or paths as for `--data`. The place is a slice of the items, a
     sample's name or, for a sample that is split, both. `scheduler` is a Dask client or address, or "local".
     """
     with running(graph, DataSet(data), Streaming(batch_size, scheduler)) as outcomes:
@@ -91,7 +91,10 @@ def stream(
 
 @contextmanager
 def running(graph: Graph, data: DataSet, how: Streaming) -> Iterator[Iterator[tuple[Batch, dict[str, Any]]]]:
-    """Each batch with the results of its own rows. What a cluster has finished is kept if the block fails."""
+    """Each batch with the results of its own items.
+
+    If the `with` block fails, a cluster's finished batches are kept.
+    """
     batches = how.batches(graph, (replace(sample, expected={}) for sample in data))
     if how.carries_state and (how.batch_size or how.scheduler is not None):
         raise InputError("--state runs the samples whole and in order, so it takes no --batch-size or --scheduler")
@@ -130,7 +133,7 @@ def checked_feeds(graph: Graph, feeds: Mapping[Any, Any]) -> dict[Any, Any]:
 
 @contextmanager
 def blaming(sample: Sample) -> Iterator[None]:
-    """Where there are many, an error names the sample and the rows."""
+    """If there are several samples or batches, an error names the sample and the items."""
     try:
         yield
     except GraphliftError as error:

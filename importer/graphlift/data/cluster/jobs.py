@@ -31,8 +31,8 @@ except ImportError:
 
 _AHEAD = 2  # batches under way for each thread of the cluster
 _PATIENCE = 10  # seconds to wait for a scheduler
-_POLL = 2  # seconds between looks at the workers, while nothing finishes
-_DESERTED = 120  # seconds without a worker
+_POLL = 2  # seconds between checks on the workers, while no batch finishes
+_DESERTED = 120  # seconds without any worker, after which the run fails
 _VERSION = importlib.metadata.version("graphlift")
 _DIGEST = 32  # bytes
 _CUT_OFF = "the scheduler is gone or has cancelled the work; a rerun resumes where this one stopped"
@@ -70,7 +70,8 @@ class _Installation(distributed.WorkerPlugin):  # type: ignore[misc]
             if self._version != _VERSION:
                 raise UnsupportedError(f"a worker has graphlift {_VERSION}, not {self._version}")
             self.task = self._job.prepare(*self._graphs())
-        except Exception as error:  # raised here, it would stop a worker that is starting
+        # Raising it here would stop a worker that is starting, so it is reported with the first batch.
+        except Exception as error:
             self.task = error
         del self._job
 
@@ -92,7 +93,7 @@ _plugins_run: set[bytes] = set()
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Order:
-    """One batch's work. Dask would look for its own keys inside a plain dict of feeds."""
+    """One batch's work. The feeds are wrapped because Dask would search a plain dict for its own task keys."""
 
     installation: str
     feeds: dict[Any, Any]
@@ -105,7 +106,7 @@ class _Order:
         try:
             write_record(task(self.feeds), record := io.BytesIO())
         except GraphliftError as error:
-            error.file = None  # which is the worker's copy
+            error.file = None  # the path is that of the worker's copy, which means nothing to the user
             return error
         return record.getvalue()
 
@@ -129,7 +130,7 @@ class _Kept:
         path.write_bytes(hashlib.sha256(record).digest() + record)
 
     def clear(self) -> None:
-        """Those of another run of the same model stay."""
+        """Delete this run's batches. Those of another run of the same model are kept."""
         for name in self._used:
             (self.folder / name).unlink(missing_ok=True)
         with suppress(OSError):
@@ -155,7 +156,7 @@ def on_cluster(
         stack.callback(_uninstall, client, installation.name)
         client.register_plugin(installation, name=installation.name)
         pending: deque[_Pending] = deque()
-        stack.callback(pending.clear)  # which cancels the futures
+        stack.callback(pending.clear)  # dropping the futures cancels them
         yield _outcomes(client, installation.name, batches, kept, pending)
     kept.clear()
 
@@ -167,7 +168,7 @@ def _outcomes(
     for number, batch in enumerate(batches):
         outcome = kept.get(path := kept.path(number, batch))
         with _reaching(client):
-            if number % ahead == 0:  # workers come and go
+            if number % ahead == 0:  # the number of workers may have changed
                 ahead = _AHEAD * max(1, sum(client.nthreads().values()))
             if outcome is None:
                 order = _Order(installation, batch.feeds)
@@ -185,14 +186,14 @@ def _reaching(client: Any) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             yield
-    except Exception as error:  # a client that is cut off raises all kinds
+    except Exception as error:  # a disconnected client raises many kinds of error
         if client.status == "running" and not isinstance(error, OSError):
             raise
         raise RunError(_CUT_OFF) from error
 
 
 def _oldest(pending: deque[_Pending], kept: _Kept) -> tuple[Batch, Any]:
-    """Wait for it, and meanwhile keep every batch that finishes."""
+    """Wait for the oldest pending batch, and meanwhile save every batch that finishes."""
     while isinstance(pending[0].outcome, distributed.Future):
         running = {item.outcome: item for item in pending if isinstance(item.outcome, distributed.Future)}
         future = _first_finished(list(running))
@@ -230,7 +231,7 @@ def _fetched(future: Any) -> Any:
 def _connect(scheduler: Any, stack: ExitStack) -> Any:
     if isinstance(scheduler, distributed.Client):
         return scheduler
-    # Dask logs tracebacks for faults that it mends, or that are reported here.
+    # Dask logs tracebacks for faults that it recovers from, and for those that we report ourselves.
     stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
     if scheduler == "local":
         from dask.system import CPU_COUNT
@@ -250,5 +251,5 @@ def _connect(scheduler: Any, stack: ExitStack) -> Any:
 
 def _uninstall(client: Any, name: str) -> None:
     if client.status == "running":
-        with suppress(OSError, ValueError):  # the scheduler is gone, or never got it
+        with suppress(OSError, ValueError):  # the scheduler is gone, or never received the plugin
             client.unregister_worker_plugin(name)

@@ -1,4 +1,4 @@
-"""A graph in a form that can be sent to another machine, and told from any other."""
+"""A graph in a form that can be sent to another machine, and identified by a digest."""
 
 from __future__ import annotations
 

@@ -45,7 +45,7 @@ class ImageFile(UserFile):
         return np.ascontiguousarray(arranged).reshape(arranged.shape[: len(axes)])
 
     def _pixels(self, height: int | None, width: int | None, channels: int) -> Array:
-        """[height, width, channels] bytes, upright, and stretched to the sizes that are given."""
+        """The image as [height, width, channels] bytes, turned upright and stretched to the given sizes."""
         from graphlift.ops.image.image_files import opened
 
         try:
@@ -84,7 +84,7 @@ class ImageFile(UserFile):
 
 
 def _axes_of(input: Input) -> str:
-    """The input's axes, of N for the batch, H, W, and C for the channels."""
+    """The input's axes as letters: N for the batch, H for the height, W for the width and C for the channels."""
     shape = input.type.shape or ()
     layouts = {4: ("NHWC", "NCHW"), 3: ("HWC", "CHW")}.get(len(shape), ())
     fitting = [axes for axes in layouts if shape[axes.index("C")] in _CHANNELS]

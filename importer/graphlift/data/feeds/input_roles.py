@@ -22,8 +22,10 @@ _PIXEL_SCALE = 100  # an input that is first divided by more than this is taken 
 class InputRoles:
     table_size: int | None = None  # the length of the smallest table that it indexes
     is_pixels: bool = False
-    values: list[Any] = field(default_factory=list)  # that it is compared with or looked up among, or decodes
-    sizes: list[int] = field(default_factory=list)  # of the weights that it first meets, or that it is reshaped to
+    # Constants that it is compared with or looked up in, or files that it decodes.
+    values: list[Any] = field(default_factory=list)
+    # Dimensions of the first weights that it meets, or of a shape that it is reshaped to.
+    sizes: list[int] = field(default_factory=list)
 
 
 def roles_of(graph: Graph) -> dict[str, InputRoles]:
@@ -48,7 +50,7 @@ def _roles(start: Value, readers: Mapping[Value, Sequence[Node]]) -> InputRoles:
 
 
 def _passed_on(node: Node, position: int) -> Iterator[Value]:
-    """Where much the same numbers turn up next."""
+    """The values that carry this input of the node onwards, with its numbers more or less unchanged."""
     if node.op in (COND, WHILE):
         offset = position - (node.op is COND)
         yield from (list(graph.inputs.values())[offset] for graph in node.subgraphs if offset >= 0)

@@ -20,10 +20,10 @@ from graphlift.passes import rewrite, stepping_inputs
 from graphlift.runtime import plainly
 
 _LENGTHS = (16, 32, 64, 128, 224, 512, 8, 4, 3, 2, 1, 1024, 16000)
-_LONGER = (128, 1024, 16000)  # for a model whose results are empty at first
+_LONGER = (128, 1024, 16000)  # lengths to try for a model whose first results are empty
 _RANKS = (2, 4, 3, 1, 0, 5)
 _MOST_ELEMENTS = 1 << 21  # in a tensor whose size was open
-_BLOWN_UP = 1e4  # results this many times larger than other inputs give are outside what a model was made for
+_BLOWN_UP = 1e4  # results this many times larger than usual mean that the inputs are outside the model's intended range
 _MOST_TRIES = 150
 _FEW_WEIGHTS = 4096  # in a model that is quick to run on a large batch
 _LARGE_BATCH = 1 << 15  # elements
@@ -106,7 +106,7 @@ class SampleMaker:
         raise NoSamplesError(f"no made-up inputs were found that the model runs on{cause}; give --data or --shape")
 
     def _lengthened(self, trial: Trial) -> Trial:
-        """An empty result shows nothing. Often the data was shorter than a frame."""
+        """Try longer inputs if a result is empty, which proves nothing. Often the data was shorter than a frame."""
         if not trial.empty_results or all(value.type.is_static for value in self._graph.inputs.values()):
             return trial
         longer = (self._try(_resized(trial.recipe, trial.recipe.batch, length)) for length in _LONGER)
@@ -119,7 +119,11 @@ class SampleMaker:
         return milder if milder and milder.magnitude < trial.magnitude / _BLOWN_UP else trial
 
     def _whole_numbers(self) -> Trial | None:
-        """Arithmetic on them is exact, so they fall right on the steps that a fault of rounding tips."""
+        """A trial on whole numbers.
+
+        Arithmetic on them is exact, so results land exactly on the boundaries where a rounding fault changes the
+        answer.
+        """
         if not any(dtypes.kind(value.dtype) == "f" for value in self._graph.inputs.values()):
             return None
         nodes = list(self._imported.walk()) if self._imported else []
@@ -128,7 +132,8 @@ class SampleMaker:
         ranges = [*["whole pixels"] * is_pixels, "whole numbers", "whole numbers from 1", "zeros and ones"]
         first, batches = self._first.recipe, [self._first.recipe.batch]
         weights = sum(x.type.size or 0 for node in nodes for x in node.operands if x.is_constant)
-        if weights <= _FEW_WEIGHTS and any(map(stepping_inputs, nodes)):  # few results land on a step, so make many
+        # Few results land exactly on a boundary, so a large batch is needed.
+        if weights <= _FEW_WEIGHTS and any(map(stepping_inputs, nodes)):
             elements = sum(np.size(feed) for feed in self._first.feeds.values() if isinstance(feed, np.ndarray))
             batches.insert(0, first.batch * max(1, min(1024, _LARGE_BATCH // max(elements, 1))))
         for floats in ranges:
@@ -168,12 +173,15 @@ def seeded_samples(graph: Graph, seed: int = 0) -> list[Sample]:
 
 
 def _resized(recipe: Recipe, batch: int, length: int) -> Recipe:
-    """A width that was taken from the weights stays."""
+    """The recipe with another batch size and length. A width that was taken from the weights is kept."""
     return recipe._replace(batch=batch, length=length, width=length if recipe.width == recipe.length else recipe.width)
 
 
 def _check_windows(graph: ir.Graph, feeds: Mapping[str, Any]) -> None:
-    """Data that is shorter than a window gives an empty result, which shows nothing and which other engines refuse."""
+    """Reject data that is shorter than a window.
+
+    It gives an empty result, which proves nothing and which other engines refuse.
+    """
     types = {n: x.type.with_shape(feeds[n].shape) for n, x in graph.inputs.items() if not x.type.nest}
     if all(graph.inputs[name].type == type for name, type in types.items()):
         return
@@ -187,6 +195,7 @@ def _sizes_to_try(roles: Mapping[str, InputRoles]) -> Iterator[Recipe]:
     widths = list(dict.fromkeys(size for found in roles.values() for size in found.sizes))[:4]
     for length, rank in itertools.product(_LENGTHS, _RANKS):
         yield from (Recipe(1, length, width, rank) for width in (length, *widths))
-        if (length, rank) == (_LENGTHS[0], _RANKS[-1]):  # what needs a batch of two is found before the sizes grow
+        # Some models need a batch of two, so try that before any larger sizes.
+        if (length, rank) == (_LENGTHS[0], _RANKS[-1]):
             yield Recipe(2, length, length, _RANKS[0])
     yield from (Recipe(size, size, size, rank) for size in (*widths, 2, 3, 4) for rank in _RANKS)

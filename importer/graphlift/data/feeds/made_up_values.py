@@ -18,7 +18,7 @@ DECODER_MASK = re.compile(r"^(?!encoder).*mask", re.IGNORECASE)
 _SCALAR_NAME = re.compile(r"keep_?prob|drop_?out|learning_(phase|rate)|training", re.IGNORECASE)
 _WORDS = (b"the", b"quick brown", b"Fox", b"jumps over", b"42", b"lazy dog")
 
-# The ranges that numbers are drawn from, by the words that a report has for them.
+# The ranges that numbers are drawn from, keyed by how a report describes them.
 RANGES: dict[str, Callable[[Generator, tuple[int, ...]], Any]] = {
     "normal numbers": lambda rng, shape: rng.standard_normal(shape),
     "pixels": lambda rng, shape: rng.uniform(0, 255, shape),
@@ -41,11 +41,11 @@ class Recipe(NamedTuple):
     batch: int
     length: int
     width: int
-    rank: int  # where that is open too
+    rank: int  # used if the input's rank is unknown
     has_past: bool = False  # whether a mask covers the cached steps of a decoder as well as the new ones
     is_plain: bool = True  # flags are off, and nothing is masked
     floats: str = ""  # one of `RANGES`; by default, what the model does with an input decides
-    integers: str = ""  # likewise, for those that are no indices
+    integers: str = ""  # the same for integer inputs, except for indices
 
 
 def shape_for(name: str, type: Type, recipe: Recipe) -> tuple[int, ...]:

@@ -19,7 +19,7 @@ from graphlift.data.feeds.user_files import Input, UserFile
 from graphlift.errors import InputError, in_file
 from graphlift.formats.record import is_model_name
 
-NO_FILE = "the feeds"  # the label of a sample that was given as it is
+NO_FILE = "the feeds"  # the label of a sample that was passed in directly, not read from a file
 
 # A folder's samples are its files of the first kind that it has, so that a table of labels may lie beside images.
 _KINDS = (array_files.SUFFIXES, images.SUFFIXES, sounds.SUFFIXES, tables.SUFFIXES)
@@ -29,15 +29,15 @@ _SUFFIXES = tuple(suffix for kind in _KINDS for suffix in kind)
 @dataclass(frozen=True)
 class Sample:
     label: str
-    feeds: dict[Any, Any]  # as in `Arrays`, until the graph has given each its name
+    feeds: dict[Any, Any]  # keyed as in `Arrays`, until each has been matched to an input of the graph
     expected: Arrays = field(default_factory=dict)
-    name: str | None = None  # where it is one of a folder or a list
+    name: str | None = None  # set if the sample is one of a folder or a list
 
 
 class DataSet:
     """The samples in a dict of feeds, a list of those, a folder, or any number of files and `name=value` pairs.
 
-    A folder's are read one at a time. `pixels` says how images are scaled.
+    A folder's samples are read one at a time. `pixels` says how images are scaled.
     """
 
     def __init__(self, data: Any, pixels: str | None = None) -> None:
@@ -87,7 +87,7 @@ def read_samples(data: Any) -> Iterator[Sample]:
 
 
 def _named_paths(folder: Path) -> dict[Path, str | None]:
-    """A sample is named as its file is, without the suffix unless only that tells it from another."""
+    """A sample has its file's name. The suffix is dropped, unless two samples would then have the same name."""
     paths = sample_paths(folder)
     names: dict[Path, str | None] = {path: path.name if path.is_dir() else path.stem for path in paths}
     if len({str(name).casefold() for name in names.values()}) < len(names):
@@ -141,7 +141,7 @@ def _read_parts(parts: Any, pixels: str | None) -> Arrays:
 
 
 def with_files_read(feeds: Arrays, inputs: Mapping[str, Input], canonical: Callable[[str], str]) -> Arrays:
-    """`feeds` with each image, sound and table as its input takes it. `inputs` go by their canonical names."""
+    """`feeds` with each image, sound and table converted for its input. `inputs` are keyed by canonical name."""
     arrays = dict(feeds)
     for key, file in feeds.items():
         if isinstance(file, UserFile):
@@ -156,7 +156,7 @@ def with_files_read(feeds: Arrays, inputs: Mapping[str, Input], canonical: Calla
 
 
 def by_name(arrays: Arrays, names: Sequence[str], side: str) -> dict[str, Any]:
-    """Give each array without a name the one that is left at its position among `names`."""
+    """Name the unnamed arrays: in order, they take those of `names` that no other array has."""
     named = {key: array for key, array in arrays.items() if isinstance(key, str)}
     taken = {name.removesuffix(":0") for name in named}
     left = [name for name in names if name.removesuffix(":0") not in taken]

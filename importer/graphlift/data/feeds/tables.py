@@ -33,7 +33,8 @@ class TableFile(UserFile):
             raise InputError("it is not UTF-8 text: save it as CSV UTF-8") from None
         except csv.Error as error:
             raise InputError(f"line {reader.line_num}: {error}") from None
-        while lines and not any(map(str.strip, lines[-1][1])):  # spreadsheets save the empty lines that were formatted
+        # Spreadsheets save empty lines at the end if those were formatted.
+        while lines and not any(map(str.strip, lines[-1][1])):
             lines.pop()
         if not lines:
             raise InputError("the file is empty")

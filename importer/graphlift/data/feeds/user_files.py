@@ -41,7 +41,7 @@ class UserFile(ABC):
     def as_feed(self, input: Input) -> Any: ...
 
     def as_feeds(self, inputs: list[Input]) -> dict[str, Any]:
-        """For a file that was given no name. `inputs` are those that nothing else feeds."""
+        """Match a file that was given without a name to its input. `inputs` are those that nothing else feeds."""
         if len(inputs) != 1:
             raise InputError(f"say which of the inputs {[input.name for input in inputs]} it feeds: use NAME=FILE")
         return {inputs[0].name: self.as_feed(inputs[0])}

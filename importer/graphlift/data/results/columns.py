@@ -15,7 +15,7 @@ from graphlift.data.cluster.wire_format import read_record, write_record
 
 
 class Column:
-    """One output's rows, which arrive and are read back a batch at a time."""
+    """The items of one output, which are written and read back a batch at a time."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._batches, self.rows = file, 0, 0
@@ -29,7 +29,7 @@ class Column:
         return (read_record(self._file) for _ in range(self._batches))
 
     def ends(self, count: int) -> Any:
-        """The first and the last `count` rows, or all where there are no more."""
+        """The first and the last `count` items, or all of them if there are no more than that."""
         parts = iter(self)
         kept = next(parts)
         for part in parts:
@@ -46,7 +46,7 @@ def _joined(first: Any, second: Any) -> Any:
 def by_sample(
     outcomes: Iterable[tuple[Batch, dict[str, Any]]], scratch: Path | None = None
 ) -> Iterator[tuple[str | None, dict[str, Any]]]:
-    """Each sample's name and results. Those of a split sample are columns, which last until the next is asked for."""
+    """Each sample's name and results. A split sample's results are columns, valid until the next sample is read."""
     with ExitStack() as files:
         columns: dict[str, Column] = {}
         for batch, results in outcomes:

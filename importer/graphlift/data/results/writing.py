@@ -20,7 +20,7 @@ from graphlift.ir import Array
 Outcomes: TypeAlias = Iterable[tuple[Batch, dict[str, Any]]]
 _Samples: TypeAlias = Iterable[tuple[str | None, Mapping[str, Any]]]
 
-# Lists what was written to a folder, so that nothing else is ever replaced.
+# This file lists what was written to a folder, so that a later run replaces nothing else.
 _CONTENTS = ".graphlift-results"
 
 
@@ -32,7 +32,7 @@ def storable(name: str, data: Any) -> Array:
 
 
 def save_arrays(arrays: Mapping[str, Any], path: Path) -> None:
-    """As `np.savez` does, which would take some names for its own arguments."""
+    """Like `np.savez`, which cannot be used because it takes names such as `file` for its own arguments."""
     _write_npz([(None, arrays)], path)
 
 
@@ -65,7 +65,10 @@ def json_text(samples: _Samples) -> Iterator[str]:
 
 
 def save_results(outcomes: Outcomes, target: str, outputs: int, is_folder: bool) -> None:
-    """By the target's suffix, and whole or not at all. It is checked before the first outcome is asked for."""
+    """Write the results in the format of the target's suffix, whole or not at all.
+
+    The target is checked before the first outcome is computed.
+    """
     path = Path(target)
     suffix = "" if target.endswith(("/", "\\")) or path.is_dir() else path.suffix.lower()
     with in_file(path):

@@ -77,7 +77,7 @@ def _check_shape(shape: Sequence[Any] | None) -> None:
 
 
 class _Subgraph:
-    """Stands in for a graph while its owner is rebuilt."""
+    """A placeholder for a subgraph, while the node that owns it is rebuilt."""
 
     def __init__(self, entry: dict[str, Any]) -> None:
         self.entry, self.outputs = entry, entry["outputs"]

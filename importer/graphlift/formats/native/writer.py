@@ -22,7 +22,7 @@ def write(export: Export, path: Path) -> dict[str, str]:
     encoder = _Encoder(export.graph)
     metadata = encoder.metadata(export.source.decodes_strings)
     path.touch()
-    mode = path.stat().st_mode  # that of any new file, where safetensors' own is private to the user
+    mode = path.stat().st_mode  # the usual permissions of a new file; safetensors would make it private to the user
     try:
         safetensors.numpy.save_file(encoder.stored, path, metadata)
     except safetensors.SafetensorError as error:
@@ -98,7 +98,7 @@ class _Encoder:
         key = name if name.isprintable() and name else f"#{len(self._tensors)}"
         while key in self._tensors:
             key += "#"
-        # An axis along which nothing changes, as in a large fill, is stored once.
+        # A broadcast axis, as in a large fill, is stored with length 1.
         core = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
         self._tensors[key] = {"dtype": dtypes.name(array.dtype), "shape": array.shape, "stored": core.shape}
         if array.dtype == dtypes.STRING:

@@ -101,7 +101,7 @@ Callee: TypeAlias = Callable[..., list[Handle]]
 
 
 def resource_name(node: str, container: str, shared_name: str) -> str:
-    """What tells one resource from another. Without a shared name, or with the anonymous one, that is its node."""
+    """The name that identifies a resource: its shared name or, if that is empty or anonymous, its node's name."""
     name = node if shared_name in ("", _ANONYMOUS) else shared_name
     return f"{container}:{name}" if container else name
 

@@ -18,7 +18,7 @@ from graphlift.ops.math.reductions import reduce_prod
 
 
 def _moved(x: Value, lengths: dict[str, Value | int], source: str, target: str) -> Value:
-    """`x`, whose axes are the groups of letters in `source`, with those of `target` instead."""
+    """Rearrange `x` from the axes `source` to the axes `target`. Each group of letters is one axis."""
     old, new = source.replace(" ", ""), target.replace(" ", "")
     moved = transpose(reshape(x, vector(*(lengths[axis] for axis in old))), perm=[old.index(axis) for axis in new])
     sizes = (math.prod((lengths[axis] for axis in group[1:]), start=lengths[group[0]]) for group in target.split())
@@ -32,13 +32,13 @@ def _layouts(channels_last: bool, channel_major: bool) -> tuple[str, str]:
 
 def _lengths(x: Value, block: int, channels_last: bool) -> list[Value]:
     check(block > 0, f"the block size must be positive, not {block}")
-    merge_shapes(x.shape, (None,) * 4, "the shape and an image's")
+    merge_shapes(x.shape, (None,) * 4, "the actual and expected shapes of the image")
     return [shape(x)[axis] for axis in ((0, 3, 1, 2) if channels_last else (0, 1, 2, 3))]
 
 
 @composite(same="x", moves=True, by_channel=True)
 def space_to_depth(x: Value, *, block: int, channels_last: bool = False, channel_major: bool = False) -> Value:
-    """Each square of `block` by `block` pixels as one. With `channel_major`, each channel's values stay together."""
+    """Each square of `block` by `block` pixels as one pixel. With `channel_major`, a channel's values stay together."""
     n, c, h, w = _lengths(x, block, channels_last)
     space, depth = _layouts(channels_last, channel_major)
     return _moved(x, {"n": n, "c": c, "h": h // block, "w": w // block, "y": block, "x": block}, space, depth)
@@ -53,10 +53,10 @@ def depth_to_space(x: Value, *, block: int, channels_last: bool = False, channel
 
 
 def _block_sizes(x: Value, block: Value, widths: Value) -> tuple[Value, Value]:
-    """`block` as int64, and the `widths` of its axes as those of all axes of `x`."""
+    """`block` as int64, and `widths` extended from the block's axes to all axes of `x`."""
     count = block.length(0)
     check(block.rank == 1 and 0 < count < x.rank, f"a block of {block.type} does not fit {x.type}")
-    merge_shapes(widths.shape, (count, 2), "the shapes of the margins and [len(block), 2]")
+    merge_shapes(widths.shape, (count, 2), "the actual and expected shapes of the margins")
     widths = provided(widths, widths >= 0, "the margins must not be negative")
     widths = reshape(vector([0, 0], widths, [0, 0] * (x.rank - 1 - count)), [x.rank, 2])
     return provided(vector(block), block > 0, "the block sizes must be positive"), widths

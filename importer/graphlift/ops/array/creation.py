@@ -55,7 +55,7 @@ def zeros_like(x: Value) -> Value:
 
 
 def count_to(stop: Any) -> Value:
-    """0, 1, … up to but without `stop`, in int64."""
+    """0, 1, … up to but not including `stop`, in int64."""
     return arange(0, stop.astype(dtypes.INT64) if isinstance(stop, Value) else np.int64(stop), 1)
 
 
@@ -68,7 +68,7 @@ def positions(x: Value, axis: int) -> Value:
 
 @primitive(same="start stop step", kinds=REAL, steps="start stop step", whole=True)
 def arange(start: Array, stop: Array, step: Array) -> Array:
-    """start, start + step, … up to but without `stop`."""
+    """start, start + step, … up to but not including `stop`."""
     counted: Array = np.arange(_count(start, stop, step)).astype(start.dtype)
     return np.asarray(start.reshape(()) + counted * step.reshape(()))
 
@@ -79,7 +79,7 @@ def _count(start: Array, stop: Array, step: Array) -> int:
         wide = dtypes.widened(start.dtype)
         with np.errstate(all="ignore"):
             steps: float = ((stop.astype(wide) - start.astype(wide)) / step.astype(wide)).item()
-        check(math.isfinite(steps), f"there is no range from {start} to {stop} by {step}")
+        check(math.isfinite(steps), f"the range from {start} to {stop} by {step} has no finite length")
         return max(math.ceil(steps), 0)
     return max(-((int(start.item()) - int(stop.item())) // int(step.item())), 0)
 

@@ -33,7 +33,7 @@ def band(x: Value, low: Value | None = None, high: Value | None = None) -> Value
 
 @band.rule
 def _(x: Value, low: Value | None, high: Value | None) -> Type:
-    check(x.shape is None or x.rank >= 2, f"{x.type} holds no matrices")
+    check(x.shape is None or x.rank >= 2, f"expected a rank of 2 or more, not {x.type}")
     for bound in (low, high):
         if bound is not None:
             check_scalar(bound, "a bound")

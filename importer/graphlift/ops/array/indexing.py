@@ -66,7 +66,10 @@ def flat_positions(x: Value) -> Value:
 
 
 def through_positions(op: Op[Value]) -> Callable[..., Gradients]:
-    """The gradient of any op that picks elements of its first input: do the same to their positions, and add there."""
+    """The gradient of any op that picks elements of its first input.
+
+    The op is applied to the elements' positions, and the result's gradient is added at the positions that it picks.
+    """
 
     def gradient(g: Value, y: Value, x: Value, *others: Value | None, **attrs: Any) -> Gradients:
         picked = op(flat_positions(x), *others, **attrs)
@@ -84,7 +87,7 @@ def gather(x: Array, indices: Array, *, axis: int = 0, batch_dims: int = 0, wrap
         picked = part(np.moveaxis(x, axis, batch_dims), *_batch_grid(indices.shape, batch_dims), indices)
         passed = range(indices.ndim, indices.ndim + axis - batch_dims)
         return np.moveaxis(picked, passed, range(batch_dims, axis))
-    # np.take is the faster, but first copies all of an `x` that is not contiguous and aligned.
+    # np.take is faster, but it first copies the whole of `x` unless that is contiguous and aligned.
     if x.flags.c_contiguous and x.flags.aligned and indices.ndim:
         return np.take(x, indices, axis)
     return part(x, *[slice(None)] * axis, indices)
@@ -177,7 +180,7 @@ def _scattered(x: Array, places: Any, updates: Array, reduction: str) -> Array:
     if reduction == "replace":
         result[places] = updates
     elif reduction == "divide" and x.dtype.kind in "iu":
-        # Towards zero, as in C: NumPy's integers divide downwards.
+        # Round towards zero, as C does. NumPy's integer division rounds down.
         check(updates.all(), "integer division by zero")
         np.floor_divide.at(np.abs(result, out=result), places, np.abs(updates))
         result *= _scattered(np.sign(x), places, np.sign(updates), "multiply")
@@ -187,14 +190,17 @@ def _scattered(x: Array, places: Any, updates: Array, reduction: str) -> Array:
 
 
 def _check_reduction(x: Value, reduction: str) -> None:
-    check(reduction == "replace" or reduction in _REDUCTIONS, f"there is no reduction {reduction!r}")
+    check(
+        reduction == "replace" or reduction in _REDUCTIONS,
+        f"reduction must be replace, add, subtract, multiply, divide, max or min, not {reduction!r}",
+    )
     check(reduction == "replace" or x.dtype != dtypes.STRING, "strings can only be replaced")
 
 
 @scatter_nd.rule
 def _(x: Value, indices: Value, updates: Value, *, reduction: str, wrap: bool) -> Type:
     _check_reduction(x, reduction)
-    merge_shapes(updates.shape, _picked(x, indices).shape, "the shapes of the updates and of their places")
+    merge_shapes(updates.shape, _picked(x, indices).shape, "the actual and expected shapes of the updates")
     return x.type
 
 
@@ -254,7 +260,7 @@ def as_rows(x: Value, indices: Value, updates: Value, wrap: bool) -> tuple[Value
 
 
 def divided_at(x: Value, indices: Value, updates: Value, wrap: bool) -> Value:
-    """For exports: a `scatter_nd` that divides, as one division by products, which are taken in 64 bits."""
+    """For exports: a dividing `scatter_nd` as one division, by the products of the updates in 64 bits."""
     wide = {"f": dtypes.FLOAT64, "i": dtypes.INT64, "u": dtypes.INT64}.get(dtypes.kind(x.dtype), x.dtype)
     ones = fill(shape(x), 1, dtype=wide)
     divisors = scatter_nd(ones, indices, updates.astype(wide), reduction="multiply", wrap=wrap)

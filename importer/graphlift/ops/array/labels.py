@@ -8,7 +8,7 @@ from graphlift.ops.core.definition import check, composite
 
 @composite(same="x", raw=True)
 def label_sizes(x: Value, *, labels: Dims) -> Value:
-    """`x`, whose open sizes go by these `labels`, or by none. It checks nothing, and is not written."""
+    """`x` with these `labels` as the names of its open sizes. It checks nothing, and is not written to a file."""
     return x
 
 

@@ -46,7 +46,7 @@ def unique(x: Array, *, axis: int = 0, sort: bool = False) -> Sequence[Array]:
     """
     keys, count = x, x.shape[axis]
     if x.ndim > 1:
-        # Ranks stand in for the elements: NumPy compares whole rows only of numbers.
+        # Each element is replaced by its rank in sorted order, because NumPy can compare whole rows only of numbers.
         ranks = np.unique(x, return_inverse=True, equal_nan=False)[1].reshape(x.shape)
         keys = np.moveaxis(ranks, axis, 0).reshape(count, x.size // max(count, 1))
     _, first, inverse, counts = np.unique(keys, True, True, True, 0 if x.ndim > 1 else None, equal_nan=False)
@@ -110,7 +110,10 @@ def _(rows: Array, values: Array, *, side: str) -> Array:
 @searchsorted.rule
 def _(rows: Value, values: Value, *, side: str) -> Type:
     check(side in ("left", "right"), f"side must be left or right, not {side!r}")
-    check(dtypes.kind(rows.dtype) in REAL + "s" and rows.shape != (), f"{rows.type} has no rows that can be sorted")
+    check(
+        dtypes.kind(rows.dtype) in REAL + "s" and rows.shape != (),
+        f"the rows must be real numbers or strings of rank 1 or more, not {rows.type}",
+    )
     if rows.shape is not None and rows.rank > 1:
         merge_shapes((*rows.shape[:-1], None), values.shape, "the shapes of the rows and of the values")
     return Type(INT64, values.shape)

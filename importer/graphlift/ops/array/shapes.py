@@ -43,16 +43,16 @@ shape.gradient(zero_gradient)
 @primitive(same="x", moves=True, apart="x", per_axis="dims")
 def ensure_shape(x: Array, *, dims: Dims) -> Array:
     """`x`, which must have these `dims`; None stands for any length."""
-    merge_shapes(x.shape, dims, "the shape and the promised one")
+    merge_shapes(x.shape, dims, "the actual and expected shapes")
     return x
 
 
-ensure_shape.rule(lambda x, dims: x.type.with_shape(merge_shapes(x.shape, dims, "the shape and the promised one")))
+ensure_shape.rule(lambda x, dims: x.type.with_shape(merge_shapes(x.shape, dims, "the actual and expected shapes")))
 ensure_shape.gradient(lambda g, y, x, dims: g)
 
 
 def with_rank(x: Value, rank: int | None) -> Value:
-    """`x`, whose rank is known from now on if something else tells it. After a branch, it often is not."""
+    """`x` with this `rank`, if its own is unknown, as it often is after a branch."""
     return x if x.shape is not None or rank is None else ensure_shape(x, dims=(None,) * rank)
 
 
@@ -162,7 +162,7 @@ def transpose(x: Array, *, perm: tuple[int, ...]) -> Array:
 @transpose.rule
 def _(x: Value, *, perm: tuple[int, ...]) -> Type:
     dims = (None,) * len(perm) if x.shape is None else x.shape
-    check(sorted(perm) == list(range(len(dims))), f"{list(perm)} does not permute the axes of {x.type}")
+    check(sorted(perm) == list(range(len(dims))), f"perm must list each axis of {x.type} once, not {list(perm)}")
     return x.type.with_shape(dims[axis] for axis in perm)
 
 
@@ -178,7 +178,7 @@ def move_axis(x: Value, source: int, destination: int) -> Value:
 
 @primitive(same="x", indices="target", moves=True, broadcasts=True, apart="x", sizes="target", repeats=True)
 def broadcast(x: Array, target: Array, *, both_ways: bool = False) -> Array:
-    """`x` repeated to the shape `target`. With `both_ways`, the result is as large as either, like a sum's."""
+    """`x` repeated to the shape `target`. With `both_ways`, the two shapes broadcast against each other."""
     dims = target.ravel().tolist()
     return np.broadcast_to(x, np.broadcast_shapes(x.shape, dims) if both_ways else dims)
 
@@ -213,7 +213,10 @@ def _(*parts: Value, axis: int) -> Type:
     check(len(set(map(len, known))) == 1, f"ranks differ: {', '.join(map(show, known))}")
     axis, dims = normal_axis(axis, len(known[0])), list(known[0])
     for other in known[1:]:
-        dims = [a if i == axis else merge_dims(a, b, f"dimensions {i}") for i, (a, b) in enumerate(zip(dims, other))]
+        dims = [
+            a if i == axis else merge_dims(a, b, f"the lengths of axis {i}")
+            for i, (a, b) in enumerate(zip(dims, other))
+        ]
     dims[axis] = dims[axis] if len(parts) == 1 else total([None if p.shape is None else p.shape[axis] for p in parts])
     return Type(parts[0].dtype, tuple(dims))
 

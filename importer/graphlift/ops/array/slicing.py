@@ -31,7 +31,7 @@ from graphlift.ops.core.definition import Gradients, check, composite, primitive
 from graphlift.ops.math.elementwise import clip, maximum, minimum, where
 from graphlift.ops.math.reductions import reduce_sum
 
-# An end that lies beyond any dimension; negated, before any.
+# A slice end that lies beyond any dimension. Its negative lies before the start of any.
 END = 2**63 - 1
 
 
@@ -52,7 +52,9 @@ def slice_index(rank: int, starts: Array, ends: Array, axes: Array | None, steps
 def _(x: Value, starts: Value, ends: Value, axes: Value | None, steps: Value | None) -> Type:
     lengths: Any = (None,)
     for operand in (starts, ends, axes, steps):
-        lengths = merge_shapes(lengths, None if operand is None else operand.shape, "starts, ends, axes and steps")
+        lengths = merge_shapes(
+            lengths, None if operand is None else operand.shape, "the shapes of starts, ends, axes and steps"
+        )
     if x.shape is None:
         return x.type
     count = lengths[0]
@@ -179,8 +181,8 @@ def reverse_sequence(x: Value, lengths: Value, *, time_axis: int = 1, batch_axis
 @reverse_sequence.rule
 def _(x: Value, lengths: Value, *, time_axis: int, batch_axis: int) -> Type:
     if x.shape is not None:
-        check(normal_axis(time_axis, x.rank) != normal_axis(batch_axis, x.rank), "time and batch need an axis each")
-        merge_shapes(lengths.shape, (x.shape[batch_axis],), "the shape of the lengths and the batch size")
+        check(normal_axis(time_axis, x.rank) != normal_axis(batch_axis, x.rank), "time_axis and batch_axis must differ")
+        merge_shapes(lengths.shape, (x.shape[batch_axis],), "the actual and expected shapes of the lengths")
     return x.type
 
 
@@ -242,13 +244,21 @@ def pad(x: Array, widths: Array, value: Array | None = None, *, mode: str = "con
 
 @pad.rule
 def _(x: Value, widths: Value, value: Value | None, *, mode: str) -> Type:
-    check(mode in ("constant", "reflect", "symmetric", "edge", "wrap"), f"there is no padding mode {mode!r}")
+    check(
+        mode in ("constant", "reflect", "symmetric", "edge", "wrap"),
+        f"mode must be constant, reflect, symmetric, edge or wrap, not {mode!r}",
+    )
     check(value is None or value.type.size in (1, None), "the value must be one number")
-    rank, _ = merge_shapes(widths.shape, (None if x.shape is None else x.rank, 2), "the widths and [rank, 2]") or ()
+    rank, _ = (
+        merge_shapes(
+            widths.shape, (None if x.shape is None else x.rank, 2), "the actual and expected shapes of the widths"
+        )
+        or ()
+    )
     if x.shape is None or (entries := widths.entries()) is None:
         return x.type.with_shape([None] * rank if isinstance(rank, int) else None)
     dims = [n if (a, b) == (0, 0) else total([a, n, b]) for n, a, b in zip(x.shape, entries[::2], entries[1::2])]
-    check(not any(isinstance(dim, int) and dim < 0 for dim in dims), f"cannot crop {x.type} by that much")
+    check(not any(isinstance(dim, int) and dim < 0 for dim in dims), f"the negative widths crop more than {x.type} has")
     for length, before, after in zip(x.shape, entries[::2], entries[1::2]):
         if mode != "constant" and isinstance(length, int) and isinstance(before, int) and isinstance(after, int):
             kept = length + min(before, 0) + min(after, 0)

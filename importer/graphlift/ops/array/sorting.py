@@ -1,4 +1,4 @@
-"""Finding the greatest and the least elements. Among equals, the first comes first."""
+"""Finding the greatest and the least elements. Equal elements keep their order."""
 
 from __future__ import annotations
 
@@ -72,7 +72,10 @@ def _(x: Value, k: Value, *, axis: int, largest: bool) -> list[Type]:
         return [x.type, Type(INT64)]
     axis, dims = normal_axis(axis, x.rank), list(x.shape)
     length, dims[axis] = dims[axis], count
-    check(not (isinstance(count, int) and isinstance(length, int) and count > length), f"{x.type} has no top {count}")
+    check(
+        not (isinstance(count, int) and isinstance(length, int) and count > length),
+        f"k must be at most {length}, the length of the axis, not {count}",
+    )
     return [x.type.with_shape(dims), Type(INT64, tuple(dims))]
 
 

@@ -59,7 +59,7 @@ def to_dense(coordinates: Value, values: Value, dense_shape: Value, default: Any
 
 
 def ranked_shape(dense_shape: Value, coordinates: Value) -> Value:
-    """The dense shape. Either of the two may be the one that tells the rank."""
+    """The dense shape as int64. If its length is unknown, the width of `coordinates` supplies it."""
     return ensure_shape(dense_shape.astype(INT64), dims=with_rank(coordinates, 2).dims[1:])
 
 
@@ -105,7 +105,9 @@ def tally(rows: Value, bins: Value, row_count: Any, size: Value, weights: Value,
     amounts = full_like(rows, 1).astype(weights.dtype)
     if not is_binary:
         given = shape(flat(weights))
-        weights = provided(weights, equal(given, 0) | equal(given, shape(rows)), "the weights do not fit")
+        weights = provided(
+            weights, equal(given, 0) | equal(given, shape(rows)), "the weights must be empty, or as many as the values"
+        )
         amounts = concat(flat(weights), amounts)[: shape(rows)[0]]
     zeros = fill(vector(row_count, size + 1), 0, dtype=weights.dtype)
     return scatter_nd(zeros, places, amounts, reduction="replace" if is_binary else "add", wrap=False)[:, :-1]
@@ -121,7 +123,7 @@ def set_operation(a: Array, b: Array, *, operation: str) -> Sequence[Array]:
 
 @set_operation.rule
 def _(a: Value, b: Value, *, operation: str) -> list[Type]:
-    check(operation in _SET_OPERATIONS, f"there is no set operation {operation!r}")
+    check(operation in _SET_OPERATIONS, f"operation must be a-b, b-a, intersection or union, not {operation!r}")
     check(() not in (a.shape, b.shape), "a scalar is not a set")
     outer = merge_shapes(a.shape and a.shape[:-1], b.shape and b.shape[:-1], "the numbers of sets")
     return sparse_types(a.dtype, None if outer is None else len(outer) + 1)

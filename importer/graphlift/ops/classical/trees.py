@@ -29,7 +29,7 @@ _BLOCK = 1 << 16  # paths walked at once: enough to keep NumPy busy, few enough 
 
 
 def levels(children: Array) -> list[Array]:
-    """The nodes by their greatest distance from one that has no parent."""
+    """The nodes, grouped by their greatest distance from a root."""
     is_edge = children != np.arange(len(children))[:, None]
     check((is_edge.all(1) == is_edge.any(1)).all(), "a tree has a cycle")
     parents = np.bincount(children[is_edge], minlength=len(children))
@@ -111,7 +111,7 @@ def _(
 
 
 def _leaves(x: Array, roots: Array, features: Array, thresholds: Array, children: Array, depth: int) -> Array:
-    """Paths that have ended are set aside, since a forest's depth is that of its one longest path."""
+    """Finished paths are set aside, because `depth` is that of the forest's longest path and most are shorter."""
     nodes, offsets = np.tile(roots, len(x)), np.repeat(np.arange(len(x)) * x.shape[1], len(roots))
     leaves, paths, flat, has_missing = nodes.copy(), np.arange(len(nodes)), x.ravel(), np.isnan(x).any()
     for level in range(1, depth + 1):
@@ -132,17 +132,17 @@ def _leaves(x: Array, roots: Array, features: Array, thresholds: Array, children
 
 @tree_ensemble.rule
 def _(x: Value, roots: Value, *tables: Value, depth: int, width: int, reduction: str) -> Type:
-    check(reduction in _REDUCTIONS, f"there is no reduction {reduction!r}")
+    check(reduction in _REDUCTIONS, f"reduction must be add, min or max, not {reduction!r}")
     features, thresholds, children, targets, weights = tables
-    rows, _ = merge_shapes(x.shape, (None, None), "the input and [rows, features]") or ()
-    merge_shapes(roots.shape, (None,), "the roots and a vector")
+    rows, _ = merge_shapes(x.shape, (None, None), "the actual and expected shapes of the input") or ()
+    merge_shapes(roots.shape, (None,), "the actual and expected shapes of the roots")
     nodes = features.length(0)
-    check(0 <= depth <= nodes, f"{nodes} nodes cannot be {depth} deep")
+    check(0 <= depth <= nodes, f"depth must be from 0 to {nodes}, the number of nodes, not {depth}")
     for table, expected in (
         (thresholds, (nodes,)),
         (children, (nodes, 4)),
         (targets, (nodes, None)),
         (weights, targets.shape),
     ):
-        merge_shapes(table.shape, expected, "the shapes of the nodes' tables")
+        merge_shapes(table.shape, expected, "the actual and expected shapes of a table of nodes")
     return Type(x.dtype, (rows, width))

@@ -31,7 +31,7 @@ def nested(is_loop: bool = False) -> Iterator[None]:
     try:
         limits.check("nesting", _depth.get())
         yield
-    except RecursionError:  # which takes a raised limit
+    except RecursionError:  # possible only if the user has raised the nesting limit
         raise LimitError("it is nested deeper than Python's stack allows; raise sys.setrecursionlimit too") from None
     finally:
         _depth.reset(token)
@@ -79,7 +79,7 @@ def cond(predicate: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) 
     if not sound:
         raise returned[0]  # type: ignore[misc]
     check(len(sound[0]) == len(sound[-1]), f"the branches have {len(sound[0])} and {len(sound[-1])} results")
-    # What both branches pass through unchanged need not go through the node.
+    # A value that both branches return unchanged need not be an output of the node.
     fixed = {i: a for i, (a, b) in enumerate(zip(sound[0], sound[-1])) if len(sound) == 2 and a is b}
     varying = [i for i in range(len(sound[0])) if i not in fixed]
     for side, results in enumerate(returned):
@@ -149,7 +149,11 @@ class _Settled:
         self._met = Counter[Hashable]()
 
     def inner(self, start: Sequence[Value]) -> _Settled:
-        """A loop is told by its origin, its kinds of state and its turn. A mix-up would only carry more than needed."""
+        """The record for an inner loop.
+
+        A loop is identified by its origin, the types of its state and its order among similar loops. Confusing two
+        loops is harmless: one would only carry more state than it needs.
+        """
         likeness = current_origin.get(), *((x.dtype, x.type.nest, x.type.blank, len(x.shape or ())) for x in start)
         self._met[likeness] += 1
         return self._inner.setdefault((likeness, self._met[likeness]), _Settled())
@@ -174,7 +178,7 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], state: S
     The functions may use any value from outside. They are called a few times, until the state's types settle.
     """
     start = [as_value(value) for value in state]
-    # Assume that nothing changes, and carry only what proves to: the rest stays constant inside the loop.
+    # Start by assuming that no state changes, and carry only what turns out to. The rest stays constant in the loop.
     earlier = (_enclosing.get() or _Settled()).inner(start)
     carried = assumed = {i: join(start[i].type, type) for i, type in earlier.carried.items()}
 
@@ -194,7 +198,7 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], state: S
         except OpError as error:
             if carried is not assumed:
                 raise
-            # The first pass cannot work, which is an error only if there is one.
+            # The body is ill-typed for the initial state. That is an error only if the loop runs at least once.
             cond(as_values(condition(*start))[0], partial(fail, message=str(error)), lambda: ())
             return tuple(start)
         changed = [i for i, value in enumerate(following) if i in carried or value is not start[i]]

@@ -69,7 +69,7 @@ def _(g: Value, y: Value, x: Value, element_shape: Value | None, *, axis: int) -
 
 @primitive(indices="element_shape", containers=True, apart="items", sizes="element_shape")
 def list_stack(items: Any, element_shape: Array | None = None, *, axis: int = 0) -> Array:
-    """The items side by side along a new `axis`. Without `element_shape`, there must be one at least."""
+    """The items side by side along a new `axis`. Without `element_shape`, the list must not be empty."""
     return _stacked(Items.of(items), element_shape, axis)
 
 
@@ -172,7 +172,7 @@ def list_gather(items: Value, indices: Value, element_shape: Value) -> Value:
 
 @list_gather.rule
 def _(items: Value, indices: Value, element_shape: Value) -> Type:
-    (count,) = merge_shapes(indices.shape, (None,), "the shapes of the indices and of a vector") or (None,)
+    (count,) = merge_shapes(indices.shape, (None,), "the actual and expected shapes of the indices") or (None,)
     item = _tensor_type(items, element_shape)
     return item if item.shape is None else item.with_shape((count, *item.shape))
 

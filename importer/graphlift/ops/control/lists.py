@@ -137,7 +137,7 @@ def _checked(items: Items, item: Any) -> Any:
 def _holding(items: Value, item: Value) -> Type:
     """The type of a list once `item` is in it."""
     held = item_type(items)
-    is_open = items.type.blank and held.nest  # for any container, or for a packed ragged row
+    is_open = items.type.blank and held.nest  # a blank list of containers takes any container, or a packed ragged row
     check(is_open or (held.dtype, held.nest) == (item.dtype, item.type.nest), f"{items.type} cannot hold {item.type}")
     return join(items.type, item.type.inside("list"))
 
@@ -233,7 +233,7 @@ def holes_like(items: Value, element_shape: Value | None = None) -> Value:
 
 
 def repeat(count: Value, step: Callable[..., Any], state: Sequence[Any]) -> Values:
-    """Replace `state` by the list `step(i, *state)` for each i from 0 up to but without `count`."""
+    """Replace `state` by the list `step(i, *state)` for each i from 0 up to but not including `count`."""
     end = scalar(count).astype(dtypes.INT64)
     return while_loop(lambda i, *_: i < end, lambda i, *rest: [i + 1, *step(i, *rest)], [0, *state])[1:]
 

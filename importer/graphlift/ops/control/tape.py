@@ -17,7 +17,7 @@ TAPE = Type(dtypes.BOOL, (), ("tape",))
 class _Tape(NamedTuple):
     below: Any
     top: tuple[Any, ...]
-    nbytes: int  # of its tensors. Its lists share their items with later versions
+    nbytes: int  # counts tensors only, because lists share their items with later versions
 
 
 @opaque(containers=True, whole=True)

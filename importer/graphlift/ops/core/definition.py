@@ -50,7 +50,7 @@ class Op(Generic[Result]):
         self.keeps_apart: Callable[..., bool | None] | None = None
         self.permuted: Callable[..., dict[str, Any] | None] | None = None
         self.count_flops: Callable[..., Dim] | None = None
-        self.ufunc: np.ufunc | None = None  # if that is all the kernel is, so that it can run in place
+        self.ufunc: np.ufunc | None = None  # set if the kernel is only this ufunc, so that it can run in place
 
         code = function.__code__
         fixed, keywords = code.co_argcount, code.co_argcount + code.co_kwonlyargcount
@@ -63,7 +63,7 @@ class Op(Generic[Result]):
 
     @property
     def __signature__(self) -> Signature:
-        """Without the kernel's annotations, since the op also takes graph values."""
+        """The function's signature without its annotations, since the op takes graph values as well as arrays."""
         parameters = signature(self._function).parameters.values()
         return Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
 

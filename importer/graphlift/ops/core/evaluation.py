@@ -46,7 +46,7 @@ def driven(node: Node, prepare: Callable[[Graph], Runnable]) -> Callable[..., An
     wanted = [None if value.type.nest else value.dtype for value in node.outputs]
     keeps_dtypes = op.traits.raw or op.traits.moves or op.traits.containers
     widens = not keeps_dtypes and any(dtypes.widened(value.dtype) != value.dtype for value in node.operands)
-    # Where sizes are only known now, the rule sees them first: it is the validity check.
+    # If some sizes were unknown until now, the rule runs again on them, because it is also the validity check.
     rechecks = (
         op.infer and not op.traits.containers and not all(v.type.is_static for v in (*node.operands, *node.outputs))
     )
@@ -67,7 +67,7 @@ def driven(node: Node, prepare: Callable[[Graph], Runnable]) -> Callable[..., An
 
 
 def _run_body(node: Node, *arrays: Any) -> Sequence[Any]:
-    """A composite that was not inlined is built anew on its actual inputs, where its body can know all it asks."""
+    """Build a composite that was not inlined again on its actual inputs, whose shapes and values are now known."""
 
     def actual(old: Value | None, array: Any) -> Value | None:
         return old if old is None or old.type.nest else Value.of(array)

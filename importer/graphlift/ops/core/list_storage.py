@@ -78,7 +78,7 @@ class Items:
                 return b if a is None else a
             return {**a, **{key: merge(a.get(key), b[key], levels - 1) for key in b}} if levels else function(a, b)
 
-        nbytes = max(self.nbytes, other.nbytes)  # at least; counting would take time for the parts that are shared
+        nbytes = max(self.nbytes, other.nbytes)  # a lower bound; an exact count would have to walk the shared parts
         return Items(self._length, self.dtype, self.shape, merge(self._root, other._root, 3), nbytes)
 
 

@@ -14,7 +14,7 @@ SMALL = 1024  # elements. Larger constant expressions wait for the fold pass
 
 
 def learn(node: Node) -> None:
-    """Record on the node's outputs what its inputs give away. The node stays, so gradients still reach weights."""
+    """Record what the inputs reveal about the node's outputs. The node stays, so gradients still reach weights."""
     if node.has_effect or node.is_random or node.op.rebuild or all(value.static is not None for value in node.outputs):
         return
     operands, traits = node.operands, node.op.traits
@@ -34,7 +34,7 @@ def _evaluate(node: Node, arrays: list[Any]) -> Any:
     try:
         return evaluate(node, arrays, OpError)
     except RunError as error:
-        # Certain to fail, so the same as ill-typed: in a branch that is never taken, it does no harm.
+        # The node is certain to fail, so it counts as ill-typed. That does no harm in a branch that is never taken.
         ill_typed = OpError(error.cause)
         ill_typed.node = error.node
         raise ill_typed from None
@@ -56,7 +56,7 @@ def _entries(value: Value) -> Array:
 
 
 def _move(node: Node) -> None:
-    """A kernel that only moves data moves symbols as well as numbers."""
+    """Run a kernel that only moves data on partly known vectors, since it can move symbols as well as numbers."""
 
     def content(position: int, x: Value) -> Array | None:
         return _entries(x) if node.op.is_data(position) else x.static

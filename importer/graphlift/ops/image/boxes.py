@@ -69,12 +69,15 @@ def _(boxes: Value, scores: Value, limit: Value, iou_threshold: Value, score_thr
 
 
 def select_greedily(scores: Value, limit: Value, threshold: Value, factors: Callable[[Value], Values]) -> Values:
-    """Indices and scores of up to `limit` picks. `factors(pick)` gives what scales the others, and who survives."""
+    """Indices and scores of up to `limit` picks.
+
+    `factors(pick)` gives the factors for the other scores, and a mask of the boxes that remain.
+    """
     # One more entry, never picked, keeps the reductions defined where there are no scores.
     first, index = pad(scores, [[0, 1]]), arange(0, shape(scores)[0] + 1, 1)
 
     def pick(alive: Value, current: Value, picks: Value, best: Value) -> Values:
-        # Scaling raises a negative score, but it keeps its place in the queue.
+        # Scaling down raises a negative score, but that must not move the box forward in the order.
         chosen = argmax(where(alive, minimum(current, first), _LEAST), 0)
         scale, survives = (pad(part, [[0, 1]]) for part in factors(chosen))
         alive = alive & survives & ~equal(index, chosen) & (current * scale > threshold)

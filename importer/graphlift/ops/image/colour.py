@@ -64,5 +64,7 @@ def adjust_saturation(x: Value, factor: Value) -> Value:
 @adjust_saturation.rule
 def _(x: Value, *amounts: Value) -> Type:
     check(all(amount.shape in ((), None) for amount in amounts), "the adjustment must be a scalar")
-    check(x.shape != (), "a scalar has no channels")
-    return x.type.with_shape(x.shape and (*x.shape[:-1], merge_dims(x.shape[-1], 3, "the channels and 3")))
+    check(x.shape != (), "the last axis must hold 3 channels, but the input is a scalar")
+    return x.type.with_shape(
+        x.shape and (*x.shape[:-1], merge_dims(x.shape[-1], 3, "the actual and expected numbers of channels"))
+    )

@@ -47,5 +47,5 @@ FILTERS = {
 
 
 def round_half_up(x: Value) -> Value:
-    # Adding a half first would itself round.
+    # Adding 0.5 first could introduce a rounding error.
     return floor(x) + (x - floor(x) >= 0.5).astype(x.dtype)

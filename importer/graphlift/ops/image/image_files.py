@@ -1,4 +1,4 @@
-"""Reading image files with Pillow, to the very pixels that TensorFlow's decoders give."""
+"""Reading image files with Pillow, to exactly the pixels that TensorFlow's decoders give."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def opened(contents: bytes, formats: tuple[str, ...]) -> Iterator[Any]:
             limits.check("tensor_bytes", image.height * image.width * _WORKING_BYTES)
             yield image
     except UnidentifiedImageError:
-        raise RunError(f"the data is none of {', '.join(formats)}") from None
+        raise RunError(f"the data is not an image in any of the formats {', '.join(formats)}") from None
     except Image.DecompressionBombError as error:
         raise LimitError(f"the image is past Pillow's limit: {error}") from None
     except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
@@ -58,7 +58,7 @@ def pixels(image: Any, channels: int) -> Array:
 
 
 def png_pixels(image: Any, channels: int, depth: int, is_deep: bool) -> Array:
-    """The file has `depth` bits to a sample. With `is_deep`, all of 16 are wanted."""
+    """Decode a file that has `depth` bits to a sample. With `is_deep`, all 16 bits are wanted."""
     to_grey = channels < 3 <= own_channels(image)
     if depth == 16 and image.mode != "I;16" and (is_deep or to_grey):
         raise UnsupportedError("a 16-bit PNG file with several channels is decoded only to 8-bit colours")
@@ -68,7 +68,8 @@ def png_pixels(image: Any, channels: int, depth: int, is_deep: bool) -> Array:
     if to_grey:
         grey = found[..., :3] @ np.array([9797, 19234, 3737], np.int32) >> 15  # libpng's weights; it rounds down
         found = np.dstack([grey.astype(np.uint8), found[..., 3:]])
-    if depth < 8 and channels % 2 == 0 and not image.has_transparency_data:  # TensorFlow leaves opaque unscaled
+    # TensorFlow does not scale an opaque alpha up to 255.
+    if depth < 8 and channels % 2 == 0 and not image.has_transparency_data:
         return np.dstack([found[..., :-1], np.full_like(found[..., 0], 2**depth - 1)])
     return found
 

@@ -25,7 +25,7 @@ class _Axis(NamedTuple):
     """One axis's geometry, in floats."""
 
     old: Value  # its length before
-    new: Value  # and after
+    new: Value  # its length after
     scale: Value
     start: Value  # the region, for tf_crop_and_resize
     end: Value
@@ -129,7 +129,8 @@ def resize(
             outside = reshape((at < -margin) | (at > a.old - 1 + margin), vector(shape(at), trailing))
             y = where(outside, constant(fill, y.dtype), y)
     if y.dtype != x.dtype and dtypes.kind(x.dtype) != "f":
-        # ONNX Runtime truncates, unless it antialiases. The nudge keeps a rounding error from costing a whole step.
+        # ONNX Runtime truncates, unless it antialiases. The small offset keeps a value just below an integer from
+        # losing 1.
         y = clip(rint(y) if antialias else y + sign(y) * 1e-6, *dtypes.bounds(x.dtype))
     return y.astype(x.dtype)
 
@@ -143,12 +144,18 @@ def _(
         check(attrs[name] in known, f"{name} must be one of {', '.join(known)}, not {attrs[name]!r}")
     check(mode == "nearest" or dtypes.kind(x.dtype) in REAL, f"{x.type} cannot be interpolated")
     check(sizes is not None or scales is not None, "needs sizes or scales")
-    check((roi is not None) == (coordinates == "tf_crop_and_resize"), "tf_crop_and_resize and roi go together")
-    check((shift is not None) == (coordinates == "translated"), "translated and translation go together")
+    check(
+        (roi is not None) == (coordinates == "tf_crop_and_resize"),
+        "roi must be given exactly when coordinates is tf_crop_and_resize",
+    )
+    check(
+        (shift is not None) == (coordinates == "translated"),
+        "translation must be given exactly when coordinates is translated",
+    )
     for role, value in {"sizes": sizes, "scales": scales, "roi": roi, "translation": shift}.items():
         if value is not None:
             merge_shapes(
-                value.shape, (len(axes) * (2 if value is roi else 1),), f"the shapes of {role} and of the axes"
+                value.shape, (len(axes) * (2 if value is roi else 1),), f"the actual and expected shapes of {role}"
             )
     factors: Any = [None] * len(axes) if scales is None or scales.static is None else scales.static.astype(FLOAT32)
     check(all(factor is None or 0 < factor < np.inf for factor in factors), f"scales must be positive, not {factors}")

@@ -26,7 +26,7 @@ Taps: TypeAlias = Sequence[tuple[Value, Any]]
 
 def dims_like(value: Value, pattern: Dims, role: str) -> Dims:
     """For rules: the dimensions of `value`, which must fit `pattern`."""
-    return merge_shapes(value.shape, pattern, f"the shape of {role} and the one expected") or ()
+    return merge_shapes(value.shape, pattern, f"the actual and expected shapes of {role}") or ()
 
 
 def float_for(images: Value) -> DType:

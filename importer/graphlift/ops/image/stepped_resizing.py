@@ -1,4 +1,4 @@
-"""For exports: when a resize is one that TensorFlow and TensorFlow Lite do, by stepping through an NHWC image."""
+"""For exports: which resizes TensorFlow and TensorFlow Lite can do with their own ops, on an NHWC image."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from graphlift.ops.array.shapes import shape, transpose
 from graphlift.ops.image.resizing import picks_alike
 from graphlift.ops.math.elementwise import floor
 
-# Their coordinates, each with the rounding of its nearest-neighbour op.
+# The coordinate modes of those ops, each with the rounding of its nearest-neighbour op.
 _ROUNDINGS = {"asymmetric": "floor", "align_corners": "round_prefer_ceil", "half_pixel": "round_prefer_ceil"}
 
 
 def stepped_flags(x: Value, y: Value, scales: Value | None, *, mode: str, **attrs: Any) -> dict[str, bool] | None:
-    """The flags under which stepping reads `x` at the same places as the resize that gives `y`, if there are any."""
+    """The flags with which those ops read `x` at the same places as the resize that gives `y`, or None."""
     given, axes = attrs["coordinates"], tuple(normal_axis(axis, x.rank) for axis in attrs["axes"])
     name = given.removeprefix("stepped_")
     factors = None if scales is None else scales.static

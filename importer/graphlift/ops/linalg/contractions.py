@@ -64,9 +64,11 @@ def _(*operands: Value, equation: str) -> Type:
     for term, x in zip(terms, operands):
         own: dict[str, Dim] = {}
         fits = x.shape is None or (x.rank >= len(term) - 1 if REST in term else x.rank == len(term))
-        check(fits, f"{spell([term], '')[:-2]!r:.60} does not label {x.type}")
+        check(fits, f"the term {spell([term], '')[:-2]!r:.60} does not match the rank of {x.type}")
         for label, axis in labelled_axes(term):
-            own[label] = merge_dims(own.get(label), x.shape[axis] if x.shape else None, f"the axes {label}")
+            own[label] = merge_dims(
+                own.get(label), x.shape[axis] if x.shape else None, f"the lengths of the axes labelled {label}"
+            )
         for label, dim in own.items():
             found.setdefault(label, []).append((dim,))
         if REST in term:

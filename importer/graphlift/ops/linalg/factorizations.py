@@ -60,7 +60,7 @@ cholesky.rule(square_rule)
 
 
 def cholesky_gradient(g: Value, lower: Value) -> Value:
-    """It is symmetric, as in TensorFlow: the input is taken to change on both sides of the diagonal."""
+    """The gradient is symmetric, as in TensorFlow: the input is taken to change on both sides of the diagonal."""
     upper = transposed(lower)
     middle = band(upper @ g, None, 0)
     middle = where(on_diagonal(middle), middle / 2, middle)
@@ -146,7 +146,7 @@ def _(g: Sequence[Value], y: Sequence[Value], a: Value, *, full: bool) -> Gradie
 
 @primitive(same="a", kinds=INEXACT, whole=True)
 def eigh(a: Array) -> Sequence[Array]:
-    """The rising eigenvalues, and the eigenvectors as columns, of the Hermitian matrix with `a`'s lower triangle."""
+    """The ascending eigenvalues, and the eigenvectors as columns, of the Hermitian matrix with `a`'s lower triangle."""
     return np.linalg.eigh(a)
 
 
@@ -188,7 +188,7 @@ def _(a: Value) -> list[Type]:
 
 @primitive(same="a", kinds=INEXACT, whole=True)
 def svd(a: Array, *, full: bool = False) -> Sequence[Array]:
-    """The falling singular values s, and U and V, for which `a` is U diag(s) Vᴴ. With `full`, U and V are square."""
+    """The descending singular values s, and U and V, for which `a` is U diag(s) Vᴴ. With `full`, U and V are square."""
     u, values, adjoint = np.linalg.svd(a, full_matrices=full)
     return values, u, adjoint.mT.conj()
 

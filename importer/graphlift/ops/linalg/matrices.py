@@ -26,7 +26,7 @@ def matrix_dims(a: Value, square: bool = False) -> tuple[Dims | None, Dim, Dim]:
     """For rules: the batch's shape, and the numbers of rows and columns."""
     if a.shape is None:
         return None, None, None
-    check(a.rank >= 2, f"{a.type} holds no matrices")
+    check(a.rank >= 2, f"expected a rank of 2 or more, not {a.type}")
     rows, columns = a.shape[-2:]
     if square:
         rows = columns = merge_dims(rows, columns, "the rows and columns of a square matrix")

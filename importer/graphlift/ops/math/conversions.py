@@ -22,7 +22,7 @@ def to_float8(x: Value, *, dtype: DType, saturate: bool = True, round_mode: str 
     `round_mode` (up, down or nearest) is for float8_e8m0fnu, which holds only powers of two.
     """
     check(dtype.name.startswith("float8"), f"{dtypes.name(dtype)} is not an 8-bit float")
-    check(round_mode in ("up", "down", "nearest"), f"there is no round_mode {round_mode!r}")
+    check(round_mode in ("up", "down", "nearest"), f"round_mode must be up, down or nearest, not {round_mode!r}")
     low, high = dtypes.bounds(dtype)
     if dtype.name != POWERS_OF_TWO:
         x = x.astype(dtypes.widened(x.dtype) if dtypes.kind(x.dtype) == "f" else FLOAT64)

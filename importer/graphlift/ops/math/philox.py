@@ -27,7 +27,7 @@ DISTRIBUTIONS = ("uniform", "normal", "truncated_normal", "integer")
 
 # TensorFlow sets this many words aside for each truncated sample.
 RESERVE = 256
-# So many blocks hold too few samples within the bounds less than once in 10**13 times.
+# With this many blocks, the chance of finding too few samples within the bounds is below 1e-13.
 _TRIES = 6
 
 

@@ -49,7 +49,7 @@ def random(
 ) -> Array:
     """Samples: uniform in [0, 1), normal, truncated_normal (within 2), or integer in [a, b).
 
-    From TensorFlow's seeds, those are its very values. gamma(a), poisson(a) and binomial(a, b) only match it in
+    With TensorFlow's seeds, these give its exact values. gamma(a), poisson(a) and binomial(a, b) only match it in
     distribution; their parameters broadcast to `shape`.
     """
     dims, state = tuple(shape.ravel().tolist()), node_state.get()
@@ -82,7 +82,8 @@ def whole_seed(seed: Any) -> int:
 def _draw(generator: Any, distribution: str, dtype: DType, dims: tuple[int, ...], a: Any, b: Any) -> Array:
     samples: Array
     if distribution == "uniform":
-        steps = 2.0 ** MANTISSA_BITS[dtype.name]  # rounding down to the dtype keeps 1 out
+        # Rounding down to the dtype's precision ensures that no sample becomes 1.
+        steps = 2.0 ** MANTISSA_BITS[dtype.name]
         samples = np.floor(generator.random(dims) * steps) / steps
     elif distribution == "integer":
         bits = np.frombuffer(generator.bytes(8 * math.prod(dims)), UINT64).reshape(dims)
@@ -103,7 +104,10 @@ def _(shape: Value, a: Value | None, b: Value | None, key: Value | None, counter
     distribution, dtype, dims = attrs["distribution"], attrs["dtype"], as_shape(shape)
     check(distribution in _KINDS, f"the distribution must be one of {', '.join(_KINDS)}, not {distribution!r}")
     is_wide = dtype.name in MANTISSA_BITS or dtype.itemsize >= 4
-    check(dtypes.kind(dtype) in _KINDS[distribution] and is_wide, f"{distribution} gives no {dtypes.name(dtype)}")
+    check(
+        dtypes.kind(dtype) in _KINDS[distribution] and is_wide,
+        f"the distribution {distribution} cannot give {dtypes.name(dtype)}",
+    )
     given = (a is not None) + (b is not None)
     allowed = {"integer": (0, 2), "gamma": (1,), "poisson": (1,), "binomial": (2,)}.get(distribution, (0,))
     check(given in allowed, f"{distribution} takes {allowed[-1]} parameters, not {given}")

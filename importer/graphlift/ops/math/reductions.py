@@ -80,7 +80,10 @@ def split_zeros(x: Value) -> tuple[Value, Value, Value]:
 
 
 def product_of_zeros(count: Value, total: Value) -> Value:
-    """Of `count` zeros whose sum is `total`. A lone one stands for itself, which gives the second derivative."""
+    """The product of `count` zeros whose sum is `total`.
+
+    A single zero is returned as itself, not as a constant, so that the second derivative is right.
+    """
     return where(equal(count, 0), 1, where(equal(count, 1), total, 0))
 
 
@@ -128,7 +131,7 @@ def reduce_log_sum_exp(x: Value, axes: Value | None = None, *, keepdims: bool = 
 
 @composite(same="x", kinds=FLOAT, indices="axes", along="axes")
 def reduce_norm(x: Value, axes: Value | None = None, *, keepdims: bool = False, p: int = 2, root: bool = True) -> Value:
-    """The L1 or L2 norm, by `p`. Without `root`, the sum of which it is the root."""
+    """The L1 or L2 norm, by `p`. Without `root`, the final square root is left out."""
     check(p in (1, 2), f"p must be 1 or 2, not {p}")
     sums = reduce_sum(abs(x) if p == 1 else x * x, axes, keepdims=keepdims)
     return sqrt(sums) if root and p == 2 else sums

@@ -30,7 +30,10 @@ def segment_reduce(data: Value, ids: Value, count: Value, *, reduction: str = "a
 
 @segment_reduce.rule
 def _(data: Value, ids: Value, count: Value, *, reduction: str) -> Type:
-    check(reduction in ("add", "multiply", "max", "min"), f"there is no reduction {reduction!r}")
+    check(
+        reduction in ("add", "multiply", "max", "min"),
+        f"reduction must be add, multiply, max or min, not {reduction!r}",
+    )
     check_scalar(count, "count")
     (rows,) = count.entries() or (None,)
     check(not isinstance(rows, int) or rows >= 0, f"count must not be negative, but is {rows}")

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphlift.ir import Array, DType
 
-# In terms.
+# These lengths count the terms of a sum.
 _LONG = 2**10
 _LONG_PRODUCT = 2**14
 _BLOCK = 2**11
@@ -21,7 +21,7 @@ _WIDER: dict[DType, DType] = {np.dtype("float32"): np.dtype("float64"), np.dtype
 
 
 def summing_dtype(dtype: DType, terms: int) -> DType:
-    """What to accumulate this many terms in, one after another."""
+    """The dtype in which this many terms can be added one after another without drifting."""
     return _WIDER.get(dtype, dtype) if terms > _LONG else dtype
 
 

@@ -19,9 +19,7 @@ tan = unary("tan", np.tan, INEXACT, lambda g, y, x: g * (1 + y * y), doc="The ta
 asin = unary("asin", np.arcsin, INEXACT, lambda g, y, x: g * rsqrt(1 - x * x), doc="The inverse sine.")
 acos = unary("acos", np.arccos, INEXACT, lambda g, y, x: -g * rsqrt(1 - x * x), doc="The inverse cosine.")
 atan = unary("atan", np.arctan, INEXACT, lambda g, y, x: g / (1 + x * x), doc="The inverse tangent.")
-atan2 = binary(
-    "atan2", np.arctan2, FLOAT, _atan2_gradient, doc="The angle of the point whose height is `x` and whose run is `y`."
-)
+atan2 = binary("atan2", np.arctan2, FLOAT, _atan2_gradient, doc="The angle whose tangent is `x / y`, from -π to π.")
 sinh = unary("sinh", np.sinh, INEXACT, lambda g, y, x: g * cosh(x), doc="The hyperbolic sine.")
 cosh: Op[Value] = unary("cosh", np.cosh, INEXACT, lambda g, y, x: g * sinh(x), doc="The hyperbolic cosine.")
 asinh = unary("asinh", np.arcsinh, INEXACT, lambda g, y, x: g / cosh(y), doc="The inverse hyperbolic sine.")

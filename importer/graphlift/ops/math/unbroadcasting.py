@@ -22,7 +22,7 @@ def summed_to(x: Value, dims: Dims) -> Value:
 
 @composite(same="x", kinds=NUMBER, indices="dims")
 def _sum_to(x: Value, dims: Value) -> Value:
-    """The same for a shape that is known only later. As an op, it costs nothing once the feeds have settled it."""
+    """`summed_to` for a shape that is not known yet. As an op, it costs nothing once the feeds fix the shape."""
     if x.shape is not None and dims.static is not None:
         return summed_to(x, tuple(dims.static.tolist()))
     padded = vector(fill(shape(shape(x)) - shape(dims), 1, dtype=INT64), dims)

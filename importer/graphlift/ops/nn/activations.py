@@ -173,7 +173,7 @@ def log_softmax(x: Value, *, axis: int = -1) -> Value:
 
 @log_softmax.kernel
 def _(x: Array, *, axis: int) -> Array:
-    # A peak's weight is exactly 1. Left out of the sum, it does not round away the small ones.
+    # The largest element's weight is exactly 1. It is left out of the sum so that the small ones are not rounded away.
     shifted: Array = x - x.max(axis, keepdims=True, initial=-np.inf)
     weights, peaks = np.exp(shifted), shifted == 0
     weights -= peaks

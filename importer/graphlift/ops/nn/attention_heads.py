@@ -41,7 +41,7 @@ def masked(bias: Value | None, allowed: Value, like: Value) -> Value:
 
 
 def _grouped_product(a: Value, b: Value) -> Value:
-    """`a @ b`, where each head of `b` serves a run of `a`'s."""
+    """`a @ b`, where each head of `b` is shared by several consecutive heads of `a`."""
     batch, heads, length, width = (shape(a)[axis] for axis in range(4))
     if isinstance(count := a.dims[1], int) and count == b.dims[1]:
         return a @ b
@@ -91,7 +91,7 @@ def attention(
 
 
 def _four_dims(x: Value, role: str) -> Dims:
-    return merge_shapes(x.shape, (None,) * 4, f"the {role}'s shape and [batch, heads, length, width]") or ()
+    return merge_shapes(x.shape, (None,) * 4, f"the actual and expected shapes of the {role}") or ()
 
 
 @attention.rule
@@ -148,8 +148,8 @@ def rotary_embedding(x: Value, cos: Value, sin: Value, *, interleaved: bool = Fa
 def _(x: Value, cos: Value, sin: Value, *, interleaved: bool) -> Type:
     batch, _, length, width = dims = _four_dims(x, "input")
     angles = merge_shapes(cos.shape, sin.shape, "the shapes of cos and sin")
-    rows, _, pairs = merge_shapes(angles, (None, length, None), "the angles' shape and [batch, length, pairs]") or ()
+    rows, _, pairs = merge_shapes(angles, (None, length, None), "the actual and expected shapes of cos and sin") or ()
     merge_dims(None if rows == 1 else rows, batch, "the batch sizes")
     if isinstance(pairs, int) and isinstance(width, int):
-        check(2 * pairs <= width, f"{width} features do not make {pairs} pairs")
+        check(2 * pairs <= width, f"{pairs} pairs need {2 * pairs} features, but there are {width}")
     return x.type.with_shape(dims)

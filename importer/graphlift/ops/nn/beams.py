@@ -106,6 +106,6 @@ def ctc_beam_search(
 @ctc_beam_search.rule
 def _(logits: Value, lengths: Value, *, width: int, paths: int, merge_repeated: bool) -> list[Type]:
     check(0 < paths <= width, f"a beam of width {width} cannot give {paths} paths")
-    dims = merge_shapes(logits.shape, (None,) * 3, "the shapes of the logits and of [time, batch, classes]") or ()
+    dims = merge_shapes(logits.shape, (None,) * 3, "the actual and expected shapes of the logits") or ()
     batch = merge_shapes(dims[1:2], lengths.shape, "the batch sizes") or ()
     return [Type(logits.dtype, (*batch, paths)), *sparse_types(INT64, 2) * paths]

@@ -42,7 +42,10 @@ def clipped(x: Tensor, limit: float) -> Tensor:
 
 
 def functions(activations: Sequence[Activation], limit: float) -> list[Function]:
-    """The gates' inputs are clipped to `limit`. That of an LSTM's third function, the cell state, is not."""
+    """The activation functions, with their inputs clipped to `limit`.
+
+    An LSTM's third function takes the cell state, which is not clipped.
+    """
 
     def function(limit: float, name: str, *parameters: float) -> Function:
         return lambda x: ACTIVATIONS[name](clipped(x, limit), *parameters)

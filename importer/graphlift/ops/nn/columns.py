@@ -28,7 +28,7 @@ def sum_columns(
 
 @sum_columns.rule
 def _(x: Value, lengths: Value, size: Value, **motion: Any) -> Type:
-    batch, rows, _ = merge_shapes(x.shape, (None,) * 3, "the shape of the columns and the one expected") or ()
+    batch, rows, _ = merge_shapes(x.shape, (None,) * 3, "the actual and expected shapes of the columns") or ()
     merge_shapes(lengths.shape, size.shape, "the shapes of the image's and the window's size")
     channels = None
     if size.static is not None:

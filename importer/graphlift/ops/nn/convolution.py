@@ -32,12 +32,12 @@ from graphlift.ops.nn.windows import (
 
 
 def filters_to_layout(rank: int, channels_last: bool) -> Ints:
-    """The permutation that brings filters from the other layout to this one."""
+    """The permutation that brings filters into the layout that `channels_last` names, from the other one."""
     return (*range(2, rank), 1, 0) if channels_last else (rank - 1, rank - 2, *range(rank - 2))
 
 
 def relaid(x: Value, w: Value, channels_last: bool) -> tuple[Value, Value]:
-    """Data and filters that are in the other layout, in this one."""
+    """Data and filters, transposed into the layout that `channels_last` names from the other one."""
     data, filters = to_layout(w.rank, channels_last), filters_to_layout(w.rank, channels_last)
     return transpose(x, perm=data), transpose(w, perm=filters)
 
@@ -51,14 +51,17 @@ def window_of(w: Value, *, channels_last: bool, groups: int = 1, **motion: Any) 
 def _filter_channels(w: Value, groups: int, channels_last: bool) -> tuple[Dim, Dim]:
     """How many channels a convolution with these filters reads and writes."""
     reads, writes = w.dims[-2:] if channels_last else w.dims[1::-1]
-    check(groups > 0 and not (isinstance(writes, int) and writes % groups), f"{w.type} is not {groups} groups")
+    check(
+        groups > 0 and not (isinstance(writes, int) and writes % groups),
+        f"the filters {w.type} cannot be split into {groups} groups",
+    )
     return product([reads, groups]), writes
 
 
 def _result(x: Value, bias: Value | None, window: Window, space: Dims, reads: Dim, writes: Dim) -> Type:
     batch, _, channels = window.dims(x)
     merge_dims(channels, reads, "the channels of the data and of the filters")
-    merge_shapes(None if bias is None else bias.shape, (writes,), "the bias and the result's channels")
+    merge_shapes(None if bias is None else bias.shape, (writes,), "the actual and expected shapes of the bias")
     return x.type.with_shape(window.arrange(batch, space, writes))
 
 
@@ -149,7 +152,10 @@ def transposed_length(window: Window, axis: int, length: Length) -> Length:
 
 
 def _gaps(window: Window) -> list[int]:
-    """The space between neighbouring windows. With one after the last window too, no windows reach 0 and not less."""
+    """The space between neighbouring windows.
+
+    Counting one after the last window too gives zero windows a length of 0 rather than a negative one.
+    """
     return [max(stride - span, 0) for stride, span in zip(window.strides, window.spans)]
 
 
@@ -248,7 +254,7 @@ def conv_filter_grad(
     """The gradient of `conv`'s filters, which have `size` taps, from its data and the gradient `g` of its result."""
     window = Window(size, strides, dilations, padding, channels_last)
     patches, g = extract_patches(window.last(x), size=size, **window.motion), window.last(g)
-    merge_shapes(g.shape, (*patches.dims[: window.rank + 1], None), "the gradient and the convolution's result")
+    merge_shapes(g.shape, (*patches.dims[: window.rank + 1], None), "the actual and expected shapes of the gradient")
     products = transpose(_by_group(patches, groups, math.prod(size)), perm=(0, 2, 1)) @ _by_group(g, groups)
     w = _joined(products, [*size, length_of(patches, -1) // groups, length_of(g, -1)])
     return w if channels_last else transpose(w, perm=filters_to_layout(window.rank + 2, False))
@@ -258,9 +264,9 @@ def conv_filter_grad(
 def _(x: Value, g: Value, *, size: Ints, groups: int, **attrs: Any) -> Type:
     window = Window(size, **attrs).checked()
     (batch, lengths, reads), (rows, counts, writes) = window.dims(x), window.dims(g)
-    merge_shapes((rows, *counts), (batch, *window.counts(lengths)), "the gradient and the convolution's result")
+    merge_shapes((rows, *counts), (batch, *window.counts(lengths)), "the actual and expected shapes of the gradient")
     is_split = groups > 0 and not any(isinstance(n, int) and n % groups for n in (reads, writes))
-    check(is_split, f"the channels of {x.type} and {g.type} are not {groups} groups")
+    check(is_split, f"the channels of {x.type} and {g.type} cannot be split into {groups} groups")
     reads = reads // groups if isinstance(reads, int) else None
     return x.type.with_shape((*size, reads, writes) if window.channels_last else (writes, reads, *size))
 
@@ -269,7 +275,7 @@ conv_filter_grad.kernel(correlate)
 
 
 def _multiply_adds(wide: Value, w: Value, channels_last: bool) -> Dim:
-    """Twice their number. Each weight is used once at each place of `wide`."""
+    """The number of FLOPs, two for each multiply-add. Each weight is used once at each position of `wide`."""
     if not wide.shape:
         return None
     return product([2, w.type.size, wide.dims[0], *(wide.dims[1:-1] if channels_last else wide.dims[2:])])

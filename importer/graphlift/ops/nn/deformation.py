@@ -50,9 +50,12 @@ def deform_conv(
     window = window_of(w, strides=strides, dilations=dilations, padding=padding, channels_last=False).checked()
     rank, taps, lengths = window.rank, math.prod(window.size), window.lengths(x)
     batch, channels = length_of(x, 0), w.length(1) * groups
-    check(offset_groups > 0 and not channels % offset_groups, f"{channels} channels are not {offset_groups} groups")
+    check(
+        offset_groups > 0 and not channels % offset_groups,
+        f"{channels} channels cannot be split into {offset_groups} groups",
+    )
     expected = (window.dims(x)[0], offset_groups * taps * rank, *window.counts(window.dims(x)[1]))
-    merge_shapes(offsets.shape, expected, "the offsets' shape and the expected one")
+    merge_shapes(offsets.shape, expected, "the actual and expected shapes of the offsets")
     counts = [window.count(axis, length) for axis, length in enumerate(lengths)]
 
     moves = reshape(offsets, vector(batch, offset_groups, *window.size, rank, *counts))

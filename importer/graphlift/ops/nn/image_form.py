@@ -12,7 +12,7 @@ from graphlift.ops.nn.windows import Window, length_of, to_layout
 
 
 def padding_name(x: Value, window: Window) -> str | None:
-    """Their name for the window's padding of `x`, if they have one."""
+    """The window's padding of `x` as VALID or SAME, or None if it is neither."""
     pairs = window.static_pads(x)
     if pairs is not None and not any(map(any, pairs)):
         return "VALID"
@@ -30,7 +30,7 @@ def with_a_row_axis(attrs: dict[str, Any]) -> dict[str, Any]:
 
 
 def in_plain_form(op: Op[Value], x: Value, w: Value, bias: Value | None, attrs: dict[str, Any]) -> Value | None:
-    """The same convolution a step nearer to their form; None if it is there."""
+    """The same convolution, one step nearer to the form that those targets take. None if it has that form already."""
     if not attrs["channels_last"]:
         y = op(*relaid(x, w, True), bias, **{**attrs, "channels_last": True})
         return transpose(y, perm=to_layout(w.rank, False))

@@ -16,7 +16,7 @@ from graphlift.ops.nn.windows import Ints, Padding, Window, extract_patches, low
 
 
 def _candidates(x: Value, w: Value, **motion: Any) -> tuple[Window, Value, Value]:
-    """The window, its taps' distances, and what each tap offers for the maximum."""
+    """The window, its taps' distances, and the sum of the data and the filter at each tap."""
     window = Window(map(w.length, range(w.rank - 1)), **motion).checked()
     merge_dims(window.dims(x)[2], w.dims[-1], "the channels of the data and of the filter")
     distances, sums = tap_distances(x, window), extract_patches(x, size=window.size, **motion) + w
@@ -31,7 +31,7 @@ def dilate(x: Value, w: Value, *, strides: Ints = (), dilations: Ints = (), padd
 
 
 def dilate_gradients(g: Value, x: Value, w: Value, **motion: Any) -> Values:
-    """Those of the data and of the filter. Each window's first maximum takes all."""
+    """The gradients of the data and of the filter. All of a window's gradient goes to its first maximum."""
     window, distances, sums = _candidates(x, w, **motion)
     is_first = equal(distances, first_maximum(sums, distances, window))
     shares = where(is_first, expand_dims(g, tap_axes(window)), 0)

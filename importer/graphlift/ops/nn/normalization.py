@@ -58,8 +58,11 @@ def _channelwise(x: Value, *vectors: Value, channels_last: bool, groups: int = 1
     dims = x.shape or (None, None)
     channels = dims[-1] if channels_last else (*dims, 1)[1]
     for numbers in vectors:
-        merge_shapes(numbers.shape, (channels,), "the shapes of a parameter and of the channels")
-    check(groups > 0 and not (isinstance(channels, int) and channels % groups), f"{x.type} is not {groups} groups")
+        merge_shapes(numbers.shape, (channels,), "the actual and expected shapes of a per-channel parameter")
+    check(
+        groups > 0 and not (isinstance(channels, int) and channels % groups),
+        f"the channels of {x.type} cannot be split into {groups} groups",
+    )
     return x.type
 
 

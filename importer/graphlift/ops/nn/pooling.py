@@ -90,7 +90,7 @@ def tap_distances(x: Value, window: Window) -> Value:
 
 
 def first_maximum(patches: Value, distances: Value, window: Window) -> Value:
-    """Of the `distances` of each patch's taps, that of its first maximum."""
+    """For each patch, the entry of `distances` at its first maximum."""
     axes = tap_axes(window)
     is_maximum = equal(patches, reduce_max(patches, axes, keepdims=True)) | ~equal(patches, patches)
     return reduce_max(where(is_maximum, distances, 0), axes, keepdims=True)

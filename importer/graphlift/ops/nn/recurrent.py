@@ -178,7 +178,7 @@ def lstm(
 
 def _dims(value: Value | None, role: str, *wanted: Dim) -> tuple[Any, ...]:
     return (
-        merge_shapes(None if value is None else value.shape, wanted, f"the shape of {role} and the one expected") or ()
+        merge_shapes(None if value is None else value.shape, wanted, f"the actual and expected shapes of {role}") or ()
     )
 
 
@@ -201,7 +201,7 @@ def _rule(
     count = sides * len(USUAL_ACTIVATIONS[layer])
     check(len(activations) in (0, count), f"needs {count} activations, not {len(activations)}")
     for name, *_parameters in activations:
-        check(name in ACTIVATIONS, f"there is no activation {name!r}")
+        check(name in ACTIVATIONS, f"unknown activation {name!r}")
     check(clip >= 0, f"clip must not be negative, but is {clip}")
 
     time, batch, features = _dims(x, "x", None, None, None)

@@ -21,7 +21,7 @@ from graphlift.ops.nn.cells import Tensor
 # From one step of each sequence, and then the state, to the next state.
 Step: TypeAlias = Callable[..., Sequence[Tensor]]
 
-_UNROLLED = 5  # steps. So few are written out: every engine runs that faster than a loop
+_UNROLLED = 5  # a loop of at most this many steps is written out, which every engine runs faster
 
 
 def scan(

@@ -69,9 +69,15 @@ class Window:
         """For rules: this window, if it is well formed. With `crops`, its padding may be negative."""
         check(self.rank, "a window needs a spatial axis")
         for name, numbers in {"window size": self.size, "strides": self.strides, "dilations": self.dilations}.items():
-            check(len(numbers) == self.rank and min(numbers) > 0, f"{name} {numbers}: expected {self.rank} above 0")
+            check(
+                len(numbers) == self.rank and min(numbers) > 0,
+                f"{name} must be {self.rank} positive numbers, not {numbers}",
+            )
         if isinstance(self.padding, str):
-            check(self.padding in ("same", "same_lower") and not crops, f"there is no padding {self.padding!r}")
+            check(
+                self.padding in ("same", "same_lower") and not crops,
+                f"padding must be pairs of widths or, where the op allows it, same or same_lower, not {self.padding!r}",
+            )
         else:
             is_valid = [len(pair) == 2 and (crops or min(pair) >= 0) for pair in self.padding]
             check(is_valid == [True] * self.rank, f"padding {self.padding}: expected {self.rank} pairs of widths")
@@ -186,7 +192,7 @@ def _at_most(a: Length, b: Length) -> Length:
 
 
 def _bordered(x: Array, widths: Sequence[tuple[int, int]], value: Any) -> Array:
-    """As `np.pad`, at a fraction of its overhead."""
+    """Like `np.pad`, with much less overhead."""
     if not any(map(any, widths)):
         return x
     dims = [before + n + after for n, (before, after) in zip(x.shape, widths)]

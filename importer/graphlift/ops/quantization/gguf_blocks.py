@@ -36,7 +36,11 @@ def _(x: Value, *, format: str, dims: tuple[int, ...]) -> Type:
     check(x.dtype == np.uint8, f"the payload must be uint8, not {x.type}")
     fits = dims and min(dims) >= 0 and dims[-1] % codec.block_size == 0
     check(fits, f"the shape {list(dims)} does not have rows of whole blocks of {codec.block_size}")
-    merge_shapes(x.shape, (math.prod(dims) // codec.block_size * codec.type_size,), "the payload's size and its due")
+    merge_shapes(
+        x.shape,
+        (math.prod(dims) // codec.block_size * codec.type_size,),
+        "the actual and expected sizes of the payload",
+    )
     return Type(FLOAT32, dims)
 
 

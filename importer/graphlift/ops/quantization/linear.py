@@ -35,7 +35,7 @@ def spread_parameter(parameter: Value, x: Value, axis: int, block_size: int = 0)
 
 
 def _rule(x: Value, scale: Value, zero: Value | None, *, dtype: DType, axis: int, block_size: int, **_: object) -> Type:
-    check(block_size >= 0, f"the block size is {block_size}")
+    check(block_size >= 0, f"the block size must not be negative, but is {block_size}")
     for role, parameter in {"scale": scale, "zero point": zero}.items():
         if parameter is None or parameter.shape is None or not x.shape or is_per_tensor(parameter):
             continue
@@ -43,7 +43,11 @@ def _rule(x: Value, scale: Value, zero: Value | None, *, dtype: DType, axis: int
         if block_size:
             length = x.shape[along]
             blocks = -(-length // block_size) if isinstance(length, int) else None
-            merge_shapes(parameter.shape, (*x.shape[:along], blocks, *x.shape[along + 1 :]), f"{role} and blocks")
+            merge_shapes(
+                parameter.shape,
+                (*x.shape[:along], blocks, *x.shape[along + 1 :]),
+                f"the actual and expected shapes of the {role}",
+            )
         else:
             check(parameter.rank == 1, f"without a block size, the {role} is a scalar or vector, not {parameter.type}")
             merge_dims(parameter.shape[0], x.shape[along], f"the lengths of the {role} and of axis {axis}")
@@ -59,7 +63,7 @@ def _permuted(perm: tuple[int, ...], x: Value, *parameters: Value | None, **attr
 
 
 def saturated(x: Value, dtype: DType) -> Value:
-    """`x` cast to `dtype`, whose bounds stand in for what lies beyond them."""
+    """`x` cast to `dtype`, with values beyond its range clipped to its bounds."""
     low, high = dtypes.bounds(dtype)
     if high >= 2**24:  # float32 would round the bound up, out of range
         x = x.astype(dtypes.FLOAT64)

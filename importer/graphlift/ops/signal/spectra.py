@@ -43,7 +43,10 @@ def _(x: Value, length: Value | None, *, axis: int, inverse: bool, onesided: boo
     axis, dims = normal_axis(axis, x.rank), list(x.shape)
     check(axis < x.rank - 1, "the last axis holds real and imaginary parts, and is not transformed")
     parts = (1,) if onesided and not inverse else (1, 2)
-    check(not isinstance(dims[-1], int) or dims[-1] in parts, f"the last axis of {x.type} must be in {list(parts)}")
+    check(
+        not isinstance(dims[-1], int) or dims[-1] in parts,
+        f"the last axis of {x.type} must have a length in {list(parts)}",
+    )
     count = dims[axis]
     if length is not None:
         check_scalar(length, "length")
@@ -153,11 +156,15 @@ def mfcc(
 ) -> Value:
     """The first `count` cepstral coefficients of squared magnitudes, over mel `bands` from `low` to `high` hertz."""
     check(0 <= low < high, f"the frequencies must rise from 0 on, but are {low} and {high}")
-    check(0 < count <= bands, f"{bands} bands have no {count} coefficients")
+    check(0 < count <= bands, f"the number of coefficients must be from 1 to {bands}, the number of bands, not {count}")
     frequencies = shape(spectrogram)[-1]
     index = arange(0, frequencies, 1).astype(FLOAT64)[:, None]
     width = scalar(rate).astype(FLOAT64) / 2 / (frequencies - 1).astype(FLOAT64)
-    width = provided(width, floor(high / width) < frequencies.astype(FLOAT64), f"{high} Hz is past half the rate")
+    width = provided(
+        width,
+        floor(high / width) < frequencies.astype(FLOAT64),
+        f"the upper frequency, {high} Hz, is above half the sample rate",
+    )
     first, last = (math.log1p(hertz / 700) for hertz in (low, high))
     place = (log(index * width / 700 + 1) - first) * ((bands + 1) / (last - first))
     used = (index >= floor(low / width + 1.5)) & (index <= floor(high / width))

@@ -69,8 +69,8 @@ def format_number(x: Array, *, notation: str = "f", precision: int = 6, width: i
 
 @format_number.rule
 def _(x: Value, *, notation: str, precision: int, width: int, flag: str) -> Type:
-    check(notation in ("e", "f", "g"), f"there is no notation {notation!r}")
-    check(flag in ("", " ", "+", "-", "0", "#"), f"there is no flag {flag!r}")
+    check(notation in ("e", "f", "g"), f"notation must be e, f or g, not {notation!r}")
+    check(flag in ("", " ", "+", "-", "0", "#"), f"flag must be empty, a space, +, -, 0 or #, not {flag!r}")
     check(0 <= precision <= 4096 and 0 <= width <= 4096, "the precision and the width must be from 0 to 4096")
     return x.type.with_dtype(STRING)
 

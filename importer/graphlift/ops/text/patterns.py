@@ -125,5 +125,5 @@ def _between(regex: Any, text: bytes, shortest: int) -> list[bytes]:
 @tokenize.rule
 def _(x: Value, *, token: str, separators: tuple[str, ...], shortest: int) -> list[Type]:
     check(bool(token) != bool(separators), "needs either a token pattern or separators")
-    check(shortest > 0, f"the shortest token cannot have {shortest} characters")
+    check(shortest > 0, f"the minimum token length must be positive, not {shortest}")
     return rows_of(x, dtypes.STRING)

@@ -45,7 +45,10 @@ string_length.rule(pointwise_rule(lambda _: INT32))
 
 @opaque(same="x", kinds="s", indices="start length", pointwise=True)
 def substring(x: Array, start: Array, length: Array, *, in_characters: bool = False) -> Array:
-    """At most `length` bytes or characters from `start`. A negative start counts from the end; such a length is all."""
+    """At most `length` bytes or characters from `start`.
+
+    A negative start counts from the end, and a negative length takes the rest.
+    """
 
     def cut(text: bytes, start: int, length: int) -> bytes:
         units: Any = characters(text) if in_characters else text
@@ -150,7 +153,7 @@ def hash_features(*columns: Array, buckets: int = 0, key: int = 0) -> Array:
 @hash_features.rule
 def _(*columns: Value, buckets: int, key: int) -> Type:
     check(columns and all(x.dtype in (dtypes.STRING, INT64) for x in columns), "features are strings or int64")
-    check(buckets >= 0, f"the number of buckets cannot be {buckets}")
+    check(buckets >= 0, f"the number of buckets must not be negative, but is {buckets}")
     return Type(INT64, reduce(merge_shapes, [(None,), *(x.shape for x in columns)]))
 
 

@@ -42,7 +42,7 @@ def _(keys: Array, table: Array, order: Array | None) -> Array:
 
 @find_keys.rule
 def _(keys: Value, table: Value, order: Value | None) -> Type:
-    merge_shapes(table.shape, (None,), "the shapes of the table's keys and of a vector")
+    merge_shapes(table.shape, (None,), "the actual and expected shapes of the table's keys")
     merge_shapes(table.shape, None if order is None else order.shape, "the shapes of the table and of its order")
     return Type(dtypes.INT64, keys.shape)
 

@@ -24,7 +24,11 @@ def characters(text: bytes) -> list[bytes]:
 
 
 def simple_case(character: str, upper: bool) -> str:
-    """Where the full mapping is longer, the simple one is the title case (ᾳ), the first letter (İ), or none (ß)."""
+    """Change case, one character for one.
+
+    Where Unicode's full mapping gives several, this takes the title case (ᾳ), the first letter (İ) or the character
+    itself (ß).
+    """
     choices = (character.upper(), character.title(), character) if upper else (character.lower()[0],)
     return next(choice for choice in choices if len(choice) == 1)
 
@@ -46,7 +50,7 @@ def change_case(x: Array, *, upper: bool, rules: str = "ascii") -> Array:
 
 @change_case.rule
 def _(x: Value, *, upper: bool, rules: str) -> Type:
-    check(rules in ("ascii", "unicode", "simple"), f"there are no case rules {rules!r}")
+    check(rules in ("ascii", "unicode", "simple"), f"rules must be ascii, unicode or simple, not {rules!r}")
     return x.type
 
 
@@ -61,13 +65,13 @@ def code_points(x: Array, *, errors: str = "replace") -> Sequence[Array]:
 
 @code_points.rule
 def _(x: Value, *, errors: str) -> list[Type]:
-    check(errors in ("strict", "replace", "ignore"), f"errors cannot be {errors!r}")
+    check(errors in ("strict", "replace", "ignore"), f"errors must be strict, replace or ignore, not {errors!r}")
     return [Type(INT32, (None,)), Type(INT64, (total([x.type.size, 1]),))]
 
 
 @opaque(indices="codes splits", whole=True)
 def from_code_points(codes: Array, splits: Array, *, strict: bool = False) -> Array:
-    """A string for each ragged row of characters. A number that is none gives U+FFFD or, if `strict`, an error."""
+    """A string for each ragged row of characters. An invalid code point gives U+FFFD or, if `strict`, an error."""
     is_valid = (codes >= 0) & (codes <= 0x10FFFF) & ((codes < 0xD800) | (codes > 0xDFFF))
     if strict and not is_valid.all():
         raise RunError(f"{codes[~is_valid][0]} is not a Unicode character")

@@ -11,7 +11,7 @@ from graphlift.ops.helpers import Op, check
 def _with_depth(name: str, op: Op[Value]) -> None:
     @onnx.op(name, to=op)
     def row(x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
-        check(mode in ("DCR", "CRD"), f"there is no mode {mode!r}")
+        check(mode in ("DCR", "CRD"), f"mode must be DCR or CRD, not {mode!r}")
         return op(x, block=blocksize, channel_major=mode == "CRD")
 
 

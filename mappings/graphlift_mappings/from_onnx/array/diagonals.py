@@ -18,5 +18,5 @@ def triangle(x: Value, k: Value | None = None, *, upper: int = 1) -> Value:
 
 @onnx.op("EyeLike")
 def eye_like(x: Value, *, dtype: int | None = None, k: int = 0) -> Value:
-    merge_shapes(x.shape, (None, None), "the shape and a matrix's")
+    merge_shapes(x.shape, (None, None), "the actual and expected shapes of the input")
     return eye(ops.shape(x)[0], ops.shape(x)[1], x.dtype if dtype is None else to_dtype(dtype), k)

@@ -21,10 +21,10 @@ onnx.op("GatherElements", to=ops.gather_elements)(lambda x, at, *, axis=0: ops.g
 
 def _scattered(scatter: Callable[..., Value], x: Value, indices: Value, updates: Value, reduction: str) -> Value:
     if reduction != "mean":
-        check(reduction in _REDUCTIONS, f"there is no reduction {reduction!r}")
+        check(reduction in _REDUCTIONS, f"reduction must be none, add, mul, max, min or mean, not {reduction!r}")
         return scatter(x, indices, updates, reduction=_REDUCTIONS[reduction])
     kind = dtypes.kind(x.dtype)
-    check(kind in dtypes.REAL, f"{x.type} has no mean")
+    check(kind in dtypes.REAL, f"the reduction mean needs real numbers, not {x.type}")
     wide, more = x.astype(f"{kind}8"), updates.astype(f"{kind}8")
     sums = scatter(wide, indices, more, reduction="add")
     counts = scatter(full_like(wide, 1), indices, full_like(more, 1), reduction="add")
@@ -45,8 +45,8 @@ def scatter_elements(x: Value, indices: Value, updates: Value, *, axis: int = 0,
 def update_cache(
     cache: Value, update: Value, starts: Value | None = None, *, axis: int = -2, mode: str = "linear"
 ) -> Value:
-    check(mode in ("linear", "circular"), f"there is no mode {mode!r}")
-    check(normal_axis(axis, cache.rank) > 0, "the axis must not be the batch's")
+    check(mode in ("linear", "circular"), f"mode must be linear or circular, not {mode!r}")
+    check(normal_axis(axis, cache.rank) > 0, f"axis must not be the batch axis, but is {axis}")
     places = positions(update, axis)
     if starts is not None:
         places = places + ops.expand_dims(starts.astype(INT64), list(range(1, cache.rank)))

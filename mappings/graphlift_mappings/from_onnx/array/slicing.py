@@ -22,7 +22,8 @@ def slice_by_attributes(x: Value, *, starts: Sequence[int], ends: Sequence[int],
 def slice_by_inputs(
     x: Value, starts: Value, ends: Value, axes: Value | None = None, steps: Value | None = None
 ) -> Value:
-    if may_start_before(starts, steps):  # going backwards from there, ONNX takes the first element and Python none
+    # A backward slice that starts before the first element takes that element in ONNX, but nothing in Python.
+    if may_start_before(starts, steps):
         starts = ops.maximum(vector(starts), -sliced_lengths(x, starts, axes))
     return ops.strided_slice(x, starts, ends, axes, steps)
 
@@ -36,7 +37,7 @@ def reverse_sequence(x: Value, lengths: Value, *, batch_axis: int = 1, time_axis
 def pad(
     x: Value, pads: Value, value: Value | None = None, axes: Value | None = None, *, mode: str = "constant"
 ) -> Value:
-    check(mode != "symmetric", "there is no padding mode 'symmetric'")
+    check(mode != "symmetric", "mode must be constant, reflect, edge or wrap, not 'symmetric'")
     sides = ops.reshape(pads, [2, -1])
     if axes is None:
         widths = ops.transpose(sides, perm=[1, 0])

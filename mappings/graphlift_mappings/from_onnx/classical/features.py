@@ -44,7 +44,7 @@ def scaler(x: Value, *, offset: Sequence[float] = (0.0,), scale: Sequence[float]
 
 @ml("Normalizer")
 def normalizer(x: Value, *, norm: str) -> Value:
-    check(norm in ("MAX", "L1", "L2"), f"there is no norm {norm!r}")
+    check(norm in ("MAX", "L1", "L2"), f"norm must be MAX, L1 or L2, not {norm!r}")
     x = x.astype(FLOAT32)
     if norm == "MAX":
         size = ops.reduce_max(x, [-1], keepdims=True)
@@ -78,7 +78,7 @@ def one_hot_encoder(
     check(categories, f"there are no categories for {x.type}")
     positions = position_in(x if x.dtype == STRING else x.astype(INT64), ops.constant(categories))
     if not zeros:
-        positions = provided(positions, positions >= 0, "a value is none of the categories")
+        positions = provided(positions, positions >= 0, "a value is not one of the categories")
     return ops.one_hot(positions, len(categories), 1.0, 0.0)
 
 
@@ -147,7 +147,10 @@ def dict_vectorizer(x: Value, *, int64_vocabulary: Sequence[int] = (), string_vo
 @ml("CastMap", to=ops.map_values)
 def cast_map(x: Value, *, cast_to: str, map_form: str, max_map: int) -> Value:
     dtype = {"TO_FLOAT": FLOAT32, "TO_INT64": INT64, "TO_STRING": STRING}.get(cast_to)
-    check(dtype is not None and map_form in ("DENSE", "SPARSE"), f"there is no cast {cast_to!r} or form {map_form!r}")
+    check(
+        dtype is not None and map_form in ("DENSE", "SPARSE"),
+        f"cast_to must be TO_FLOAT, TO_INT64 or TO_STRING and map_form DENSE or SPARSE, not {cast_to!r}, {map_form!r}",
+    )
     if map_form == "SPARSE" and STRING in (x.dtype, dtype):
         raise UnsupportedError("the sparse form is not supported for strings")
     check(0 < max_map <= 1 << 20, f"max_map must be from 1 to {1 << 20}, not {max_map}")

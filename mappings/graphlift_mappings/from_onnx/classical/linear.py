@@ -22,7 +22,10 @@ from graphlift_mappings.from_onnx.classical.scores import (
 
 
 def _matrix(numbers: Sequence[float], rows: int) -> Array:
-    check(numbers and rows > 0 and len(numbers) % rows == 0, f"{len(numbers)} numbers do not make {rows} rows")
+    check(
+        numbers and rows > 0 and len(numbers) % rows == 0,
+        f"{len(numbers)} numbers cannot be split into {rows} equal rows",
+    )
     return np.array(numbers, FLOAT32).reshape(rows, -1)
 
 
@@ -59,7 +62,10 @@ def linear_classifier(
 
 def _similarities(x: Value, vectors: Array, kernel: str, parameters: Sequence[float]) -> Value:
     """[rows, support vectors]."""
-    check(kernel in ("LINEAR", "POLY", "RBF", "SIGMOID"), f"there is no kernel {kernel!r}")
+    check(
+        kernel in ("LINEAR", "POLY", "RBF", "SIGMOID"),
+        f"kernel_type must be LINEAR, POLY, RBF or SIGMOID, not {kernel!r}",
+    )
     check(len(parameters) == 3, "the kernel's parameters must be gamma, coef0 and degree")
     x, (gamma, offset, degree) = feature_rows(x), parameters
     if kernel == "RBF":
@@ -115,7 +121,10 @@ def svm_classifier(
     if not support_vectors:
         raise UnsupportedError("a classifier without support vectors is not supported")
     count = labels.length(0)
-    check(len(vectors_per_class) == count and len(rho) == count * (count - 1) // 2, f"it does not fit {count} classes")
+    check(
+        len(vectors_per_class) == count and len(rho) == count * (count - 1) // 2,
+        f"needs {count} vectors_per_class and a rho for each pair, not {len(vectors_per_class)} and {len(rho)}",
+    )
     similarities = _similarities(x, _matrix(support_vectors, sum(vectors_per_class)), kernel_type, kernel_params)
     groups = np.split(_matrix(coefficients, count - 1).T, np.cumsum(vectors_per_class)[:-1])
     # The score that each class's support vectors add against each other class: [rows, count * (count - 1)].

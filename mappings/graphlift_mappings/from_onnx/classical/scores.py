@@ -47,7 +47,7 @@ def transformed(scores: Value, transform: str) -> Value:
             return ops.softmax(scores)
         case "SOFTMAX_ZERO":
             return ops.softmax(ops.where(abs(scores) > 1e-7, scores, -np.inf))
-    raise OpError(f"there is no transform {transform!r}")
+    raise OpError(f"post_transform must be NONE, LOGISTIC, PROBIT, SOFTMAX or SOFTMAX_ZERO, not {transform!r}")
 
 
 def both_classes(score: Value, is_probability: bool, transform: str) -> Value:

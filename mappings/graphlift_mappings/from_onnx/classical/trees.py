@@ -42,14 +42,14 @@ class _Forest:
     tests: dict[int, tuple[int, float, list[int]]] = field(default_factory=dict)
 
     def branch(self, node: int, test: str, feature: int, threshold: float, yes: int, no: int, if_missing: int) -> None:
-        check(test in _TESTS, f"there is no test {test!r:.40}")
+        check(test in _TESTS, f"a node has the unknown mode {test!r:.40}")
         *ordered, with_nan = _TESTS[test]
         holds = [*(ordered if threshold == threshold else [with_nan] * 3), with_nan or if_missing]
         self.tests[node] = feature, threshold, [yes if outcome else no for outcome in holds]
 
     def scores(self, x: Value, votes: tuple[Integers, Integers, Array], width: int, aggregate: str) -> Value:
         """`votes` are leaves, their targets and their weights."""
-        check(aggregate in _REDUCTIONS, f"there is no aggregate function {aggregate!r}")
+        check(aggregate in _REDUCTIONS, f"aggregate_function must be AVERAGE, SUM, MIN or MAX, not {aggregate!r}")
         features, thresholds = np.zeros(self.size, INT64), np.zeros(self.size, x.dtype)
         children, inner = np.repeat(np.arange(self.size)[:, None], 4, 1), list(self.tests)
         if inner:
@@ -64,7 +64,9 @@ class _Forest:
 
     def _by_leaf(self, leaves: Integers, targets: Integers, weights: Array, width: int) -> tuple[Array, Array]:
         check(len(leaves) == len(targets) == len(weights), "the lists of the leaves' weights differ in length")
-        check(0 <= min(targets, default=0) <= max(targets, default=0) < width, f"a target is not one of {width}")
+        check(
+            0 <= min(targets, default=0) <= max(targets, default=0) < width, f"a target id is not from 0 to {width - 1}"
+        )
         order = np.argsort(leaves, kind="stable")
         rows = np.array(leaves, INT64)[order]
         slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
@@ -209,7 +211,10 @@ def tree_ensemble(
     nodes_missing_value_tracks_true: Integers = (),
     membership_values: Array | None = None,
 ) -> Value:
-    check(aggregate_function in range(4) and post_transform in range(5), "there is no such aggregate or transform")
+    check(
+        aggregate_function in range(4) and post_transform in range(5),
+        f"aggregate_function must be 0 to 3 and post_transform 0 to 4, not {aggregate_function} and {post_transform}",
+    )
     count, modes = len(nodes_featureids), nodes_modes.tolist()
     leaves = range(count, count + len(leaf_targetids))
     yeses = _places(nodes_truenodeids, nodes_trueleafs, leaves)
@@ -226,7 +231,7 @@ def tree_ensemble(
         nodes_missing_value_tracks_true or [0] * count,
     )
     check(all(len(column) == count for column in columns), "the lists of the nodes differ in length")
-    check(max(modes, default=0) <= _MEMBER, f"there is no test {max(modes, default=0)}")
+    check(max(modes, default=0) <= _MEMBER, f"a node's mode must be at most {_MEMBER}, not {max(modes, default=0)}")
     for node, (mode, feature, threshold, yes, no, missing) in enumerate(zip(*columns)):
         if mode == _MEMBER:  # one test for equality for each member, up to the NaN that ends the set
             check(len(listed := next(sets, np.empty(0))), "a test for membership has no set")

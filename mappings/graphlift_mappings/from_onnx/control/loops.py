@@ -24,7 +24,7 @@ def _collectors(body: Subgraph, skipped: int, first_pass: Callable[[], Sequence[
 
 
 def _stacked(items: Value, count: Value, declared: Type | None, axis: int = 0) -> Value:
-    """What `count` passes collected. If there were none, a dimension that cannot be told is 0, as in ONNX Runtime."""
+    """The results that `count` passes collected. After no passes, an unknown dimension is 0, as in ONNX Runtime."""
     hint = declared.shape if declared else None
     dims = merge_shapes(items.shape, hint) if compatible(items.shape, hint) else items.shape
     stand_in = [dim if isinstance(dim, int) else 0 for dim in dims or ()]
@@ -43,7 +43,7 @@ def _is_true(flag: Value) -> bool:
 
 @onnx.op("Loop", to=WHILE)
 def loop(trips: Value | None = None, condition: Value | None = None, *start: Value, body: Subgraph) -> list[Value]:
-    """The body's own condition counts even where the first is omitted, as in ONNX Runtime."""
+    """The condition that the body returns is obeyed even if the node's own is omitted, as in ONNX Runtime."""
     limit = None if trips is None else scalar(trips).astype(dtypes.INT64)
     zero, go = ops.constant(0), ops.constant(True) if condition is None else scalar(condition)
     gives_optional: dict[int, bool] = {}
@@ -145,7 +145,7 @@ def scan(
 def scan_batches(
     lengths: Value | None, *inputs: Value, body: Subgraph, num_scan_inputs: int, directions: Sequence[int] | None = None
 ) -> list[Value]:
-    """Axis 0 is a batch, and each of its rows is scanned along axis 1. Results past a row's length are zeros."""
+    """Axis 0 is a batch, and each item is scanned along axis 1. Results past an item's length are zeros."""
     start, xs = _divided(inputs, num_scan_inputs)
     backwards, longest = _per(directions, len(xs), "directions"), _common([ops.shape(x)[1] for x in xs])
 

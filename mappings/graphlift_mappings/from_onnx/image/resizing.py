@@ -35,9 +35,12 @@ def resize(
     keep_aspect_ratio_policy: str = "stretch",
 ) -> Value:
     coordinates, policy = coordinate_transformation_mode, keep_aspect_ratio_policy
-    check(mode in ("nearest", "linear", "cubic"), f"there is no mode {mode!r}")
-    check(coordinates in ONNX_COORDINATES, f"there is no coordinate_transformation_mode {coordinates!r}")
-    check(policy == "stretch" or policy in _POLICIES, f"there is no keep_aspect_ratio_policy {policy!r}")
+    check(mode in ("nearest", "linear", "cubic"), f"mode must be nearest, linear or cubic, not {mode!r}")
+    check(coordinates in ONNX_COORDINATES, f"unknown coordinate_transformation_mode {coordinates!r}")
+    check(
+        policy == "stretch" or policy in _POLICIES,
+        f"keep_aspect_ratio_policy must be stretch, not_larger or not_smaller, not {policy!r}",
+    )
     # Before opset 13, an input was omitted by leaving it empty.
     scales, sizes = (None if v is None or v.type.size == 0 else v for v in (scales, sizes))
     if scales is not None and sizes is not None:
@@ -108,7 +111,7 @@ def _copied_dims(sizes: Value | None, x: Value) -> int:
 
 
 def _by_scales(x: Value, scales: Value, mode: str, rounding: str) -> Value:
-    check(mode in ("nearest", "linear", "bilinear"), f"there is no mode {mode!r}")
+    check(mode in ("nearest", "linear", "bilinear"), f"mode must be nearest, linear or bilinear, not {mode!r}")
     x, mode = with_rank(x, scales.type.size), mode.removeprefix("bi")
     return _resize(x, None, scales, None, range(x.rank), mode=mode, coordinates="asymmetric", rounding=rounding)
 

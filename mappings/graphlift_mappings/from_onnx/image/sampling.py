@@ -50,7 +50,10 @@ def roi_align(
     coordinate_transformation_mode: str = "output_half_pixel",
 ) -> Value:
     shifted = coordinate_transformation_mode
-    check(shifted in ("half_pixel", "output_half_pixel"), f"there is no coordinate_transformation_mode {shifted!r}")
+    check(
+        shifted in ("half_pixel", "output_half_pixel"),
+        f"coordinate_transformation_mode must be half_pixel or output_half_pixel, not {shifted!r}",
+    )
     attrs = {"size": (output_height, output_width), "scale": spatial_scale, "samples": sampling_ratio, "mode": mode}
     return ops.roi_align(with_rank(x, 4), regions, batch, half_pixel=shifted == "half_pixel", **attrs)
 
@@ -80,6 +83,8 @@ def non_max_suppression(
 
 @onnx.op("ImageDecoder", to=ops.decode_image_bytes)
 def image_decoder(contents: Value, *, pixel_format: str) -> Value:
-    check(pixel_format in ("RGB", "BGR", "Grayscale"), f"there is no pixel_format {pixel_format!r}")
+    check(
+        pixel_format in ("RGB", "BGR", "Grayscale"), f"pixel_format must be RGB, BGR or Grayscale, not {pixel_format!r}"
+    )
     pixels = ops.decode_image_bytes(contents, channels=1 if pixel_format == "Grayscale" else 3)
     return pixels[..., ::-1] if pixel_format == "BGR" else pixels

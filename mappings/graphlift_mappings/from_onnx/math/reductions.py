@@ -32,7 +32,7 @@ def _reduction(
 
 
 def _mean(x: Value, axes: Any, *, keepdims: bool) -> Value:
-    """ONNX leaves the mean of nothing undefined, and ONNX Runtime's is 0."""
+    """ONNX leaves the mean of no elements undefined. In ONNX Runtime it is 0."""
     is_plain = dtypes.kind(x.dtype) != "f" or has_terms(x, None if axes is None else vector(axes))
     return (ops.reduce_mean if is_plain else ops.reduce_mean_or_zero)(x, axes, keepdims=keepdims)
 

@@ -32,7 +32,7 @@ onnx.op("ParametricSoftplus")(lambda x, *, alpha, beta: alpha * ops.softplus(bet
 
 @onnx.op("PRelu", until=6, to=ops.prelu)
 def prelu_by_channel(x: Value, slope: Value) -> Value:
-    """Before broadcasting came, a vector held one slope for each channel."""
+    """In the opsets before broadcasting, a vector holds one slope for each channel."""
     return ops.prelu(x, ops.expand_dims(slope, range(1, x.rank - 1)) if slope.rank == 1 and x.rank > 2 else slope)
 
 

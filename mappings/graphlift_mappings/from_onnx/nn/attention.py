@@ -46,8 +46,8 @@ def attention(
     right_window_size: int = -1,
     qk_matmul_output_mode: int = 0,
 ) -> list[Value]:
-    check((past_key is None) == (past_value is None), "past_key and past_value go together")
-    check(qk_matmul_output_mode in range(4), f"there is no qk_matmul_output_mode {qk_matmul_output_mode}")
+    check((past_key is None) == (past_value is None), "past_key and past_value must be given together")
+    check(qk_matmul_output_mode in range(4), f"qk_matmul_output_mode must be 0 to 3, not {qk_matmul_output_mode}")
     if is_packed := query.rank == 3:
         query, key, value = split_heads(query, q_num_heads), *(split_heads(x, kv_num_heads) for x in (key, value))
     key, value = after_past(past_key, key), after_past(past_value, value)

@@ -18,13 +18,13 @@ def padding_of(pads: Ints, auto_pad: str = "NOTSET") -> Padding:
     if auto_pad in ("NOTSET", ""):
         check(not len(pads) % 2, f"pads {pads} must have a start and an end for each axis")
         return tuple(zip(pads[: len(pads) // 2], pads[len(pads) // 2 :]))
-    check(auto_pad in _AUTO_PADS, f"there is no auto_pad {auto_pad!r}")
+    check(auto_pad in _AUTO_PADS, f"auto_pad must be NOTSET, SAME_UPPER, SAME_LOWER or VALID, not {auto_pad!r}")
     check(not any(pads), f"pads {pads} and auto_pad {auto_pad} cannot be used together")
     return _AUTO_PADS[auto_pad]
 
 
 def with_kernel_shape(w: Value, kernel_shape: Ints) -> Value:
-    """The filters, with what the attribute says of their shape."""
+    """The filters, with their shape refined by `kernel_shape`."""
     if not kernel_shape:
         return w
     dims = merge_shapes(w.shape, (None, None, *kernel_shape), "the filters' shape and kernel_shape")
@@ -68,7 +68,10 @@ def conv_transpose(
     window = window_of(w, padding=padding, **attrs).checked()
     extras, crops = output_padding or (0,) * window.rank, []
     check(len(extras) == window.rank, f"output_padding {extras}: expected {window.rank} widths")
-    check(len(output_shape) in (0, window.rank, window.rank + 2), f"output_shape {output_shape} has the wrong length")
+    check(
+        len(output_shape) in (0, window.rank, window.rank + 2),
+        f"output_shape must have {window.rank} or {window.rank + 2} entries, not {len(output_shape)}",
+    )
     for axis, (length, extra) in enumerate(zip(window.lengths(x), extras)):
         if output_shape:
             total = transposed_length(window, axis, length) + extra - output_shape[axis - window.rank]

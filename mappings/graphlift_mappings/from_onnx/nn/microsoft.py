@@ -65,7 +65,7 @@ def distances(a: Value, b: Value, *, metric: str = "sqeuclidean") -> Value:
 def crop_and_resize(
     x: Value, boxes: Value, batch: Value, size: Value, *, mode: str = "bilinear", extrapolation_value: float = 0.0
 ) -> Value:
-    check(mode in ("bilinear", "nearest"), f"there is no mode {mode!r}")
+    check(mode in ("bilinear", "nearest"), f"mode must be bilinear or nearest, not {mode!r}")
     crops = ops.crop_and_resize(
         move_axis(x, 1, -1), boxes, batch, size, mode=mode.removeprefix("bi"), fill=extrapolation_value
     )

@@ -154,7 +154,7 @@ def multi_head_attention(
     assert value is not None
     hidden = ops.shape(query)[2]
     biases = [None] * 3 if bias is None else [bias[:hidden], bias[hidden : 2 * hidden], bias[2 * hidden :]]
-    # Keys and values that are split into heads already come from a cache, and have had their bias.
+    # Keys and values that are already split into heads come from a cache, so their bias has been added.
     query, key, value = (
         x if x.rank == 4 else split_heads(plus(x, part), num_heads) for x, part in zip((query, key, value), biases)
     )

@@ -25,7 +25,7 @@ def batch_norm(
 ) -> Values:
     """While training, also the running mean and variance, and before opset 14 those of the batch."""
     if not training_mode:
-        check(node.outputs == 1, "there is only one result outside training")
+        check(node.outputs == 1, f"outside training it has 1 output, not {node.outputs}")
         return (ops.batch_norm(x, scale, bias, mean, variance, epsilon=epsilon),)
     current = batch_moments(x.astype(dtypes.widened(x.dtype)), channels_last=False)
     running = [
@@ -36,7 +36,7 @@ def batch_norm(
     return (y, *running, *(moment.astype(x.dtype) for moment in current))[: node.outputs]
 
 
-# Exporters often left `is_test` at its default, so it is the extra results that mean training, as from opset 7.
+# Exporters often left `is_test` at its default, so extra outputs are taken to mean training, as they do from opset 7.
 @onnx.op("BatchNormalization", until=13, to=ops.batch_norm, hints=["consumed_inputs", "is_test"])
 def old_batch_norm(
     x: Value, *parameters: Value, epsilon: float = 1e-5, momentum: float = 0.9, spatial: int = 1, node: SourceNode
@@ -62,7 +62,7 @@ def group_norm(x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon:
 
 @onnx.op("GroupNormalization", until=20, to=ops.group_norm)
 def group_norm_scaled_by_group(x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5) -> Value:
-    check(num_groups > 0, f"there cannot be {num_groups} groups")
+    check(num_groups > 0, f"num_groups must be positive, not {num_groups}")
     dims = vector(num_groups, length_of(x, 1) // num_groups)
     scale, bias = (flat(ops.broadcast(numbers[:, None], dims)) for numbers in (scale, bias))
     return group_norm(x, scale, bias, num_groups=num_groups, epsilon=epsilon)

@@ -27,7 +27,7 @@ def with_parameters(names: Sequence[str], alphas: Sequence[float], betas: Sequen
     supplies, spellings = (iter(alphas), iter(betas)), {name.lower(): name for name in ACTIVATIONS}
     activations: list[Any] = []
     for written in names:
-        check(written.lower() in spellings, f"there is no activation {written!r}")
+        check(written.lower() in spellings, f"unknown activation {written!r}")
         name = spellings[written.lower()]
         parameters = list(map(next, supplies, _PARAMETERS.get(name, ())))
         check(None not in parameters, f"{name} needs an activation_alpha and an activation_beta")
@@ -61,10 +61,10 @@ def layer(
     linear_before_reset: int = 0,
     input_forget: int = 0,
 ) -> list[Value | None]:
-    check(layout in (0, 1), f"there is no layout {layout}")
+    check(layout in (0, 1), f"layout must be 0 or 1, not {layout}")
     merge_dims(r.shape[-1] if r.shape else None, hidden_size, "the width of R and hidden_size")
     direction = "forward" if direction == "foward" else direction  # GRU 1 misspells its default
-    if node.op == "RNN":  # its default names two, whatever the direction
+    if node.op == "RNN":  # the attribute's default lists two activations, even for one direction
         activations = activations[: len(passes(direction))]
 
     def swapped(x: Value | None) -> Value | None:

@@ -61,7 +61,7 @@ def adam(
 def momentum(
     rate: Value, step: Value, *tensors: Value, alpha: float, beta: float, mode: str, norm_coefficient: float
 ) -> list[Value]:
-    check(mode in ("standard", "nesterov"), f"there is no mode {mode!r}")
+    check(mode in ("standard", "nesterov"), f"mode must be standard or nesterov, not {mode!r}")
 
     def update(x: Value, gradient: Value, velocity: Value) -> Values:
         gradient = norm_coefficient * x + gradient

@@ -18,7 +18,7 @@ onnx.same(since=10, MatMulInteger=ops.integer_matmul, QLinearMatMul=ops.quantize
 
 
 def _is_arithmetic(scale: Value) -> bool:
-    """Scales may also be int32 or bare exponents, in which nothing is computed."""
+    """A scale may also be int32 or a bare exponent. Arithmetic is not done in those dtypes."""
     return dtypes.kind(scale.dtype) == "f" and scale.dtype.itemsize > 1
 
 
@@ -82,5 +82,8 @@ def conv(
 
 @onnx.op("DequantizePacked", since=29, to=ops.dequantize_gguf)
 def dequantize_packed(x: Value, *, format: str, shape: Sequence[int], output_dtype: int = 1) -> Value:
-    check(format.startswith("gguf:") and format.islower(), f"there is no format {format!r}")
+    check(
+        format.startswith("gguf:") and format.islower(),
+        f"format must be gguf: and then a name in lower case, not {format!r}",
+    )
     return ops.dequantize_gguf(x, format=format.removeprefix("gguf:"), dims=shape).astype(to_dtype(output_dtype))

@@ -84,7 +84,7 @@ def quantized_gemm(
     sums = plus(ops.integer_matmul(transposed(a) if transA else a, transposed(b) if transB else b, a_zero, b_zero), c)
     factor = alpha * a_scale * b_scale
     if scale is None or zero is None:
-        check(scale is zero, "y_scale and y_zero_point go together")
+        check(scale is zero, "y_scale and y_zero_point must be given together")
         return sums.astype(FLOAT32) * factor
     return requantized(sums, factor / scale, zero)
 
@@ -100,14 +100,14 @@ def _unpacked(packed: Value, bits: int) -> Value:
 
 
 def _zero_points(packed: Value | None, scales: Value, bits: int) -> Value:
-    """One for each scale. By default, the middle code."""
+    """The zero points, one for each scale. The default is the middle code."""
     if packed is None:
         return ops.fill(ops.shape(scales), 2 ** (bits - 1), dtype=UINT8)
     rows = ops.reshape(packed, vector(ops.shape(scales)[:-1], -1))
     return _unpacked(rows, bits)[..., : ops.shape(scales)[-1]] if rows.dtype == UINT8 else rows
 
 
-# accuracy_level allows a coarser computation, and never asks for one.
+# accuracy_level permits a less precise computation but never requires one, so it is ignored.
 @onnx.op("MatMulNBits", domain=MICROSOFT, hints=["accuracy_level"])
 def matmul_n_bits(
     a: Value,
@@ -135,7 +135,7 @@ def matmul_4_bit_floats(
     a: Value, b: Value, peaks: Value, *, K: int, N: int, block_size: int, quant_type: int, transB: int = 1
 ) -> Value:
     """The blocks run on from row to row, and a byte's first code is in its high bits."""
-    check(quant_type in (0, 1), f"there is no quant_type {quant_type}")
+    check(quant_type in (0, 1), f"quant_type must be 0 or 1, not {quant_type}")
     check(block_size > 0, f"the block size must be positive, not {block_size}")
     levels = np.array(_NF4 if quant_type else [*_FP4, *(-level for level in _FP4)], FLOAT32)
     by_byte = np.stack([np.repeat(levels, 16), np.tile(levels, 16)], axis=1)

@@ -30,7 +30,10 @@ def string_split(x: Value, *, delimiter: str = "", maxsplit: int = -1) -> Sequen
 def string_normalizer(
     x: Value, *, case_change_action: str, is_case_sensitive: int, locale: str = "", stopwords: Sequence[str] = ()
 ) -> Value:
-    check(case_change_action in ("LOWER", "UPPER", "NONE"), f"there is no action {case_change_action!r}")
+    check(
+        case_change_action in ("LOWER", "UPPER", "NONE"),
+        f"case_change_action must be LOWER, UPPER or NONE, not {case_change_action!r}",
+    )
     if locale[:2] in ("tr", "az"):
         raise UnsupportedError(f"the locale {locale!r}, which has its own cases of i, is not supported")
     rules = "ascii" if locale in ("C", "POSIX") else "simple"
@@ -50,7 +53,7 @@ def string_normalizer(
 def tokenizer(
     x: Value, *, mark: int, mincharnum: int, pad_value: str, separators: tuple[str, ...] = (), tokenexp: str = ""
 ) -> Value:
-    """What skl2onnx cuts text with."""
+    """The tokenizer that skl2onnx writes for text vectorisers."""
     if mark:
         raise UnsupportedError("mark=1 is not supported")
     pattern = {"token": "(?s)."} if separators == ("",) else {"token": tokenexp, "separators": separators}
@@ -72,8 +75,12 @@ def tf_idf_vectorizer(
     pool_strings: Sequence[str] = (),
     weights: Sequence[float] = (),
 ) -> Value:
-    check(mode in ("TF", "IDF", "TFIDF"), f"there is no mode {mode!r}")
-    check(0 < min_gram_length <= max_gram_length and max_skip_count >= 0, "the lengths or the skip count are invalid")
+    check(mode in ("TF", "IDF", "TFIDF"), f"mode must be TF, IDF or TFIDF, not {mode!r}")
+    check(
+        0 < min_gram_length <= max_gram_length and max_skip_count >= 0,
+        f"needs 0 < min_gram_length <= max_gram_length and max_skip_count >= 0, "
+        f"not {min_gram_length}, {max_gram_length} and {max_skip_count}",
+    )
     check(min(ngram_indexes, default=-1) >= 0, "the n-grams' indexes must be given, and not negative")
     pool = dtypes.as_array(pool_strings, STRING) if pool_strings else np.array(pool_int64s, INT64)
     vocabulary, pool = np.unique(pool, return_inverse=True)

@@ -18,7 +18,11 @@ tensorflow.op("Empty", hints=["init"])(lambda dims, *, dtype: ops.fill(dims, dty
 @tensorflow.op("Range", to=ops.arange)
 def arange(start: Value, stop: Value, step: Value) -> Value:
     leads_there = ((start <= stop) | (step < 0)) & ((start >= stop) | (step > 0))
-    return provided(ops.arange(start, stop, step), leads_there, "the step leads away from the limit")
+    return provided(
+        ops.arange(start, stop, step),
+        leads_there,
+        "delta must be positive if start < limit, and negative if start > limit",
+    )
 
 
 @tensorflow.op("OneHot", to=ops.one_hot)

@@ -53,11 +53,11 @@ def _range(k: Value | None) -> tuple[Value, Value]:
     check(k.type.size in (1, 2, None), f"k must be one number or two, not {k.type}")
     if k.static is not None:
         low, high = k.static[[0, -1]].tolist()
-        check(low <= high, f"k is {k.static.tolist()}, which is no range of diagonals")
+        check(low <= high, f"k must be [low, high] with low <= high, not {k.static.tolist()}")
         return (first := ops.constant(low)), first if low == high else ops.constant(high)
     if k.type.size == 1:
         return (first := scalar(k)), first
-    k = provided(k, (k[0] <= k[-1]) & (size(k) <= 2), "k is no range of diagonals")
+    k = provided(k, (k[0] <= k[-1]) & (size(k) <= 2), "k must be one number, or [low, high] with low <= high")
     return k[0], k[-1]
 
 
@@ -72,7 +72,7 @@ def _is_main(k: Value | None) -> bool:
 
 
 def _band_of(x: Value, k: Value | None, align: str) -> _Band:
-    check(x.shape is None or x.rank >= 2, f"{x.type} holds no matrices")
+    check(x.shape is None or x.rank >= 2, f"expected a rank of 2 or more, not {x.type}")
     return _Band(*_range(k), ops.shape(x)[-2], ops.shape(x)[-1], align)
 
 
@@ -160,7 +160,7 @@ def from_diagonals(
 
 @tensorflow.op("Diag")
 def diagonal_tensor(x: Value) -> Value:
-    check(x.shape != (), "a scalar is no diagonal")
+    check(x.shape != (), "the diagonal must have a rank of 1 or more, not 0")
     return ops.reshape(from_diagonals(flat(x)), vector(ops.shape(x), ops.shape(x)))
 
 

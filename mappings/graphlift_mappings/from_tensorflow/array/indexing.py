@@ -1,4 +1,4 @@
-"""Reading and writing elements by index. No index of TensorFlow's counts from the end."""
+"""Reading and writing elements by index. In TensorFlow, a negative index does not count from the end."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def gather(x: Value, indices: Value, axis: Value, *, batch_dims: int) -> Value:
 
 def _ignores_bad_indices(policy: str) -> bool:
     if policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
-        raise UnsupportedError(f"there is no bad_indices_policy {policy!r}")
+        raise UnsupportedError(f"bad_indices_policy must be DEFAULT, ERROR or IGNORE, not {policy!r}")
     return policy == "IGNORE"
 
 
@@ -84,7 +84,7 @@ def scatter_nd(indices: Value, updates: Value, dims: Value, *, bad_indices_polic
 def _inplace(name: str, reduction: str) -> None:
     @tensorflow.op(name)
     def row(x: Value, rows: Value, updates: Value) -> Value:
-        """These alone take any row number, modulo the number of rows."""
+        """Unlike the other ops, these accept any index, and take it modulo the length of the first axis."""
         places = rows.astype(INT64) % ops.maximum(ops.shape(x)[0], 1)
         return ops.scatter_nd(x, places[:, None], updates, reduction=reduction, wrap=False)
 
@@ -117,7 +117,7 @@ def dynamic_stitch(*inputs: Value) -> Value:
 @tensorflow.op("InvertPermutation")
 def invert_permutation(x: Value) -> Value:
     inverse = ops.scatter_elements(full_like(x, -1), x, count_to(size(x)).astype(x.dtype), wrap=False)
-    return provided(inverse, inverse >= 0, "an index repeats, so this is no permutation")
+    return provided(inverse, inverse >= 0, "an index repeats, so the input is not a permutation")
 
 
 @tensorflow.op("UnravelIndex")

@@ -97,7 +97,7 @@ def ragged_tensor_to_tensor(
 ) -> Value:
     nested = _as_splits(partitions, row_partition_types)
     coordinates, outer = _coordinates(nested)
-    if asked.rank:  # a scalar stands for no wish at all
+    if asked.rank:  # a scalar means that no shape is asked for
         wishes, inner = asked.astype(INT64), asked[len(nested) + 1 :].astype(INT64)
         values = provided(values, (inner < 0) | ops.equal(inner, ops.shape(values)[1:]), "the shape does not fit")
         outer = vector(*(_wish_or(wishes[axis], least) for axis, least in enumerate(outer)))

@@ -37,7 +37,7 @@ def list_difference(x: Value, y: Value, *, out_idx: DType) -> Values:
 def _bound(name: str, side: str) -> None:
     @tensorflow.op(name, to=ops.searchsorted)
     def row(rows: Value, values: Value, *, out_type: DType) -> Value:
-        merge_shapes(rows.shape, (None, None), "the shapes of the sorted rows and of a matrix")
+        merge_shapes(rows.shape, (None, None), "the actual and expected shapes of the sorted inputs")
         return ops.searchsorted(rows, values, side=side).astype(out_type)
 
 

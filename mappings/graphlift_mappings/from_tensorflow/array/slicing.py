@@ -88,7 +88,7 @@ tensorflow.op("ReverseV2")(lambda x, axes: reverse(x, axes))
 
 @tensorflow.op("Reverse")
 def reverse_by_mask(x: Value, mask: Value) -> Value:
-    merge_shapes(mask.shape, None if x.shape is None else (x.rank,), "the shape of the mask and the rank")
+    merge_shapes(mask.shape, None if x.shape is None else (x.rank,), "the actual and expected shapes of the mask")
     steps = ops.where(mask, -1, 1)
     return ops.strided_slice(x, ops.minimum(steps, 0), steps * END, None, steps)
 
@@ -110,7 +110,7 @@ def roll(x: Value, shifts: Value, axes: Value) -> Value:
 
 
 def widening(widths: Value) -> Value:
-    """TensorFlow's pads do not crop."""
+    """Unlike graphlift's `pad`, TensorFlow's ops do not take negative widths."""
     return provided(widths, widths >= 0, "paddings must not be negative")
 
 

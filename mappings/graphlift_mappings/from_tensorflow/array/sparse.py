@@ -131,7 +131,9 @@ def ctc_greedy_decoder(logits: Value, lengths: Value, *, merge_repeated: bool, b
     batch, steps, classes = ops.shape(logits)
     blank = classes + blank_index if blank_index < 0 else ops.constant(blank_index)
     lengths = provided(lengths, lengths <= steps, "a sequence is longer than the input")
-    blank = provided(blank, (blank >= 0) & (blank < classes), f"there is no class {blank_index} to be the blank")
+    blank = provided(
+        blank, (blank >= 0) & (blank < classes), f"the blank index {blank_index} is out of range for the classes"
+    )
     best, is_live = ops.argmax(logits, 2), count_to(steps) < lengths[:, None]
     is_kept = is_live & ~ops.equal(best, blank)
     if merge_repeated:

@@ -76,7 +76,10 @@ def case(selector: Handle, inputs: list[Handle], *, branches: Sequence[Callee]) 
     index = read(selector)
 
     def among(low: int, high: int) -> Callee:
-        """Halving keeps the nesting shallow. An index out of range ends at the last branch, as it should."""
+        """Choose by bisection, which keeps the nesting shallow.
+
+        An index out of range takes the last branch, as in TensorFlow.
+        """
         if high - low <= 1:
             return branches[low]
         middle = (low + high) // 2
@@ -147,7 +150,7 @@ _BATCHING = (
 )  # fmt: skip
 
 
-# Its other attributes say how a server groups requests, which a function that may be batched cannot tell.
+# The other attributes only say how a server groups requests, which does not change the function's results.
 @tensorflow.op("BatchFunction", hints=_BATCHING)
 def batch_function(inputs: list[Handle], captured: list[Handle], *, f: Callee) -> list[Handle]:
     return f(*inputs, *captured)

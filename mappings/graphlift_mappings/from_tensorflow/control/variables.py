@@ -49,9 +49,9 @@ def disable_copy_on_read(_handle: Handle) -> None:
 
 
 def _assigned(handle: Handle, value: Value, node: SourceNode) -> list[Variable]:
-    """An op on a ref gives that ref; one on a resource gives nothing."""
+    """An op on a ref variable returns that ref. An op on a resource variable returns nothing."""
     if not isinstance(handle, Variable):
-        raise UnsupportedError("what it assigns to is not one variable")
+        raise UnsupportedError("the target of the assignment must be a single variable")
     check(value.dtype == handle.type.dtype, f"a variable of {handle.type} cannot hold {value.type}")
     handle.state = (value,)
     return [handle] * node.outputs

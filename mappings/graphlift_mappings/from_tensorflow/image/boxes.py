@@ -17,7 +17,8 @@ _RED, _GREEN, _BLUE = [2, 0, 2, 0, 1, 1, 1, 0, 0, 2], [2, 0, 0, 2, 0, 1, 0, 0, 2
 
 @tensorflow.op("NonMaxSuppressionV2", "NonMaxSuppressionV3", to=ops.non_max_suppression)
 def suppress(boxes: Value, scores: Value, limit: Value, iou: Value, least_score: Value | None = None) -> Value:
-    if iou.static is not None and iou.static < 0:  # which early versions took: the best box suppresses all others
+    # Early versions allowed a negative threshold, with which the best box suppresses all others.
+    if iou.static is not None and iou.static < 0:
         limit, iou = ops.minimum(limit, 1), ops.constant(0.0)
     thresholds = iou.astype(FLOAT32), _LOWEST if least_score is None else least_score.astype(FLOAT32)
     return ops.non_max_suppression(boxes[None], scores[None, None], limit, *thresholds)[:, 2].astype(INT32)

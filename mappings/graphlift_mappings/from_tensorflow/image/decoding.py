@@ -21,7 +21,10 @@ def decode_still(contents: Value, *, channels: int, dtype: DType | str = "uint8"
 
 @tensorflow.op("DecodeJpeg", to=ops.decode_image)
 def decode_jpeg(contents: Value, *, channels: int, dct_method: str) -> Value:
-    check(dct_method in ("", "INTEGER_FAST", "INTEGER_ACCURATE"), f"there is no dct_method {dct_method!r}")
+    check(
+        dct_method in ("", "INTEGER_FAST", "INTEGER_ACCURATE"),
+        f"dct_method must be INTEGER_FAST or INTEGER_ACCURATE, not {dct_method!r}",
+    )
     return ops.decode_image(contents, channels=channels, accurate=dct_method == "INTEGER_ACCURATE")
 
 

@@ -16,7 +16,7 @@ def _folded_in(at: Value, length: Value, mode: str) -> Value:
     if mode == "REFLECT":
         at = at % (2 * length)
         at = ops.where(at < length, at, 2 * length - 1 - at)
-    elif mode == "WRAP":  # TensorFlow counts the turns by one pixel less than it steps back by
+    elif mode == "WRAP":  # TensorFlow divides by length - 1 to count the wraps, but then shifts by length for each
         turns = ops.floor(abs(at) / ops.maximum(length - 1, 1))
         at = ops.where(at < 0, at + length * (turns + 1), ops.where(at > length - 1, at - length * turns, at))
     return ops.clip(at, 0, length - 1)
@@ -27,8 +27,11 @@ def projective_transform(
     images: Value, transforms: Value, size: Value, fill: Value | None = None, *, interpolation: str, fill_mode: str
 ) -> Value:
     dims_like(images, (None,) * 4, "images")
-    check(interpolation in ("NEAREST", "BILINEAR"), f"there is no interpolation {interpolation!r}")
-    check(fill_mode in ("CONSTANT", "NEAREST", "REFLECT", "WRAP"), f"there is no fill mode {fill_mode!r}")
+    check(interpolation in ("NEAREST", "BILINEAR"), f"interpolation must be NEAREST or BILINEAR, not {interpolation!r}")
+    check(
+        fill_mode in ("CONSTANT", "NEAREST", "REFLECT", "WRAP"),
+        f"fill_mode must be CONSTANT, NEAREST, REFLECT or WRAP, not {fill_mode!r}",
+    )
     blank = (ops.constant(0.0) if fill is None else fill).astype(images.dtype)
     height, width = ops.shape(images)[1:3].astype(FLOAT32)
     rows, columns = (count_to(size[axis].astype(INT64)).astype(FLOAT32) for axis in (0, 1))

@@ -33,6 +33,6 @@ def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False
 @tensorflow.op("Cross")
 def cross(a: Value, b: Value) -> Value:
     dims = merge_shapes(a.shape, b.shape)
-    merge_shapes(dims and dims[-1:], (3,), "the last dimension and 3")
+    merge_shapes(dims and dims[-1:], (3,), "the actual and expected last dimensions")
     (a1, a2), (b1, b2) = ([ops.gather(x, order, axis=-1) for order in ([1, 2, 0], [2, 0, 1])] for x in (a, b))
     return a1 * b2 - a2 * b1

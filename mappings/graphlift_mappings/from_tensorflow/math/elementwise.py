@@ -39,7 +39,7 @@ tensorflow.op("ApproximateEqual")(lambda x, y, *, tolerance=1e-5: abs(x - y) < t
 
 
 def _spoils(zero: Value, factor: Value) -> Value:
-    """Where `factor` would make NaN of a zero. Replacing it only there keeps the gradient elsewhere."""
+    """Where `zero * factor` would be NaN. Replacing `factor` only there keeps the gradient right elsewhere."""
     return ops.equal(zero, 0) & ~(abs(factor) < float("inf"))
 
 
@@ -71,7 +71,7 @@ def add_all(inputs: list[Value]) -> Value:
 
 @tensorflow.op("Equal", to=ops.equal)
 def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
-    """Python's `==` asks for False where shapes clash. A clash that shows only in a run is an error all the same."""
+    """Python's `==` gives False for shapes that do not broadcast. If that only shows in a run, it is an error."""
     pairs = zip(reversed(x.shape or ()), reversed(y.shape or ()))
     clashes = any(isinstance(a, int) and isinstance(b, int) and a != b and 1 not in (a, b) for a, b in pairs)
     return ops.constant(False) if clashes and not incompatible_shape_error else ops.equal(x, y)

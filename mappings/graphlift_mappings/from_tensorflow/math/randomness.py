@@ -128,7 +128,9 @@ def _between(fractions: Value, *parameters: Value) -> Value:
     step = ops.where(low - mean > mean - high, -deviation, deviation)
     start, end = (ops.erfc((mean - bound) / step / math.sqrt(2)) / 2 for bound in (low, high))
     is_sound = (deviation > 0) & (low < high) & (start + end > 0)
-    start = provided(start, is_sound, "needs a positive deviation, and ordered bounds within 37 of them from the mean")
+    start = provided(
+        start, is_sound, "needs stddev > 0 and minval < maxval, with a bound within 37 standard deviations of the mean"
+    )
     return ops.clip(mean + step * ops.ndtri(start + fractions * (end - start)), low, high).astype(parameters[0].dtype)
 
 

@@ -42,7 +42,7 @@ def _extreme(data: Value, ids: Value, count: Value, reduction: str) -> Value:
 
 
 def _ascending(ids: Value) -> Value:
-    merge_shapes(ids.shape, (None,), "the shapes of the segment ids and of a vector")
+    merge_shapes(ids.shape, (None,), "the actual and expected shapes of the segment ids")
     steps = vector(0, ids)
     return provided(ids, steps[1:] >= steps[:-1], "segment ids must ascend, from 0 or more")
 
@@ -107,7 +107,11 @@ def bincount(numbers: Value, count: Value, weights: Value, *, binary_output: boo
     """Numbers of `count` or more are dropped. Empty weights are all 1. DenseBincount counts each row by itself."""
     numbers = provided(numbers.astype(INT64), numbers >= 0, "the numbers to count must not be negative")
     count, total = scalar(count).astype(INT64), size(numbers)
-    weights = provided(weights, ops.equal(size(weights), 0) | ops.equal(size(weights), total), "the weights do not fit")
+    weights = provided(
+        weights,
+        ops.equal(size(weights), 0) | ops.equal(size(weights), total),
+        "the weights must be empty, or as many as the numbers to count",
+    )
     weights = ops.concat(flat(weights), ops.fill(vector(total), 1, dtype=weights.dtype))[:total]
     by_row = node.op == "DenseBincount" and numbers.rank > 1
     check(not by_row or numbers.rank == 2, f"cannot count the rows of {numbers.type}")

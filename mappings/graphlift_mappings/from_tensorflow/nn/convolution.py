@@ -29,9 +29,9 @@ def is_channels_last(data_format: str) -> bool:
 
 
 def spatial(name: str, entries: tuple[Any, ...], channels_last: bool, neutral: Any = 1) -> tuple[Any, ...]:
-    """Of an attribute with an entry for every axis, those for the spatial axes."""
+    """The spatial entries of an attribute that has an entry for every axis."""
     others = entries[:1] + (entries[-1:] if channels_last else entries[1:2])
-    check(set(others) <= {neutral}, f"{name} {entries} must leave the batch and the channels alone")
+    check(set(others) <= {neutral}, f"{name} must be {neutral} for the batch and the channels, not {entries}")
     return entries[1:-1] if channels_last else entries[2:]
 
 
@@ -53,7 +53,7 @@ def motion(
 
 def spatial_lengths(sizes: Value, rank: int, channels_last: bool) -> list[Any]:
     """The spatial lengths in a shape vector: numbers where they are known."""
-    merge_shapes(sizes.shape, (rank + 2,), "the length of the shape and the data's rank")
+    merge_shapes(sizes.shape, (rank + 2,), "the actual and expected shapes of the vector of sizes")
     known = sizes.entries() or (None,) * (rank + 2)
     axes = Window([1] * rank, channels_last=channels_last).axes
     return [known[axis] if isinstance(known[axis], int) else sizes[axis].astype(dtypes.INT64) for axis in axes]
@@ -80,7 +80,7 @@ def _convolution(*names: str, to: Op[Value] | None = None) -> Callable[[Function
 
 
 def _groups(channels: Dim, per_group: Dim) -> int:
-    """Where either is not known, one group is assumed; the convolution checks that when it runs."""
+    """The number of groups. If either count is unknown, 1 is assumed, and the convolution checks that when it runs."""
     return (
         max(channels // per_group, 1) if isinstance(channels, int) and isinstance(per_group, int) and per_group else 1
     )

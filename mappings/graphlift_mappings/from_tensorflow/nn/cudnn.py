@@ -40,7 +40,7 @@ def _sides(direction: str) -> int:
 
 
 def _shapes(layers: int, size: int, features: int, rnn_mode: str, direction: str) -> list[tuple[int, ...]]:
-    """Those of the parts of `params`, with the gates of a part together."""
+    """The shapes of the parts of `params`. Each part holds all of its gates."""
     rows, sides = len(_MODES[rnn_mode].gates) * size, _sides(direction)
     inputs = [features] * sides + [sides * size] * sides * (layers - 1)
     return [*((rows, columns) for width in inputs for columns in (width, size)), *[(rows,)] * 2 * len(inputs)]

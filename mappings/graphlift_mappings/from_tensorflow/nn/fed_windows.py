@@ -18,7 +18,7 @@ class FedWindow:
         numbers = ops.stack(*(ops.ensure_shape(x, dims=(4,)).astype(INT64) for x in (ksize, strides)))
         numbers = provided(numbers, numbers > 0, "ksize and strides must be positive")
         is_plain = ops.equal(numbers[:, : min(self._axes)], 1)
-        self._sizes, self._strides = provided(numbers, is_plain, "ksize and strides must leave the batch alone")
+        self._sizes, self._strides = provided(numbers, is_plain, "ksize and strides must be 1 for the batch")
 
     def _windows(self, x: Value, axis: int) -> Value:
         """`x` with [windows, taps] in place of `axis`. A tap in the padding repeats the nearest element."""
@@ -46,6 +46,7 @@ class FedWindow:
         return g
 
     def to_maxima(self, x: Value, y: Value, g: Value) -> Value:
-        from graphlift.autodiff import pull_back  # which imports many families that a plain network does not need
+        # Imported late, because it loads many op families that a plain network does not need.
+        from graphlift.autodiff import pull_back
 
         return pull_back(lambda source: self.from_maxima(x, y, source), x, g)

@@ -18,7 +18,7 @@ def l2_loss(x: Value) -> Value:
 @tensorflow.op("SoftmaxCrossEntropyWithLogits")
 def cross_entropy(logits: Value, labels: Value) -> Values:
     logs = ops.log_softmax(ops.broadcast(widened(logits), ops.shape(labels), both_ways=True))
-    merge_shapes(logs.shape, (None, None), "the shape of the logits and [batch, classes]")
+    merge_shapes(logs.shape, (None, None), "the actual and expected shapes of the logits")
     results = -ops.reduce_sum(widened(labels) * logs, [-1]), ops.exp(logs) - widened(labels)
     return tuple(result.astype(logits.dtype) for result in results)
 

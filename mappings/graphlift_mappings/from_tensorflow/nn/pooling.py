@@ -54,7 +54,7 @@ def _pooling(*names: str, to: Op[Value] | None = None) -> Callable[[Callable[...
 def _with_window_as_inputs(
     name: str, twin: Callable[..., Value], with_fed_window: Callable[..., Value], to: Op[Value] | None = None
 ) -> None:
-    """Declare the twin of an op that takes ksize and strides as its last inputs."""
+    """Declare the variant of an op that takes ksize and strides as its last inputs."""
 
     @tensorflow.op(name, to=to)
     def row(*inputs: Value, padding: str, data_format: str) -> Any:
@@ -121,7 +121,7 @@ def _flat_positions(x: Value, argmax: Value, include_batch_in_index: bool) -> Va
     return positions if include_batch_in_index else positions + _image_starts(x)
 
 
-# The positions say all that the window would.
+# The positions already say where each maximum is, so the window's attributes are not needed.
 @tensorflow.op("MaxPoolGradWithArgmax", hints=["ksize", "strides", "padding"])
 def to_argmax(x: Value, g: Value, argmax: Value, *, include_batch_in_index: bool) -> Value:
     zeros = ops.fill(ops.shape(flat(x)), 0, dtype=g.dtype)

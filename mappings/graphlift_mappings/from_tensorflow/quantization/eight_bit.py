@@ -21,7 +21,7 @@ from graphlift_mappings.from_tensorflow.quantization.linear import rounded
 
 
 class _Range(NamedTuple):
-    """Codes of `dtype` from `low` to `high`, moved by up to half a step so that 0 would have one."""
+    """Codes of `dtype` that span `low` to `high`, shifted by up to half a step so that 0 falls on a code."""
 
     dtype: DType
     low: Value
@@ -40,7 +40,7 @@ class _Range(NamedTuple):
         return (self.high - self.low).astype(FLOAT64)
 
     def code(self, x: Value | float) -> Value:
-        """As int64, and not held within the dtype."""
+        """The code of `x` as int64. It is not clipped to the range of the dtype."""
         factor, x = self.steps / self.span, x.astype(FLOAT64) if isinstance(x, Value) else x
         offset = rounded(factor * x) - rounded(factor * self.low.astype(FLOAT64))
         return (ops.where(ops.equal(self.span, 0), 0, offset) + self.first).astype(INT64)
@@ -52,7 +52,7 @@ class _Range(NamedTuple):
         return ops.where(ops.equal(self.span, 0), self.low, exact.astype(FLOAT32))
 
     def recoded(self, codes: Value, old: _Range) -> Value:
-        """Codes of another range in this one, by way of float32."""
+        """Convert codes from the range `old` to this one, by way of float32."""
         step, factor = (old.span / old.steps).astype(FLOAT32), (self.steps / self.span).astype(FLOAT32)
         start = ops.where(ops.equal(old.span, 0), old.low, rounded(old.low / step) * step)
         x, factor = (start - old.first * step) + codes.astype(FLOAT32) * step, ops.where(self.span > 0, factor, 0)
@@ -98,7 +98,7 @@ def quantized_bias_add(x: Value, bias: Value, *bounds: Value) -> Values:
 
 @tensorflow.op("QuantizedAdd")
 def quantized_add(x: Value, y: Value, *bounds: Value) -> Values:
-    """One number is recoded by itself. A tensor is recoded by where its codes 0 and 1 go."""
+    """As in TensorFlow, a single number is converted directly, and a tensor by the line through its codes 0 and 1."""
     total = _range_of_sum(bounds, 14)
 
     def widened(codes: Value, its: _Range, is_single: Value) -> Value:

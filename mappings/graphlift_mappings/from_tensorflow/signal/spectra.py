@@ -9,7 +9,7 @@ from graphlift.ops.helpers import from_pairs, to_pairs
 
 
 def _transforms(suffix: str, rank: int) -> None:
-    """The four transforms over the last `rank` axes. As pairs, the last of those is axis -2."""
+    """Declare the four transforms over the last `rank` axes. With complex numbers as pairs, the last is axis -2."""
 
     def over_outer_axes(pairs: Value, lengths: Value | None = None, inverse: bool = False) -> Value:
         for axis in range(rank - 1):

@@ -22,7 +22,10 @@ tensorflow.op("StringToHashBucket", to=ops.murmur_bucket)(
 @tensorflow.op("AsString", to=ops.format_number)
 def as_string(x: Value, *, precision: int, scientific: bool, shortest: bool, width: int, fill: str) -> Value:
     kind = dtypes.kind(x.dtype)
-    check(kind in "fc" or not (scientific or shortest or precision >= 0), f"{x.type} has no notation or precision")
+    check(
+        kind in "fc" or not (scientific or shortest or precision >= 0),
+        f"precision, scientific and shortest are for floats and complex numbers, not {x.type}",
+    )
     check(not (scientific and shortest), "the notation cannot be both scientific and shortest")
     if kind == "c" or (kind in "bs" and width > 0):
         raise UnsupportedError(f"formatting {x.type} in this way is not supported")

@@ -46,7 +46,7 @@ class Call:
 
 
 class Body:
-    """A graph's or function's nodes. `proto` is either."""
+    """The nodes of a graph or of a function. `proto` may be either."""
 
     def __init__(self, proto: Proto, inputs: list[str], outputs: list[str], tensors: list[tuple[str, Proto]]) -> None:
         self.proto, self.inputs, self.outputs = proto, inputs, outputs
@@ -85,7 +85,7 @@ class Body:
         return [name for name in dict.fromkeys(read) if name not in self.names]
 
     def needed(self, outputs: Iterable[str], given: Container[str] = ()) -> list[Call]:
-        """The nodes between `given` and `outputs`, in the file's order as far as that is sorted."""
+        """The nodes between `given` and `outputs`, sorted topologically and otherwise in the file's order."""
         found = self._sorted(self._sources(outputs, given), given)
         return self._sorted(sorted(found, key=lambda call: call.position), given)
 

@@ -44,9 +44,11 @@ class Frame:
     opsets: Opsets
     values: dict[str, Value | None]  # None for a function's omitted input
     outer: Frame | None = None
-    arguments: Mapping[str, Attribute] = field(default_factory=dict)  # of the function that it is in
-    prefix: str | None = ""  # of its nodes' names; None where they are ONNX's own and stand for the caller
-    # Loops are traced repeatedly. This outlasts that: for each call its own such notes, for each subgraph its results.
+    arguments: Mapping[str, Attribute] = field(default_factory=dict)  # the attributes of the enclosing function's call
+    # Put before its nodes' names; None inside ONNX's own functions, where errors name the calling node.
+    prefix: str | None = ""
+    # A loop's body is traced several times, each with a new frame, and these notes are kept between the traces. A call
+    # maps to the notes of its own frame, and a subgraph to the types of its last results.
     notes: dict[Call | Body, Any] = field(default_factory=dict)
 
     def build(self, calls: Iterable[Call]) -> None:
@@ -144,7 +146,8 @@ class Frame:
         for proto in call.proto.attribute:
             if proto.name in attributes:
                 raise ModelError(f"duplicate name: the attribute {proto.name} is set twice")
-            # The first is a memory hint of the first opsets, and ONNX leaves names like the second to tools.
+            # `consumed_inputs` is a memory hint from the earliest opsets. ONNX reserves names that start with __ for
+            # tools.
             if proto.name == "consumed_inputs" or proto.name.startswith("__"):
                 continue
             if not proto.ref_attr_name:
@@ -156,7 +159,7 @@ class Frame:
     def _decode(self, proto: Proto, bodies: Sequence[Body] | None) -> Attribute:
         filled = {descriptor.name for descriptor, _ in proto.ListFields()}
         stored = [kind for kind, (field, _) in _KINDS.items() if field in filled]
-        # IR version 1 has no `type`, so that an empty list is only a name.
+        # IR version 1 has no `type` field, so an attribute that is an empty list has nothing but a name.
         kind = proto.type or (stored[0] if stored else 0)
         if not kind:
             return Attribute(proto, kind, ())
@@ -179,7 +182,7 @@ class Frame:
 
 @dataclass(frozen=True, repr=False)
 class Closure:
-    """A graph attribute, as a `Subgraph`: it sees the names of the frame that it stands in."""
+    """A graph attribute as a `Subgraph`. It can use the names of the enclosing frame."""
 
     outer: Frame
     body: Body
@@ -190,7 +193,10 @@ class Closure:
 
     @property
     def outputs(self) -> list[Type | None]:
-        """As declared or, failing that, as it gave them before: trying it out anew doubles the work at each level."""
+        """The declared output types or, failing that, those from the last trace.
+
+        Tracing again to find them would double the work at each level of nesting.
+        """
         given = self.outer.notes.get(self.body, [None] * len(self.body.outputs))
         return [decode_type(info.type) or type for info, type in zip(self.body.proto.output, given)]
 
@@ -223,7 +229,7 @@ def _remembered(
 
 
 def _count_outputs(call: Call, signature: Signature | None) -> int:
-    """Unnamed outputs at the end are omitted, unless their number is part of what the op does."""
+    """How many outputs the node has. Unnamed ones at the end do not count, unless the op's outputs are variadic."""
     if signature and signature.outputs.endswith("V"):
         return len(call.outputs)
     return max((position + 1 for position, name in enumerate(call.outputs) if name), default=0)

@@ -31,7 +31,7 @@ class Meaning(NamedTuple):
     signature: Signature | None = None
     row: Row | None = None
     function: Body | None = None
-    refusal: str | None = None  # why it is unsupported, or '' where there is no more to say
+    refusal: str | None = None  # why it is unsupported; '' if there is no special reason
 
 
 class Library:
@@ -64,7 +64,7 @@ class Library:
         reasons: dict[str, str] = {}
         sizes: dict[tuple[Any, ...], int] = {}
 
-        # A graph that is passed to a function counts wherever it is used, so `graphs` has the size of each by its name.
+        # A graph that is passed to a function counts once for each use, so `graphs` maps each one's name to its size.
         def size(body: Body, opsets: Opsets, graphs: Mapping[str, int], callers: tuple[Body, ...]) -> int:
             if (key := (body, *graphs.items())) not in sizes:
                 with nested():

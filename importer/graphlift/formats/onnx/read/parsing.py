@@ -19,7 +19,7 @@ def parse_model(data: memoryview) -> tuple[Proto, memoryview]:
         data = memoryview(_from_text(data))
     try:
         model = wire.parse(ModelProto, data, WEIGHT_PATHS)
-    except ModelError:  # Protobuf takes a name that is not UTF-8 for damage.
+    except ModelError:  # Protobuf treats a name that is not UTF-8 as damage.
         data = memoryview(with_names_escaped(data))
         model = wire.parse(ModelProto, data, WEIGHT_PATHS)
     if not model.HasField("graph"):
@@ -35,7 +35,7 @@ def _from_text(data: memoryview) -> bytes:
         text = str(data, "utf-8-sig").replace("\r\n", "\n")
         form = "textproto" if _TEXT_PROTO.match(text) else "onnxtxt"
         form = "json" if text.lstrip().startswith("{") else form
-        with warnings.catch_warnings(action="ignore"):  # that onnxtxt is experimental
+        with warnings.catch_warnings(action="ignore"):  # onnx warns that its text format is experimental
             return bytes(onnx.load_model_from_string(text, form).SerializeToString())
     except (
         json_format.Error,

@@ -150,7 +150,7 @@ class OnnxSource(Source):
         return sorted({*map(location, self._external_tensors())})
 
     def external_data(self) -> dict[str, memoryview]:
-        """The data files by name, provided that every tensor, needed or not, lies in one inside the model's folder."""
+        """The external data files by name. Every tensor, needed or not, must be in a file inside the model's folder."""
         return self._storage.files(self._external_tensors())
 
     def _external_tensors(self) -> list[Proto]:

@@ -86,7 +86,7 @@ def location(tensor: Proto) -> str:
 
 
 def tensor_type(tensor: Proto) -> Type:
-    """The type of a dense or sparse tensor, which takes no look at its data."""
+    """The type of a dense or sparse tensor, found without reading its data."""
     if len(tensor.dims) > MAX_RANK or min(tensor.dims, default=0) < 0:
         raise ModelError(f"{list(tensor.dims)!s:.80} is not a shape")
     return Type(to_dtype((tensor.values if is_sparse(tensor) else tensor).data_type), tuple(tensor.dims))
@@ -108,7 +108,7 @@ class Storage:
         type = tensor_type(tensor)
         limits.check("tensor_bytes", type.nbytes or 0)
         if math.prod(dim or 1 for dim in tensor.dims) * type.dtype.itemsize >= 1 << 63:
-            raise ModelError(f"not even an empty tensor can be {type}")
+            raise ModelError(f"the type {type} is impossible, even for an empty tensor")
         array = (self._scattered if is_sparse(tensor) else self._flat)(tensor, type).reshape(tuple(tensor.dims))
         array.flags.writeable = False
         return array
@@ -134,7 +134,7 @@ class Storage:
         else:
             field, unit = _FIELDS.get(dtype.name, ("int32_data", f"u{dtype.itemsize}"))
             raw = np.array(getattr(tensor, field), _LISTED_AS[field]).astype(f"<{unit}").view(np.uint8)
-            if bits == 6:  # which only `raw_data` packs
+            if bits == 6:  # 6-bit elements are packed only in `raw_data`
                 _check_fits(type, raw.size, count, "elements")
                 return (raw & 0x3F).view(dtype)
         _check_fits(type, raw.size, stored_bytes(type), "bytes")

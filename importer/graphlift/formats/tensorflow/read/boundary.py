@@ -38,7 +38,7 @@ _SIZES = ("Shape", "ShapeN", "Size", "Rank")
 
 
 def likely_outputs(nodes: Nodes) -> list[GraphNode]:
-    """The nodes whose results nothing else wants, in the file's order."""
+    """The nodes whose results no other node uses, in the file's order."""
     # One pipeline delivers both features and labels, so each of its tensors counts as a feed of its own.
     sources = {tensor: producer(nodes, tensor) for node in nodes.values() for tensor in node.inputs}
     nodes = {**nodes, **{name: GraphNode(name, x.op, []) for name, x in sources.items() if x and x.op in PIPELINES}}
@@ -67,7 +67,7 @@ def likely_outputs(nodes: Nodes) -> list[GraphNode]:
     fed = downstream(feeds, lambda node: node not in chores and not (is_training and node.op in _SIZES))
 
     if is_training and any(_OPTIMISES.match(node.op) or _CHORE_SCOPES.search(node.name) for node in chores):
-        # Labels are the feeds that meet no weight. What depends on them is loss, not prediction.
+        # A feed that is never combined with a weight is a label. Whatever depends on it is a loss, not a prediction.
         weights = downstream(
             (n for n in readers if n.op in VARIABLES), lambda n: n.op in {*FORWARDERS, "ReadVariableOp"}
         )
@@ -75,7 +75,8 @@ def likely_outputs(nodes: Nodes) -> list[GraphNode]:
         layers -= (named_losses := {node for node in fed if _LOSS_SCOPES.search(node.name)})
         features = _upstream(nodes, layers)
         predictions = downstream(layers, fed.__contains__) - downstream(node for node in feeds if node not in features)
-        # Where the targets are features or constants, a loss is what sums over the batch after the last layer.
+        # Some models train against their inputs or constants. There a loss is a sum over the batch after the last
+        # layer.
         tail = predictions - _upstream(nodes, layers)
         scored = _upstream(nodes, losses := {node for node in tail if _is_loss(nodes, node)}) & tail
         targets = fed - downstream(layers)
@@ -128,7 +129,7 @@ def _without_preparations(
 
 
 def _awaited(nodes: Nodes, waiting: Iterable[GraphNode]) -> set[str]:
-    """The names of the nodes that are there for some of `waiting` to wait for, directly or through NoOps."""
+    """The names of the nodes that `waiting` has control edges from, directly or through NoOps."""
     found: set[str] = set()
     pending = list(waiting)
     while pending:

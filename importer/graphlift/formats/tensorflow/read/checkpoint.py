@@ -106,7 +106,10 @@ class Checkpoint:
 
 
 def _strings(data: memoryview, shape: tuple[int, ...]) -> tuple[Array, list[bytes | memoryview]]:
-    """Lengths as varints, a checksum of those, and the text. Also what the entry's checksum covers."""
+    """Decode a string tensor, which is stored as varint lengths, a checksum of those, and the text.
+
+    Also returns the bytes that the entry's own checksum covers.
+    """
     cursor = Cursor(data)
     lengths = [cursor.varint() for _ in range(math.prod(shape))]
     rest = data[cursor.position :]

@@ -32,7 +32,7 @@ def masked_crc32c(*parts: bytes | memoryview) -> int:
 
 
 def _folded(data: Array, unit: int) -> Array:
-    """At most 209 units with the checksum of `data`, which is overwritten."""
+    """Shorten `data` to at most 209 units that have the same checksum. `data` is overwritten."""
     stop, step = max(len(data) - _TAPS[-1] * unit, 0), _TAPS[0] * unit
     for start in range(0, stop, step):
         dropped = data[start : min(start + step, stop)]

@@ -162,7 +162,7 @@ def _parse_binary(data: memoryview) -> Any:
 
     if bytes(data[:1]) == b"\x08":  # Only a SavedModel starts with a number.
         return parsed(SavedModel)
-    # The three share their first field numbers, so the one whose graph has named nodes is it.
+    # The three messages share their first field numbers, so the right one is that whose graph has named nodes.
     try:
         graph_def = parsed(GraphDef)
         if graph_def.node and graph_def.node[0].name and graph_def.node[0].op.isidentifier():

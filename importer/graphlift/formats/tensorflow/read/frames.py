@@ -126,7 +126,7 @@ class _Paths:
         return path
 
     def lead_out(self, tensor: str) -> str:
-        """A result may lie in a branch. It leaves by a Merge of its own, whose other branches fail."""
+        """A result may lie inside a branch. It then leaves through a new Merge, whose other branches fail."""
         if not (path := self.of_tensor(tensor)):
             return tensor
         if any(construct.op == "While" for construct, _ in path):
@@ -136,7 +136,7 @@ class _Paths:
         return merge.output(0)
 
     def _may_stay_outside(self, node: GraphNode, inside: Container[GraphNode]) -> bool:
-        """A branch's pivots and constants. Optimisers share them among conditionals that run one after the other."""
+        """Whether the node is a branch's pivot or constant. Optimisers share those among consecutive conditionals."""
         path = self.of_node[node.name]
         is_trivial = node.op in ("Identity", "Const") and len(path) == 1 and path[0][0].op != "While"
         return is_trivial and not any(source in inside for source in self._sources(node))
@@ -189,11 +189,11 @@ class _Region:
         return dict.fromkeys(tensor for node in nodes for tensor in node.inputs if not self._is_inner(tensor))
 
     def _own(self, nodes: Iterable[GraphNode]) -> dict[str, GraphNode]:
-        """Copies without the control edges from outside, which the region's node takes over."""
+        """Copies of the nodes without their control edges from outside. Those edges move to the region's own node."""
         return {node.name: replace(node, after=[name for name in node.after if name in self._inner]) for node in nodes}
 
     def _unify(self, nodes: dict[str, GraphNode], captured: Iterable[str]) -> None:
-        """Use one name for a tensor that comes in by several ways, so that Switches on it are still seen to match."""
+        """Use one name for a tensor that enters by several routes, so that Switches on it still match."""
         first: dict[str, str] = {}
         names = {tensor: first.setdefault(self._paths.root(tensor), tensor) for tensor in captured}
         for node in nodes.values():

@@ -1,4 +1,4 @@
-"""The driver: applies the mapping table to a function's nodes, and checks what the rows need not."""
+"""Applies the mapping table to a function's nodes, and makes the checks that all rows share."""
 
 from __future__ import annotations
 
@@ -65,7 +65,8 @@ class Importer:
     def _call(self, function: Function, *arguments: Handle) -> list[Handle]:
         if len(arguments) != len(function.parameters):
             raise ModelError(f"its function takes {len(function.parameters)} inputs, not {len(arguments)}")
-        # Control flow threads the state of its arguments, and knows of no other.
+        # A branch or loop carries only the state of its arguments, so an assignment to any other variable would be
+        # lost.
         if any(
             node.op in VARIABLES and node.output(0) in schedule_of(function).assigned
             for node in schedule_of(function).nodes

@@ -65,17 +65,18 @@ class InitialState:
         importer.resources[resource.name] = resource
         with Scope() as scope:
             for writer in writers:
-                # Its control edges only order it among the writers of other resources.
+                # Its control edges are ignored, because they only order it among the writers of other resources.
                 nodes = ChainMap({writer.name: replace(writer, after=[])}, self._nodes)
                 function = Function(nodes, self._fed, [], [writer.name])
                 needed = {name for node in schedule_of(function).nodes for name in node.inputs if name in self._fed}
                 if self._checkpoint or self._saved.keys().isdisjoint(needed):
                     importer.run(function, {name: self._feed(name) for name in needed})
                 else:
-                    resource.state = ()  # what was saved of it is missing
+                    resource.state = ()  # its saved value is missing
         if all(value.is_constant for value in resource.state):
             return resource.state
-        from graphlift.runtime import Executor  # which a frozen graph does not need until it runs
+        # Imported late, because loading a frozen graph does not need the runtime.
+        from graphlift.runtime import Executor
 
         return tuple(map(Value.of, Executor(Graph({}, by_position(resource.state), scope.effects))()))
 

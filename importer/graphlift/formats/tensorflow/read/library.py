@@ -14,7 +14,8 @@ from graphlift.formats.tensorflow.read.nodes import GraphNode, Nodes, tensor_nam
 from graphlift.formats.tensorflow.tensors import Content
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall", "LegacyCall")
-ONLY_OUTPUT = -1  # Within a function, outputs go by name. Of an op without a definition, only a sole one can be told.
+# Functions refer to outputs by name, so for an op without a definition only a single output can be identified.
+ONLY_OUTPUT = -1
 
 
 class _Extent(NamedTuple):
@@ -106,7 +107,7 @@ class Library:
         return [name for attribute in function_attributes(node.op) for name in attrs.function_names(attribute)]
 
     def _measure(self, nodes: Iterable[GraphNode], callers: tuple[str, ...]) -> _Extent:
-        """How far the nodes would expand, found without expanding them."""
+        """How many nodes there would be after inlining, and how deeply nested, found without inlining them."""
         limits.check("nesting", len(callers))
         count = depth = 0
         for node in nodes:

@@ -35,7 +35,7 @@ class GraphNode:
     inputs: list[str]
     after: list[str] = field(default_factory=list)  # control inputs, by node name
     attrs: Mapping[str, Any] = field(default_factory=dict)
-    position: int = 0  # in the file, which orders what the edges leave open
+    position: int = 0  # in the file; it decides the order where the edges do not
 
     @property
     def is_derived(self) -> bool:

@@ -21,7 +21,7 @@ from graphlift.formats.tensorflow.read.nodes import (
 )
 from graphlift.formats.tensorflow.read.refusals import reason_to_refuse
 
-# TensorFlow calls these stateful, but nothing that graphlift runs can tell whether they ran.
+# TensorFlow calls these stateful, but skipping them changes nothing that graphlift computes.
 _HARMLESS = (
     "Anonymous", "DisableCopyOnRead", "HashTable", "LookupTableFind", "LookupTableSize", "Mutable", "PrintV2",
     "Random", "ReadVariableOp", "ResourceGather", "StackV2", "TemporaryVariable", "TensorArray", "TruncatedNormal",

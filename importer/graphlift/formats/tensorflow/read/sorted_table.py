@@ -58,5 +58,5 @@ def _unsnappy(data: bytes) -> bytes:
         start = len(result) - back
         result += (result[start : start + size] * -(-size // back))[:size]
     if len(result) != expected:
-        raise ModelError("it is damaged: a compressed block has the wrong length")
+        raise ModelError(f"it is damaged: a compressed block expands to {len(result):,} bytes, not {expected:,}")
     return bytes(result)

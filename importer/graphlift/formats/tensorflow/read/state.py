@@ -41,7 +41,7 @@ class FedState:
         )
 
     def last_values(self, resources: Iterable[Resource]) -> dict[str, Value]:
-        """The `next/NAME` of all that was fed. What the run never met stays as it was."""
+        """The `next/NAME` value of each variable that was fed. One that the run did not touch keeps its fed value."""
         last = dict(self._fed)
         for resource in resources:
             if (names := self.names(resource))[0] in self._fed:
@@ -49,7 +49,7 @@ class FedState:
         return {next_name(name): value for name, value in last.items()}
 
     def changed(self, resources: Iterable[Resource], function: Function) -> dict[str, Array]:
-        """The saved values of those that `function` has left different."""
+        """The saved values of the resources that `function` has changed."""
         changes_tables = any(node.op.startswith(_TABLE_CHANGERS) for node in walk(function))
         first_values: dict[str, Array] = {}
         for resource in resources:
