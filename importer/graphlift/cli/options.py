@@ -34,7 +34,7 @@ Shape = Annotated[
     ),
 ]
 Signature = Annotated[
-    str | None, Option("--signature", "--signature_def", metavar="KEY", help="The SavedModel's signature.")
+    str | None, Option("--signature", "--signature_def", metavar="KEY", help="A SavedModel's or .tflite's signature.")
 ]
 Tags = Annotated[Texts, Option("--tags", "--tag", metavar="A,B", help="The tags of the SavedModel's graph.")]
 Plugin = Annotated[list[Path] | None, Option("--plugin", metavar="FILE.py", help="A Python file that maps more ops.")]
