@@ -99,7 +99,7 @@ def test_export(name, target, tmp_path):
 # What LiteRT has no kernel for. Any other refusal fails the test.
 LITERT_LACKS = (
     r"float64|uint64|string|complex|float[48]|int[24]\b|no UNSORTED_SEGMENT_PROD for int64|no UNIQUE|no random numbers",
-    "takes and returns only tensors|has no lists|must be a constant",
+    "takes and returns only tensors|has no lists|must be a constant|the rank of an input must be known",
     r"nothing to express (optional_|bessel_|ctc_|set_operation|eig\b|\w+_ragged|decode_(image|wav))",
 )
 # Its kernels give other results than IEEE 754's for NaN and infinity, so only the finite ones are compared.
@@ -108,7 +108,7 @@ LITERT_IS_LOOSE = {"MAXIMUM", "MINIMUM", "LOG", "UNSORTED_SEGMENT_MAX", "UNSORTE
 
 @pytest.mark.parametrize("name", WORKING)
 def test_export_to_tflite(name, tmp_path):
-    """With its sizes open if it can be written so. LiteRT does not take an open size of 0."""
+    """With its sizes open if it can be. LiteRT takes no open size of 0, and checks the sizes in both branches."""
     case, model, path = CASES[name], model_of(name), tmp_path / "out.tflite"
     is_empty = any(isinstance(x, np.ndarray) and not x.size for x in model.feeds.values())
     for sizes in [True] if case.needs_sizes or is_empty else [False, True]:
@@ -118,7 +118,9 @@ def test_export_to_tflite(name, tmp_path):
         except UnsupportedError as error:
             causes = error.cause.splitlines()[1:] or [error.cause]
         else:
-            break
+            if sizes or "IF" not in Written(path).ops:
+                break
+            path.unlink()
     else:
         has_text = any(
             y.dtype == dtypes.STRING for node in graph._cut.graph.walk() for y in (*node.operands, *node.outputs)

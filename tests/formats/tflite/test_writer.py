@@ -135,6 +135,14 @@ def test_a_tensor_is_not_overwritten_through_its_reshaped_view(dtype, tmp_path):
     written(twice_read, tmp_path, x=np.arange(6, dtype=dtype).reshape(2, 3))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_branches_may_give_different_open_sizes(sign, tmp_path):
+    def chosen(x):
+        return ops.cond(ops.reduce_sum(x) > 0, lambda: (x, ops.constant(1)), lambda: (ops.concat(x, -x), 2))
+
+    written(chosen, tmp_path, [0], x=np.full((3, 2), sign, "f4"))
+
+
 def test_a_loop_may_grow_a_tensor_from_nothing_and_swap_its_variables(tmp_path):
     def grow(x):
         def step(found, a, b):
