@@ -33,7 +33,10 @@ def _layer(op: Op[Values], x: Value, w: Value, r: Value, bias: Any, lengths: Any
     )
     if op is ops.rnn and lengths is not None and to_onnx.is_for_oldest_runtime:  # which leaves the padding unset
         is_live = count_to(ops.shape(x)[0])[:, None] < lengths.astype(dtypes.INT64)
-        return [ops.where(ops.expand_dims(is_live, [1, 3]), results[0], 0), results[1]]
+        return [
+            ops.where(ops.expand_dims(is_live, [1, 3]), results[0], 0),
+            ops.where(lengths[:, None] > 0, results[1], 0),
+        ]
     if not attrs.get("keep_cells"):
         return results
     assert op.body

@@ -27,10 +27,21 @@ same(Equal=ops.equal, Less=ops.less, LessEqual=ops.less_equal, IsNan=ops.is_nan,
 same(BesselI0e=ops.bessel_i0e, BesselI1e=ops.bessel_i1e)
 same(SelectV2=ops.where, StopGradient=ops.stop_gradient)
 
-to_tensorflow.op(ops.add, to="AddV2")(lambda x, y: node("Add" if x.dtype == STRING else "AddV2", x, y))
 to_tensorflow.op(ops.floor_divide, to="FloorDiv")(lambda x, y: _divided("FloorDiv", x, y))
 to_tensorflow.op(ops.floor_mod, to="FloorMod")(lambda x, y: _divided("FloorMod", x, y))
 to_tensorflow.op(ops.multiply, to="Mul")(lambda x, y: node("Mul", _unfused(x, y), _unfused(y, x)))
+
+
+@to_tensorflow.op(ops.add, to="AddV2")
+def add(x: Value, y: Value) -> Value:
+    return node("Add", x, y) if x.dtype == STRING else node("AddV2", _past_its_bias(x, y), _past_its_bias(y, x))
+
+
+def _past_its_bias(x: Value, shift: Value) -> Value:
+    """TensorFlow's optimiser swaps a bias with a constant that is the same for all channels, and then fails."""
+    may_have_bias = x.node and x.node.op in (ops.conv, ops.conv_transpose, ops.gemm, ops.bias_add)
+    is_swapped = shift.is_constant and shift.rank > 1 and shift.dims[-1] == 1
+    return node("Snapshot", x) if may_have_bias and is_swapped else x
 
 
 @to_tensorflow.op(ops.divide, to="RealDiv")
