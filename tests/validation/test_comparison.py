@@ -53,6 +53,11 @@ def test_shapes_and_dtypes_must_be_equal():
     assert compare(np.ones(1, "f4"), np.ones(1), DEFAULT).problem == "it is float32[1], not float64[1]"
 
 
+def test_a_scalar_is_a_tensor_of_rank_zero():
+    assert compare(np.int64(6), np.array(6), DEFAULT).passes
+    assert not compare(np.int64(6), np.array([6]), DEFAULT).passes
+
+
 def test_containers_and_strings():
     assert compare([{"a": 0.5}], [{"a": 0.5}], DEFAULT).passes
     assert not compare([{"a": 0.5}], [{"a": 0.6}], DEFAULT).passes

@@ -86,6 +86,7 @@ def compare_as_noise(got: Any, want: Any, min_snr: float) -> Difference:
 
 def compare(got: Any, want: Any, tolerance: Tolerance) -> Difference:
     """Compare tensors, or lists, optionals and maps of them."""
+    got, want = (np.asarray(x) if isinstance(x, np.generic) else x for x in (got, want))  # as some engines give rank 0
     if isinstance(got, Mapping) and isinstance(want, Mapping):
         keys = [dtypes.as_array(list(side)).tolist() for side in (got, want)]
         if keys[0] != keys[1]:
