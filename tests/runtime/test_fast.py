@@ -158,10 +158,13 @@ def test_long_sums_do_not_drift(name, compiled):
     np.testing.assert_allclose(graphlift.build(SUMS[name], x=terms)(terms), exact, rtol=2e-5)
 
 
-def test_a_long_product_with_weights_is_compiled_in_pieces(compiled):
-    x, w = (np.random.default_rng(0).uniform(1.1, 1.11, shape).astype("f4") for shape in ((2, 50_000), (3, 50_000)))
-    np.testing.assert_allclose(run(lambda x: x @ w.T, x)[0], x.astype("f8") @ w.T, rtol=2e-5)
-    assert compiled.count("matmul") == 7
+@pytest.mark.parametrize("rows", [1, 6])
+def test_long_products_do_not_drift(rows, compiled):
+    x, w = np.full((rows, 500, 100), 0.1, "f4"), np.ones((500, 100, 16), "f4")
+    np.testing.assert_allclose(run(lambda x: ops.reshape(x, [rows, -1]) @ w.reshape(-1, 16), x)[0], 5000, rtol=2e-5)
+    sparse = run(lambda x: ops.conv(x, w[:250], dilations=[2], channels_last=True), x)[0]
+    np.testing.assert_allclose(sparse, 2500, rtol=2e-5)
+    assert {"matmul", "conv"} <= set(compiled)
 
 
 def test_a_blur_of_whole_numbers_stays_exact(compiled):

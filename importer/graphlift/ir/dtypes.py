@@ -44,7 +44,9 @@ def as_dtype(spec: Any) -> DType:
         raise OpError(f"{spec!r} is not a dtype") from None
     if spec is None or not kind(dtype):
         raise OpError(f"{spec!r} is not a tensor's dtype")
-    return STRING if kind(dtype) == "s" else dtype.newbyteorder("=") if dtype.byteorder == ">" else dtype
+    if kind(dtype) == "s":
+        return STRING
+    return dtype.newbyteorder("=") if dtype.byteorder == ">" else dtype
 
 
 @cache
@@ -57,7 +59,9 @@ def kind(dtype: DType) -> str:
     """One of b, i, u, f, c and s; unlike `dtype.kind`, it knows the narrow types. '' for what no tensor holds."""
     if dtype.name.startswith(_NARROW_PREFIXES):
         return "f" if "float" in dtype.name else dtype.name[0]
-    return "s" if dtype.kind in "OSUT" else dtype.kind if dtype.kind in "biufc" else ""
+    if dtype.kind in "OSUT":
+        return "s"
+    return dtype.kind if dtype.kind in "biufc" else ""
 
 
 def describe_kinds(kinds: str) -> str:

@@ -121,7 +121,9 @@ def merge_shapes(a: Shape, b: Shape, what: str = "shapes") -> Shape:
     """All that is known from two shapes that must be equal."""
     if not compatible(a, b):
         raise OpError(f"{what} differ: {show(a)} and {show(b)}")
-    return a if b is None else b if a is None else tuple(map(merge_dims, a, b))
+    if a is None or b is None:
+        return b if a is None else a
+    return tuple(map(merge_dims, a, b))
 
 
 @lru_cache(maxsize=4096)

@@ -1,7 +1,7 @@
 """The `fast` extra: kernels that LLVM compiles, run one after another with no Python between them.
 
 `lowering` and `regions` choose what is compiled. A `program` runs a region, by the steps that `tracing` finds for it.
-`selection` gives the steps for each op, whose kernels are written in `language`.
+`makers` gives the steps for each op, whose kernels are written in `language`.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from graphlift.ir import Array, Graph, Node, Shape
 from graphlift.passes import fragile_values
+from graphlift.runtime.fast import makers  # noqa: F401 (importing it registers them)
 from graphlift.runtime.fast.lowering import lowered
 from graphlift.runtime.fast.nibbles import nibble_product, with_nibble_products
 from graphlift.runtime.fast.program import Program

@@ -9,14 +9,12 @@ from graphlift import ops
 from graphlift.ir import Graph, Node, Shape, Value
 from graphlift.ir.dtypes import FLOAT32
 from graphlift.ops.core.definition import Op
-from graphlift.ops.math.summation import is_long_product
 from graphlift.ops.nn.normalization import scaled_and_shifted
 from graphlift.passes import fold, inline, rewrite
 from graphlift.passes.simplifying import simplify
 from graphlift.runtime.fast.selection import is_taken
 from graphlift.runtime.preparing import for_shapes
 
-_PIECE, _MOST_PIECES = 8192, 64
 # Composites whose bodies compile, though NumPy is better off with their own kernels.
 _INLINED = {
     *("relu6", "clip", "hard_sigmoid", "hard_swish", "gelu", "softsign", "prelu", "leaky_relu", "bias_add"),
@@ -51,16 +49,6 @@ def _power(x: Value, exponent: Value) -> Value | None:
     return x * x if count == 2 else None
 
 
-def _matmul(x: Value, w: Value) -> Value | None:
-    """A long product with weights, as the sum of a few that are short enough not to drift."""
-    if not (w.is_constant and w.rank == 2 and x.shape and x.shape[-1] == w.dims[0]):
-        return None
-    if not is_long_product(FLOAT32, w.length(0)) or len(starts := range(0, w.length(0), _PIECE)) > _MOST_PIECES:
-        return None
-    first, *others = (x[..., start : start + _PIECE] @ w[start : start + _PIECE] for start in starts)
-    return sum(others, first)
-
-
 def _conv(x: Value, w: Value, bias: Value | None, **attrs: Any) -> Value | None:
     return scaled_and_shifted(ops.conv(x, w, **attrs), None, bias) if attrs["channels_last"] else None
 
@@ -70,7 +58,6 @@ _SPELLINGS: dict[Op[Any], Callable[..., Value | None]] = {
     ops.rsqrt: lambda x: 1 / ops.sqrt(x),
     ops.stop_gradient: lambda x: x,
     ops.power: _power,
-    ops.matmul: _matmul,
     ops.conv: _conv,
     ops.layer_norm: lambda x, scale, bias, **attrs: scaled_and_shifted(ops.layer_norm(x, **attrs), scale, bias),
     ops.rms_norm: lambda x, scale, **attrs: scaled_and_shifted(ops.rms_norm(x, **attrs), scale),

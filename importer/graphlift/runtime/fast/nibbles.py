@@ -13,7 +13,6 @@ from graphlift.ir.dtypes import FLOAT32
 from graphlift.ir.graph import ancestors
 from graphlift.ir.tracing import by_position
 from graphlift.ops.core.definition import OPS, composite
-from graphlift.ops.math.summation import is_long_product
 from graphlift.ops.quantization.linear import dequantize
 from graphlift.passes import fold, rewrite
 from graphlift.runtime.fast.formulas import Result
@@ -21,7 +20,7 @@ from graphlift.runtime.fast.language import Term, loop
 from graphlift.runtime.fast.panels import Panels, packed, unpacked_nibbles
 from graphlift.runtime.fast.pointers import Pointer
 from graphlift.runtime.fast.processor import LANES
-from graphlift.runtime.fast.products import product
+from graphlift.runtime.fast.products import LONGEST, product
 from graphlift.runtime.fast.steps import Step, kernel
 from graphlift.runtime.fast.tensors import Tensor
 
@@ -65,7 +64,7 @@ def _words(node: Node) -> tuple[Value, int] | None:
         return None
     block, depth = source.attrs["block_size"], w.length(0)
     is_along_depth = source.attrs["axis"] % 2 == is_transposed and len(x.shape or ()) >= 2
-    if not (is_along_depth and block and block % 8 == depth % block == 0) or is_long_product(FLOAT32, depth):
+    if not (is_along_depth and block and block % 8 == depth % block == 0) or depth >= LONGEST:
         return None
     arrays = _constants(source)
     if not arrays or dtypes.kind(arrays[0].dtype) not in "iu" or arrays[0].itemsize > 1:

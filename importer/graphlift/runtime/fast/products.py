@@ -6,9 +6,10 @@ other kernels need. Here the weights are packed once, and a tile of the result s
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from graphlift.runtime.fast.formulas import Ending, Formula, Line, Result
 from graphlift.runtime.fast.functions import multiply_add, multiply_add_pairs
@@ -23,6 +24,8 @@ from graphlift.runtime.fast.tensors import Tensor, merged
 
 _MOST_ROWS = 264  # in a block, all of which meet one panel before the next
 _CACHE = 1 << 15  # elements of the weights that stay in the cache from one block to the next
+_PIECE = 1024  # terms that are added one after another
+LONGEST = _PIECE**2  # terms in a sum, from which on even its pieces would drift
 _AHEAD = 512  # elements, by which the cache is asked for weights before they are needed
 
 
@@ -46,6 +49,7 @@ class Depth(NamedTuple):
 
     runs: Grid
     length: Any
+    is_long: bool = False  # the sum is added in pieces, so that it does not drift
 
 
 def product(steps: list[Step], result: Result, x: Tensor, panels: Panels, depth_axes: int = 1) -> None:
@@ -58,6 +62,7 @@ def product(steps: list[Step], result: Result, x: Tensor, panels: Panels, depth_
     depth = Depth(Grid(dims[:-1], strides[:-1]), dims[-1]) if strides[-1] == 1 else Depth(Grid(dims, strides), 1)
     if panels.block:
         depth = Depth(Grid([x.dims[-1] // panels.block], [panels.block]), panels.block)
+    depth = depth._replace(is_long=math.prod(x.dims[-depth_axes:]) > _PIECE and x.dtype == "float32")
     # A matrix is a stretch of rows that share their weights, and that the ending can step through.
     if len(weights.dims) > 3:
         height = leading[-1]
@@ -93,10 +98,8 @@ def _product(
 ) -> None:
     """An item is one block of a matrix's rows times one panel, which is `across` vectors wide."""
     width, tile_height = across * LANES, HEIGHTS[across]
-    offsets, sums = (
-        Pointer.to_scratch(_MOST_ROWS + tile_height, "int64"),
-        Pointer.to_scratch(tile_height * width, x.dtype),
-    )
+    offsets = Pointer.to_scratch(_MOST_ROWS + tile_height, "int64")
+    sums = Pointer.to_scratch(tile_height * width, x.dtype)
     for part, first_panel, last_panel in spans(start, stop, parts(ending.width, width)):
         matrix, top = part // parts(height, block), part % parts(height, block) * block
         first_row, rows = matrix * height + top, at_most(height - top, block)
@@ -127,42 +130,76 @@ def tile(
     rows: Sequence[Pointer], depth: Depth, panel: Pointer, across: int, kind: str, out: Pointer, stride: Any
 ) -> None:
     """Stores `rows` times `panel` in rows of `out`."""
-    element, add_product = (INT, multiply_add_pairs) if kind == "pairs" else (FLOAT, multiply_add)
     # An addition has to wait for the last one to the same sum, so a low tile keeps several sums for each result.
     ways = max(8 // (len(rows) * across), 1)
-    totals = [[[Variable(as_term(0, element, LANES)) for _ in range(across)] for _ in rows] for _ in range(ways)]
+    sums, held = _Sums(len(rows), across, ways, kind), Variable(0)
+    if depth.is_long:
+        sums.store(out, stride)
     for run in loop(math.prod(depth.runs.dims)):
         sources = [row + depth.runs.offset(run) for row in rows]
-        if kind == "nibbles":
-            terms = unpacked_nibbles(panel, run, depth.length, across)
-        else:
-            terms = _plain_rows(panel + run * depth.length * across * LANES, depth.length, across, ways)
-        for k, turn, factors in terms:
-            for source, sums in zip(sources, totals[turn % ways]):
-                number = as_term(source[k], lanes=LANES)
-                for factor, total in zip(factors, sums):
-                    total.value = add_product(number, factor, total.value)
-    for i in range(len(rows)):
-        for j in range(across):
-            first, *others = (way[i][j].value for way in totals)
-            out.store(i * stride + j * LANES, sum(others, first))
+        for count, terms in _pieces(panel, run, depth, across, ways, kind):
+            for k, way, factors in terms:
+                sums.add(way % ways, [source + k for source in sources], factors)
+            if depth.is_long:
+                held.value += count
+                with when(held.value >= _PIECE):
+                    sums.store(out, stride, adds=True)
+                    sums.clear()
+                    held.value = 0
+    sums.store(out, stride, adds=depth.is_long)
 
 
-def _plain_rows(weights: Pointer, count: Term, across: int, ways: int) -> Iterator[tuple[Term, int, list[Term]]]:
-    """Writes a loop over a panel's rows. Yields each row, the way that it belongs to, and its weights.
+class _Sums:
+    """A tile in registers, in one copy for each of the `ways`."""
 
-    Each way has a stretch of the panel to itself, since memory delivers several streams sooner than one.
-    """
+    def __init__(self, rows: int, across: int, ways: int, kind: str) -> None:
+        element = INT if kind == "pairs" else FLOAT
+        self._add_product: Callable[..., Term] = multiply_add_pairs if kind == "pairs" else multiply_add
+        places = itertools.product(range(rows), range(across))
+        self._totals = {place: [Variable(as_term(0, element, LANES)) for _ in range(ways)] for place in places}
+
+    def add(self, way: int, numbers: Sequence[Pointer], factors: Sequence[Term]) -> None:
+        for (row, column), totals in self._totals.items():
+            number = as_term(numbers[row][0], lanes=LANES)
+            totals[way].value = self._add_product(number, factors[column], totals[way].value)
+
+    def clear(self) -> None:
+        for total in itertools.chain(*self._totals.values()):
+            total.value = 0
+
+    def store(self, out: Pointer, stride: Any, adds: bool = False) -> None:
+        for (row, column), (first, *others) in self._totals.items():
+            place, total = row * stride + column * LANES, sum((other.value for other in others), first.value)
+            out.store(place, total + out.load(place) if adds else total)
+
+
+# Writes a loop over some rows of a panel, and yields each row's number, the way that it belongs to, and its weights.
+Rows: TypeAlias = Iterator[tuple[Term, int, list[Term]]]
+
+
+def _pieces(panel: Pointer, run: Term, depth: Depth, across: int, ways: int, kind: str) -> Iterator[tuple[Term, Rows]]:
+    """The parts of one run, each with its length."""
+    if kind == "nibbles":
+        yield depth.length, unpacked_nibbles(panel, run, depth.length, across)
+        return
+    weights = panel + run * depth.length * across * LANES
+    for start in loop(0, depth.length, _PIECE) if depth.is_long else [as_term(0)]:
+        count = at_most(depth.length - start, _PIECE) if depth.is_long else depth.length
+        yield count, _plain_rows(weights, start, count, across, ways)
+
+
+def _plain_rows(weights: Pointer, start: Term, count: Term, across: int, ways: int) -> Rows:
+    """Each way has a stretch of the panel to itself, since memory delivers several streams sooner than one."""
 
     def loaded(row: Term) -> list[Term]:
         for line in range(0, across * LANES, 16) if ways == 1 else ():
             weights.prefetch(row * across * LANES + line + _AHEAD)
         return [weights.load((row * across + j) * LANES) for j in range(across)]
 
-    for step in loop(stretch := count // ways):
+    for step in loop(start, start + (stretch := count // ways)):
         for way in range(ways):
             yield (row := way * stretch + step), way, loaded(row)
-    for row in loop(ways * stretch, count) if ways > 1 else ():
+    for row in loop(start + ways * stretch, start + count) if ways > 1 else ():
         yield row, 0, loaded(row)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from graphlift._limits import limits
 from graphlift.errors import GraphliftError
 from graphlift.ir import Array, Value, trace
-from graphlift.ir.tracing import building
+from graphlift.ir.tracing import DATA_FAULTS, building
 from graphlift.passes.rewriting import translate
 from graphlift.runtime.buffers import aligned
 from graphlift.runtime.fast.regions import Region
@@ -44,7 +44,7 @@ class Program:
 
     def _layout(self, shapes: Sequence[tuple[int, ...]]) -> Layout | None:
         sizes = [dim for shape in shapes for dim in shape]
-        with contextlib.suppress(Declined, GraphliftError):
+        with contextlib.suppress(Declined, GraphliftError, *DATA_FAULTS):
             for known in self._traces:
                 if layout := known.layout(sizes):
                     return layout
