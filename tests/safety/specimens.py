@@ -1,8 +1,12 @@
 """The sound models that mutations start from, and what each mutation is put through."""
 
 import contextlib
+import gzip
+import io
 import random
+import tarfile
 import warnings
+import zipfile
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +23,7 @@ from tests.safety.bytecode_mutator import change_bytecode
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 X = np.array([[1, 2, 3], [-1, 0, 4]], "float32")
+TARGETS = ["out.onnx", "out.pb", "out.safetensors", "out", "out.tflite"]
 
 # The defaults suit real models, which may take more than the 2 GB and 10 s that a mutation gets.
 LIMITS = {"nodes": 20_000, "tensor_bytes": 16 << 20, "folded_bytes": 16 << 20, "memory": 256 << 20, "iterations": 1000}
@@ -58,7 +63,22 @@ def fixtures():
         fixture("StableHLO", "jax_model", "jax_model/*.pb", "jax_model/*/*", tokens=np.ones((2, 5), "int32")),
         fixture("StableHLO", "jax_0.4.20.mlirbc", arg0=np.eye(4, dtype="float32")),
         fixture("native", "control_flow.safetensors"),
+        *map(archived, ("zip", "tar", "gztar")),
     ]
+
+
+def archived(kind):
+    """A model with its external data, in an archive of the same bytes on every run."""
+    packed, inside = io.BytesIO(), fixture("", "external.onnx", "external.onnx*").files
+    with zipfile.ZipFile(packed, "w") if kind == "zip" else tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, data in inside.items():
+            if kind == "zip":
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+            else:
+                (member := tarfile.TarInfo(name)).size = len(data)
+                archive.addfile(member, io.BytesIO(data))
+    data = gzip.compress(packed.getvalue(), mtime=0) if kind == "gztar" else packed.getvalue()
+    return Specimen(f"model.{kind}", "archive", f"model.{kind}", {f"model.{kind}": data}, {"x": X})
 
 
 def lite_cases():
@@ -118,7 +138,7 @@ def write(specimen, folder, changed=None):
 def mutate(specimen, seed, folder, share_of_bytes):
     """Write the specimen into `folder` with one of its files damaged. Returns the path to open."""
     rng = random.Random(seed)
-    is_bytes = rng.random() < share_of_bytes
+    is_bytes = rng.random() < share_of_bytes or not any(map(mutators.has_fields, specimen.files))
     if specimen.model.endswith(".mlirbc") and not is_bytes:
         return write(specimen, folder, {specimen.model: change_bytecode(specimen.files[specimen.model], rng)})
     name = rng.choice([name for name in specimen.files if is_bytes or mutators.has_fields(name)])
@@ -142,14 +162,14 @@ def exercise(specimen, path, seed):
 
     with warnings.catch_warnings(action="ignore"):
         with step("inspected"):
-            summarize(open_source(path), None, None, {}, with_tensors=True)
+            summarize(open_source(path), None, None, {}, with_tensors=True, with_targets=False)
         with step("loaded"):
             graph = graphlift.load(path, outputs=specimen.outputs)
         if done["loaded"]:
             with step("ran"):
                 graph.run({name: specimen.feeds.get(name, _zeros(x)) for name, x in graph.inputs.items()})
             with step("saved"):
-                graphlift.save(graph, path.with_name(["out.onnx", "out.pb", "out.safetensors", "out"][seed % 4]))
+                graphlift.save(graph, path.with_name(TARGETS[seed % len(TARGETS)]))
     return done
 
 
