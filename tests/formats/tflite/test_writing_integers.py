@@ -80,6 +80,7 @@ LAYERS = {
     "attention": lambda x: (
         rounded(ops.softmax(rounded(x @ ops.transpose(x, perm=(0, 1, 3, 2)), 0.25)), 1 / 256, -128) @ x
     ),
+    "sloped": lambda x: ops.prelu(x, weights(4)),
     "hard swish": ops.hard_swish,
     "resized": lambda x: ops.resize(x, [10, 10], axes=(1, 2)),
 }

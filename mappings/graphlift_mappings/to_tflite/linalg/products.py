@@ -18,7 +18,7 @@ _MOST_AXES = 5
 _EXACT_TERMS = 256  # products of two differences of bytes that float32 adds up exactly
 
 
-def _is_stored(x: Value) -> bool:
+def is_stored(x: Value) -> bool:
     """Whether it is weights, which may be quantised."""
     while x.static is None and x.node and (x.node.op is ops.dequantize or x.node.op in (ops.transpose, ops.reshape)):
         x = x.node.operands[0]
@@ -47,7 +47,7 @@ def matmul(a: Value, b: Value) -> Value:
     if dtypes.kind(a.dtype) != "f" or 0 in (a.dims[-1], b.dims[-2]):
         return ops.reduce_sum(a[..., None] * b[..., None, :, :], [-2])
     right, is_swapped = _untransposed(b)
-    if b.rank == 2 and _is_stored(b):
+    if b.rank == 2 and is_stored(b):
         return _fully_connected(a, right if is_swapped else transposed(b))
     if max(a.rank, b.rank) > _MOST_AXES:
         a = ops.broadcast(a, vector(ops.shape(b)[:-2], 1, 1), both_ways=True)
@@ -61,7 +61,7 @@ def matmul(a: Value, b: Value) -> Value:
 def gemm(
     a: Value, b: Value, c: Value | None, *, alpha: float, beta: float, transpose_a: bool, transpose_b: bool
 ) -> Any:
-    if a.dtype != FLOAT32 or a.rank < 2 or not _is_stored(b) or not b.type.size:
+    if a.dtype != FLOAT32 or a.rank < 2 or not is_stored(b) or not b.type.size:
         return NotImplemented
     weights = b if transpose_b else transposed(b)
     y = _fully_connected(transposed(a) if transpose_a else a, weights if alpha == 1 else weights * alpha)

@@ -10,6 +10,7 @@ from graphlift.ir.dtypes import FLOAT32
 from graphlift.ir.types import normal_axis
 from graphlift.mapping import to_tflite
 from graphlift.ops.helpers import Op, move_axis
+from graphlift_mappings.to_tflite.linalg.products import is_stored
 
 node = to_tflite.node
 
@@ -28,9 +29,9 @@ def elu(x: Value, *, alpha: float) -> Value:
 
 @to_tflite.op(ops.prelu, to="PRELU")
 def prelu(x: Value, slope: Value) -> Any:
-    if x.dtype != FLOAT32 or x.shape is None or not slope.is_constant or not slope.rank <= x.rank <= 4:
+    if x.dtype != FLOAT32 or x.shape is None or not is_stored(slope) or not slope.rank <= x.rank <= 4:
         return NotImplemented
-    if slope.type.size == 1:
+    if slope.static is not None and slope.static.size == 1:
         return ops.leaky_relu(x, alpha=slope.require().item())
     return node("PRELU", x, slope) if ops.prelu(x, slope).shape == x.shape else NotImplemented
 
