@@ -185,6 +185,21 @@ def test_a_missing_or_misshapen_weight(folder):
         graphlift.load(folder)
 
 
+def test_weights_in_another_order_are_noticed(h5):
+    with h5py.File(h5, "r+") as file:
+        file["model_weights/inner"].attrs["weight_names"] = file["model_weights/inner"].attrs["weight_names"][::-1]
+    with pytest.raises(ModelError, match="'dense/bias:0' where the kernel of 'dense' should be"):
+        graphlift.load(h5)
+
+
+def test_an_input_that_is_no_input_layer(folder):
+    config = json.loads((folder / "config.json").read_bytes())
+    config["config"]["input_layers"] = ["flatten", 0, 0]
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ModelError, match="must be distinct input layers"):
+        graphlift.load(folder)
+
+
 def test_a_cycle_of_layers(folder):
     config = json.loads((folder / "config.json").read_bytes())
     config["config"]["layers"][1]["inbound_nodes"][0]["args"][0]["config"]["keras_history"][0] = "y"

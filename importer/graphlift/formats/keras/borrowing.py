@@ -14,6 +14,7 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 import weakref
 from functools import cached_property
 from pathlib import Path
@@ -66,8 +67,12 @@ class Borrower:
         trace = self._traces[key]
         interface = trace.select(None, None)
         fed = {trace.canonical(f"input_{position}"): value for position, value in enumerate(values)}
+        outputs = [trace.canonical(name) for name in interface.outputs]
         with trace.mapped_files.in_use():
-            tensors = trace.emit(fed, [trace.canonical(name) for name in interface.outputs])
+            tensors = trace.emit(fed, outputs)
+            if trace.state({name: value.type for name, value in fed.items()}, outputs):
+                message = f"the layer {layer.name!r} has state but no row, so every run starts from the saved values"
+                warnings.warn(message, stacklevel=2)
         results = {name: tensors[trace.canonical(name)] for name in interface.outputs}
         count = sum(name.startswith("output_") for name in results)
         return [Masked(results[f"output_{index}"], results.get(f"mask_{index}")) for index in range(count)]

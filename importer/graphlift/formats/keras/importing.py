@@ -95,6 +95,8 @@ class Importer:
             refusal = UnsupportedError("quantised layers are not supported" if is_quantized(layer) else "it has no row")
         except UnknownFunctionError as error:
             refusal = error
+        if any(f"{path}/{name}" in self._fed for name in layer.variables):
+            raise UnsupportedError("its weights cannot be replaced, because it has no row")
         if (results := self._fallback(layer, arguments, keywords)) is None:
             raise refusal
         return results

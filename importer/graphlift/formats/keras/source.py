@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphlift.errors import GraphliftError, InputError, ModelError, NotStaticError, UnsupportedError, one_line
 from graphlift.formats.keras.calls import Masked, compute_dtype
-from graphlift.formats.keras.config import Reference
+from graphlift.formats.keras.config import Reference, map_nest
 from graphlift.formats.keras.containers import SavedModel, open_model, reading, release_numbers
 from graphlift.formats.keras.importing import Importer
 from graphlift.formats.keras.layers import INPUT, Call, Layer, Network, input_shape
@@ -144,11 +144,20 @@ class KerasSource(Source):
 
 
 def _around(layer: Layer) -> Layer:
-    """A model of one layer, for a model of a custom class. Its input is named as in Keras's exports."""
-    source = Layer("args_0", INPUT, {"batch_shape": layer.built_for and [None, *layer.built_for[1:]]})
-    first, last = Reference(source.name, 0, 0), Reference(layer.name, 0, 0)
-    network = Network({(layer.name, 0): Call([first], {})}, first, last)
-    return Layer(layer.name, "Sequential", {}, children={source.name: source, layer.name: layer}, network=network)
+    """A model of one layer, for a model of a custom class. Its inputs are named as in Keras's exports."""
+    children: dict[str, Layer] = {}
+
+    def is_shape(item: Any) -> bool:
+        return isinstance(item, list) and not any(isinstance(size, list | dict) for size in item)
+
+    def add_input(shape: Any) -> Reference:
+        name = f"args_0_{len(children)}" if children else "args_0"
+        children[name] = Layer(name, INPUT, {"batch_shape": shape and [None, *shape[1:]]})
+        return Reference(name, 0, 0)
+
+    inputs = map_nest(add_input, layer.built_for, is_shape)
+    network = Network({(layer.name, 0): Call([inputs], {})}, inputs, Reference(layer.name, 0, 0))
+    return Layer(layer.name, "Sequential", {}, children=children | {layer.name: layer}, network=network)
 
 
 def _declared_type(layer: Layer) -> Type:

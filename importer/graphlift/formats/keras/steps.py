@@ -62,10 +62,10 @@ def _add_model(
 ) -> tuple[list[Tensor], list[Tensor]]:
     """Add the steps of one call of `model`, and return its inputs and outputs. `context` holds for all its layers."""
     assert model.network
-    inputs = [(name, 0) for name, layer in model.children.items() if layer.kind == INPUT]
+    starts = [(name, 0) for name, layer in model.children.items() if layer.kind == INPUT]
     own = {
         (name, call): Step(prefix + name + (f"@{call}" if call else ""), path + name, model.children[name])
-        for name, call in dict.fromkeys([*inputs, *model.network.calls])
+        for name, call in dict.fromkeys([*starts, *model.network.calls])
     }
     steps += own.values()
     limits.check("nodes", len(steps))
@@ -85,7 +85,10 @@ def _add_model(
         step.has_one_output = model.kind == "Sequential"
         if step.layer.network:
             _open(step, steps)
-    return tensors_in(map_nest(tensor, model.network.inputs)), tensors_in(map_nest(tensor, model.network.outputs))
+    inputs, outputs = (tensors_in(map_nest(tensor, side)) for side in (model.network.inputs, model.network.outputs))
+    if len(set(inputs)) != len(inputs) or not all(x.step.is_input and x.index == 0 for x in inputs):
+        raise ModelError(f"the inputs of the model {model.name!r} must be distinct input layers")
+    return inputs, outputs
 
 
 def _open(step: Step, steps: list[Step]) -> None:

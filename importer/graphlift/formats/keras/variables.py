@@ -110,6 +110,7 @@ def assign_in_order(layer: Layer, saved: NamedArrays, version: int) -> None:
         keys = [(slot.layer.name, slot.name) for slot in known]
     arrays = dict(zip(dict.fromkeys(keys), (array for _, array in saved)))
     if len(set(keys)) == len(saved):
+        _check_roles(layer, list(dict(zip(keys, known)).values()), [name for name, _ in saved])
         for slot, key in zip(known, keys):
             slot.layer.variables[slot.name] = arrays[key]
     elif unknown:
@@ -121,22 +122,33 @@ def assign_in_order(layer: Layer, saved: NamedArrays, version: int) -> None:
         )
 
 
+def _role(name: str) -> str:
+    """`kernel` for `conv/depthwise_kernel_1:0`."""
+    return re.sub(r"(_\d+)?(:0)?$", "", name.rpartition("/")[2]).removeprefix("depthwise_")
+
+
+def _check_roles(layer: Layer, known: list[Slot], names: list[str]) -> None:
+    """A batch normalisation's four weights have one shape, so only their names can show that the order is wrong."""
+    roles = {_role(slot.name) for slot in known}
+    for slot, name in zip(known, names):
+        if _role(name) in roles - {_role(slot.name)}:
+            raise ModelError(
+                f"the layer {layer.name!r} has {name!r} where the {slot.name} of {slot.layer.name!r} should be"
+            )
+
+
 def assign_by_name(layer: Layer, saved: NamedArrays) -> None:
     """TensorFlow.js lists a whole model's weights together, under names such as `dense/kernel`."""
-    unused: dict[str, list[tuple[list[str], Array]]] = defaultdict(list)
+    unused: dict[str, list[tuple[str, Array]]] = defaultdict(list)
     for name, array in saved:
-        *owners, last = name.removesuffix(":0").split("/")
-        unused[re.sub(r"_\d+$", "", last).removeprefix("depthwise_")].append((owners, array))
+        unused[_role(name)].append((f"/{name}", array))
 
     def assign(inner: Layer, owners: list[str]) -> None:
         for slot in _own_slots(inner) or ():
-            part, _, last = slot.name.rpartition("/")
-            candidates = unused[last.removeprefix("depthwise_")]
+            part, candidates = slot.name.rpartition("/")[0], unused[_role(slot.name)]
             nearest = [f"{inner.name}/{part.removesuffix('_dense')}", *owners]
             # The nearest layer that a name mentions decides. Among its weights, the order does.
-            matches = (
-                i for owner in nearest for i, (path, _) in enumerate(candidates) if f"/{owner}/" in _joined(path)
-            )
+            matches = (i for owner in nearest for i, (path, _) in enumerate(candidates) if f"/{owner}/" in path)
             if (position := next(matches, None)) is not None:
                 inner.variables[slot.name] = candidates.pop(position)[1]
         for key, child in inner.children.items():
@@ -148,10 +160,6 @@ def assign_by_name(layer: Layer, saved: NamedArrays) -> None:
         if _own_slots(inner) is None:
             own = [array for name, array in saved if f"/{inner.name}/" in f"/{name}"]
             inner.variables = {str(position): array for position, array in enumerate(own)}
-
-
-def _joined(path: list[str]) -> str:
-    return f"/{'/'.join(path)}/"
 
 
 def assign_by_path(model: Layer, arrays: Mapping[str, Array], assets: Mapping[str, bytes], version: int) -> None:

@@ -87,14 +87,14 @@ def _refuse_dropout(layer: LayerCall, *rates: float) -> None:
         layer.refuse_training()
 
 
-def _layers(*names: str, to: Any = None) -> Callable[[Callable[..., Sequence[Cell]]], None]:
+def _layers(*names: str, to: Any = None, hints: Sequence[str] = ()) -> Callable[[Callable[..., Sequence[Cell]]], None]:
     """Declare rows whose function makes the cells, from the layer and those of its keys that are a cell's."""
 
     def declare(make_cells: Callable[..., Sequence[Cell]]) -> None:
         code = make_cells.__code__
         cell_keys = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
-        @keras.op(*names, to=to, hints=[*_LAYER_HINTS, *cell_keys])
+        @keras.op(*names, to=to, hints=[*_LAYER_HINTS, *cell_keys, *hints])
         def row(
             x: Any,
             initial_state: Any = None,
@@ -165,7 +165,8 @@ def convolutional_cells(
     return [ConvolutionalCell(layer, filters, kernel_size, window, activation, recurrent_activation, use_bias)]
 
 
-@_layers("RNN")
+# TensorFlow.js repeats the cell's config in the layer's.
+@_layers("RNN", hints=["cells", "units", "activation", "recurrent_activation", "use_bias", "reset_after"])
 def wrapped_cells(_kind: str, layer: LayerCall) -> list[Cell]:
     return _cells_of(layer, "cell")
 

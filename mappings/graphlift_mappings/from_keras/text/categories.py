@@ -52,9 +52,9 @@ def hashed(x: Value, buckets: int, salt: Any) -> Value:
     return ops.hash_bucket(text, buckets=buckets, key=() if salt is None else tuple((listed(salt) * 2)[:2]))
 
 
-def _result_dtype(layer: LayerCall, mode: str) -> DType:
-    """Integers for the mode int, even if an older file does not say so."""
-    return dtypes.INT64 if mode == "int" and dtypes.kind(layer.dtype) not in "iu" else layer.dtype
+def _result_dtype(layer: LayerCall, mode: str, integers: DType = dtypes.INT64) -> DType:
+    """Integers for the mode int, even if the config names a float."""
+    return integers if mode == "int" and dtypes.kind(layer.dtype) not in "iu" else layer.dtype
 
 
 @keras.op("CategoryEncoding")
@@ -95,7 +95,7 @@ def discretization(
     # TensorFlow keeps the boundaries in float32.
     boundaries = ops.constant(listed(bin_boundaries), dtypes.FLOAT32).astype(x.dtype)
     bins = ops.searchsorted(boundaries, x, side="right")
-    dtype = dtypes.INT32 if (mode, layer.version) == ("int", 3) else _result_dtype(layer, mode)
+    dtype = _result_dtype(layer, mode, dtypes.INT32 if layer.version == 3 else dtypes.INT64)
     return encoded(bins, mode, boundaries.length(0) + 1, dtype, layer.version)
 
 
