@@ -1,6 +1,7 @@
 """Every row, against the Keras that saved the model."""
 
 import json
+import sys
 import warnings
 
 import h5py
@@ -30,8 +31,9 @@ def assert_all_same(got, expected, tolerance):
 
 
 @pytest.mark.parametrize(("name", "suffix"), FILES)
-def test_results(name, suffix):
+def test_results(name, suffix, monkeypatch):
     files, feeds, expected, names = built(name)
+    monkeypatch.setitem(sys.modules, "keras", None)  # or it would stand in for a missing row
     graph = graphlift.load(files[suffix])
     assert list(graph.inputs) == list(feeds)
     if len(set(names)) == len(names):  # Keras 3 repeats the name of a layer that gives several outputs

@@ -69,7 +69,7 @@ _UNARY: list[tuple[str, str, Function]] = [
     ("Imag", "math.imag", lambda x: ops.imag(x) if x.dtype.kind == "c" else x * 0),
 ]
 for _name in "exp expm1 log log1p sqrt rsqrt sin cos tan sinh cosh tanh erf erfc erfinv lgamma".split():  # noqa: SIM905
-    _UNARY.append((_name.title(), f"math.{_name}", _in_floats(getattr(ops, _name))))
+    _UNARY.append((_name.capitalize(), f"math.{_name}", _in_floats(getattr(ops, _name))))
 for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh"):
     _UNARY.append((f"Arc{_name}", f"math.a{_name}", _in_floats(getattr(ops, f"a{_name}"))))
 
