@@ -55,7 +55,8 @@ def _first_of_equals(main: Region) -> dict[tuple[Slot, int], tuple[Slot, int]]:
         read = [sizes[slot] for slot in operands if slot in sizes]
         match operation.name, operands, operation.results:
             case "get_dimension_size", [x], [size] if x in main.parameters:
-                sizes[size] = x, int(attributes.get("dimension", 0))
+                if isinstance(axis := attributes.get("dimension"), int):
+                    sizes[size] = x, axis
             case "convert", _, [size] if read:
                 sizes[size] = read[0]
             case "compare", _, [holds] if len(read) == 2 and attributes.get("comparison_direction") == "EQ":
