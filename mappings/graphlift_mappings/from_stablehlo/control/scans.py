@@ -12,7 +12,7 @@ from graphlift import ops
 from graphlift.formats.stablehlo.sizes import are_equal
 from graphlift.ir import Dim, Graph, Node, Value
 from graphlift.ops.array.labels import label_sizes
-from graphlift.ops.helpers import WHILE, reverse
+from graphlift.ops.helpers import WHILE, reverse, vector
 from graphlift.passes import ANYTHING, made_by, named
 from graphlift.passes.rewriting import translate
 
@@ -108,6 +108,10 @@ class _Scan:
                 found[variable] = following.node.operands[2], is_backwards
         return found
 
+    def _list_for(self, steps: Value) -> Value:
+        step_shape = [size if isinstance(size, int) else -1 for size in steps.dims[1:]]
+        return ops.list_reserve(self._count, vector(step_shape), dtype=steps.dtype)
+
     def rebuilt(self) -> Sequence[Value]:
         """The results of the plainer loop, or none if there is nothing to make plainer."""
         reads, writes, place = self._reads(), self._writes(), list(self._next).index(self._counter)
@@ -130,7 +134,7 @@ class _Scan:
                 following[variable] = ops.list_set(current[variable], time, new.get(y, y))
             return list(following.values())
 
-        start = [ops.list_reserve(self._count, dtype=x.dtype) if x in writes else self._given[x] for x in self._next]
+        start = [self._list_for(x) if x in writes else self._given[x] for x in self._next]
         results = list(ops.while_loop(lambda *state: state[place] < self._count, step, start))
         for position, variable in enumerate(self._next):
             if variable in writes:
