@@ -49,6 +49,7 @@ def per_axis(setting: Any, rank: int) -> tuple[Any, ...]:
     """A setting for each of `rank` axes, from one for all or a list."""
     settings = tuple(setting) if isinstance(setting, list | tuple) else (setting,) * rank
     check(len(settings) == rank, f"expected {rank} numbers, one for each spatial axis, not {setting}")
+    check(all(isinstance(item, int | list | None) for item in settings), f"expected integers, not {setting}")
     return settings
 
 
