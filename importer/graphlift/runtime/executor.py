@@ -24,12 +24,13 @@ from graphlift.ir.tracing import blamed, building
 from graphlift.ops.core.evaluation import check_sizes, run_state
 from graphlift.runtime.memory import Ledger, ledger
 from graphlift.runtime.plan import Plan, Wrap
-from graphlift.runtime.preparing import for_any_shapes, for_shapes, release_mapped_weights
+from graphlift.runtime.preparing import for_any_shapes, for_shapes, release_mapped_weights, weight_bytes
 
 Shapes: TypeAlias = tuple[Shape, ...]
 
 _PLAIN_RUNS = 2  # before the compiler is loaded, which takes longer than most first answers
 _HEAVY = 1 << 19  # elements that one run reads and writes, for the compiler to be worth loading
+_MUCH = 4 << 20  # bytes of weights, for a collection of garbage to be worth its time, which grows with the process
 _EXACT_PLANS = 8  # sets of shapes that get a plan of their own. All others share one
 _SETTLED, _RECENT = 8, 64  # shapes that had so many of so many last runs get a compiled plan of their own
 
@@ -111,8 +112,9 @@ class Executor:
         with building():
             if (graph := fast.with_nibble_products(self._graph)) is not self._graph:
                 self._prepared = for_any_shapes(graph)
-        gc.collect()
-        release_mapped_weights(self._graph)
+        if weight_bytes(self._graph) >= _MUCH:
+            gc.collect()
+            release_mapped_weights(self._graph)
 
     def _opened(self, shapes: Shapes) -> Shapes:
         """`shapes`, with None for each length that the graph leaves open."""

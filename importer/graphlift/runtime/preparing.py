@@ -29,8 +29,12 @@ def for_any_shapes(graph: Graph) -> Graph:
 
 
 def may_copy_weights(graph: Graph) -> bool:
+    return weight_bytes(graph) <= _COPIED
+
+
+def weight_bytes(graph: Graph) -> int:
     weights = {value for node in graph.walk() for value in node.operands if value.is_constant}
-    return sum(value.require().nbytes for value in weights) <= _COPIED
+    return sum(value.require().nbytes for value in weights)
 
 
 def release_mapped_weights(graph: Graph) -> None:
