@@ -299,7 +299,7 @@ def test_one_trace_serves_all_lengths(compiled, monkeypatch):
     assert compiled.count("softmax") == 100
     with pytest.raises(RunError, match="index 50 is out of range"):
         graph(np.full((2, 5), 50), numbers(rng, 2, 3, 20, 8))
-    with pytest.raises(GraphliftError, match="dimensions 0 differ"):
+    with pytest.raises(GraphliftError, match=r"concat: .* 4 and 2"):
         graph(np.full((2, 5), 1), numbers(rng, 4, 3, 20, 8))
 
 
