@@ -66,6 +66,18 @@ class Region:
         results = self(*map(Value.of, samples))
         return None if any(y.static is None for y in results) else [y.require() for y in results]
 
+    def check_associative(self) -> None:
+        """StableHLO leaves the order of a reduction open, but JAX runs any function, from left to right."""
+        generator, halves = np.random.default_rng(0), self.dtypes[: len(self.dtypes) // 2]
+        a, b, c = ([Value.of(generator.integers(0, 4, 32).astype(dtype)) for dtype in halves] for _ in range(3))
+        for one, other in zip(self(*self(*a, *b), *c), self(*a, *self(*b, *c))):
+            if one.static is not None and other.static is not None:
+                left, right = (y.require().astype(np.complex128) for y in (one, other))
+                if not np.allclose(left, right, rtol=0.02, equal_nan=True):
+                    raise UnsupportedError(
+                        "its function is not associative, so the result depends on the order of steps"
+                    )
+
 
 def _telling(dtype: DType) -> Array:
     """The values at which orders differ."""

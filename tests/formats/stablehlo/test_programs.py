@@ -2,6 +2,7 @@
 
 import functools
 
+import jax
 import numpy as np
 import onnx
 import pytest
@@ -105,3 +106,16 @@ def test_the_gradient_of_an_exact_gelu_is_finite_near_zero():
 def test_the_assertions_on_shapes_are_checked(shapes, message):
     with pytest.raises(GraphliftError, match=message):
         graphlift.load(module("clamp")).run({f"arg{i}": np.ones(shape, "f4") for i, shape in enumerate(shapes)})
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: jax.lax.reduce(x, 0.0, lambda total, y: total + y * y, [0]),
+        lambda x: jax.lax.reduce_window(x, 0.0, lambda total, y: total - y, [3], [1], "VALID"),
+    ],
+)
+def test_a_reduction_that_depends_on_its_order_is_refused(function):
+    exported = jax.export.export(jax.jit(function))(np.ones(5, "float32"))
+    with pytest.raises(GraphliftError, match="not associative"):
+        graphlift.load(exported.mlir_module_serialized)

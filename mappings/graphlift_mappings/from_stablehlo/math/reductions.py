@@ -79,6 +79,7 @@ def _extreme_and_position(combine: Region, inputs: Sequence[Value], axis: int) -
 
 def _in_pairs(combine: Region, tensors: Sequence[Value], initials: Sequence[Value], axes: list[int]) -> list[Value]:
     """Neighbours are combined until one is left, which takes a logarithmic number of steps."""
+    combine.check_associative()
     x = tensors[0]
     kept = [axis for axis in range(x.rank) if axis not in axes]
     count, dims = int(np.prod([x.length(axis) for axis in axes], dtype=object)), [length_of(x, axis) for axis in kept]

@@ -60,6 +60,7 @@ def reduce_window(
 ) -> Sequence[Value]:
     (tensors, initials), combine = halves(inputs), Region(regions[0], inputs)
     tensors = [spaced(x, initial, [step - 1 for step in base_dilations]) for x, initial in zip(tensors, initials)]
+    combine.check_associative()
     x, op = tensors[0], combine.op
     motions = _motions(x, window_dimensions, window_strides, window_dilations, padding=padding)
     if is_neutral(initials[0], op):
