@@ -6,7 +6,7 @@ from graphlift.ir import Dims, Type, Value
 from graphlift.ops.core.definition import check, composite
 
 
-@composite(same="x", raw=True)
+@composite(same="x", moves=True)
 def label_sizes(x: Value, *, labels: Dims) -> Value:
     """`x` with these `labels` as the names of its open sizes. It checks nothing, and is not written to a file."""
     return x
