@@ -84,7 +84,7 @@ def test_ops_answers_both_ways(command):
         ("convert fixtures/shapes.pb out.onnx --opset 9", "from 13"),
         ("convert fixtures/shapes.pb out.onnx --data missing.npz", "missing.npz"),
         ("convert fixtures/shapes.pb out.onnx --inputs-as-nchw logits", "not among the inputs"),
-        ("convert fixtures/shapes.pb out.tflite", "must end in"),
+        ("convert fixtures/shapes.pb out.mlmodel", "must end in"),
         (
             "run fixtures/shapes.pb --data logits=[[1,2,3,4]] --outputs features -o out.npz",
             "no feed was given for 'image'",

@@ -41,14 +41,13 @@ def test_each_target_says_what_stands_in_its_way(command):
 
 def test_a_fed_value_is_not_blamed_on_shapes(tmp_path):
     def function(v1):
-        x, size = v1.placeholder(v1.float32, [None, 4, 4, 1], "x"), v1.placeholder(v1.int32, [4], "size")
-        v1.raw_ops.MaxPoolV2(input=x, ksize=size, strides=[1] * 4, padding="VALID")
+        v1.abs(v1.signal.rfft(v1.placeholder(v1.float32, [None, 8], "x"), v1.placeholder(v1.int32, [1], "length")))
 
     graph = graphlift.load(graph_def(function))
     with pytest.raises(graphlift.GraphliftError, match="with_weights") as error:
-        graphlift.save(graph, tmp_path / "m.onnx")
+        graphlift.save(graph, tmp_path / "m.tflite")
     assert "--shape" not in str(error.value)
-    graphlift.save(graph.with_weights({"size": [1, 2, 2, 1]}), tmp_path / "m.onnx")
+    graphlift.save(graph.with_weights({"length": [8]}), tmp_path / "m.tflite")
 
 
 def test_out_of_memory_names_the_tensor_and_the_limits(monkeypatch):

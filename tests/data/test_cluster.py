@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import threadpoolctl
 
 import graphlift
 from graphlift.data.cluster.portable_graph import PortableGraph
@@ -176,7 +177,8 @@ def test_validate_reports_the_same_on_a_cluster(command, client, shapes, picture
     for models, verdict in {"good.onnx": "match", "good.onnx bad.onnx": "differ"}.items():
         line = f"validate {models} --data x.npy --batch-size 8 --json"
         report = json.loads(command(f"{line} --scheduler {client.scheduler.address}").out)
-        assert (report["verdict"], report["rows"]) == (verdict, 20) and report == json.loads(command(line).out)
+        with threadpoolctl.threadpool_limits(1):  # as on a worker: OpenBLAS rounds differently with more threads
+            assert (report["verdict"], report["rows"]) == (verdict, 20) and report == json.loads(command(line).out)
 
 
 def test_a_parcel_holds_the_files_beside_a_model(shapes, pictures, tmp_path):
