@@ -60,8 +60,3 @@ def max_roi_pool(x: Value, regions: Value, *, size: tuple[int, ...], scale: floa
 def non_max_suppression(boxes: Value, scores: Value, limit: Value, *thresholds: Value | None) -> Value:
     given = (None if threshold is None else flat(threshold).astype(FLOAT32) for threshold in thresholds)
     return node("NonMaxSuppression", boxes, scores, vector(limit), *given, like=Type(INT64))
-
-
-@to_onnx.op(ops.decode_image_bytes, to="ImageDecoder")
-def decode_image_bytes(contents: Value, *, channels: int) -> Value:
-    return node("ImageDecoder", contents, pixel_format="RGB" if channels == 3 else "Grayscale", since=20)
