@@ -83,7 +83,7 @@ def test_a_sound_follows_its_input(name, type, expected, fed):
 
 @pytest.mark.parametrize(
     "text",
-    ["1,2.5\n3,4\n", "\ufeffa,b\r\n1,2.5\r\n3,4\r\n,\r\n", '"a","b"\n\n"1", 2.5\n3,4e0'],
+    ["1,2.5\n3,4\n", "\ufeffa,b\r\n1,2.5\r\n3,4\r\n,\r\n", '"a","b"\n\n"1", 2.5\n3,4e0', "a,b,\n1,2.5,\n  \n3,4,"],
 )
 def test_a_table_is_one_matrix(text, fed):
     Path("t.csv").write_bytes(text.encode())

@@ -38,6 +38,8 @@ class TableFile(UserFile):
             lines.pop()
         if not lines:
             raise InputError("the file is empty")
+        if any(len(cells) > 1 for _, cells in lines):  # a line of spaces is then a blank line, not a cell
+            lines = [(number, cells) for number, cells in lines if len(cells) > 1 or cells[0].strip()]
         width = len(lines[0][1])
         for number, cells in lines:
             if len(cells) != width:
@@ -67,6 +69,8 @@ class TableFile(UserFile):
         has_heading = (
             input.type.dtype != dtypes.STRING and not any(map(_is_value, first)) and not _separator_advice(first)
         )
+        if has_heading and not any(cells[-1].strip() for _, cells in self._lines):  # each line ends with a separator
+            first = first[:-1]
         if has_heading and "" in first:
             raise InputError(f"column {first.index('') + 1} has no heading, and may be an index: name it or remove it")
         return _as_array(self._lines[has_heading:], range(len(first)), input)
