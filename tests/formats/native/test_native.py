@@ -52,6 +52,15 @@ def test_an_attribute_of_the_wrong_type_does_not_become_a_shape(size):
         graphlift.load(join_native(header, document, tensors))
 
 
+@pytest.mark.parametrize("keepdims", [[[]], 0.5, "no"])
+def test_an_attribute_of_the_wrong_type_is_refused_though_the_rule_takes_it(keepdims):
+    graph = graphlift.build(lambda x: ops.reduce_sum(x, keepdims=True), x=("float32", [3]))
+    header, document, tensors = split_native(graph.__reduce__()[1][0])
+    document["graph"]["nodes"][0]["attrs"]["keepdims"] = keepdims
+    with pytest.raises(ModelError, match="keepdims must be of type bool"):
+        graphlift.load(join_native(header, document, tensors))
+
+
 def test_a_newer_version_is_refused():
     with pytest.raises(UnsupportedError, match=r"format version is 2, .* reads up to 1: upgrade"):
         graphlift.load(edited(lambda document: document.update(version=2, graph="in a new form")))

@@ -22,6 +22,8 @@ from graphlift.ir.tracing import DATA_FAULTS, as_values
 from graphlift.mapping.table import import_plugins
 from graphlift.ops.core.definition import OPS, Op, all_ops
 
+_PLAIN_TYPES: dict[Any, Any] = {"bool": int, "int": int, "float": int | float, "str": str | bytes}
+
 
 def read(source: Path | bytes) -> GraphSource:
     data = memoryview(map_file(source) if isinstance(source, Path) else bytes(source))
@@ -76,6 +78,14 @@ def _check_shape(shape: Sequence[Any] | None) -> None:
         raise ModelError(f"the file is damaged: {shape} is not a shape")
 
 
+def _check_attributes(op: Op[Any], attrs: dict[str, Any]) -> None:
+    """A rule checks the attributes that it reads, but some are read only by a kernel or a writer."""
+    for name, attr in attrs.items():
+        declared = op.annotations.get(name)
+        if declared in _PLAIN_TYPES and not isinstance(attr, _PLAIN_TYPES[declared] | np.ndarray | None):
+            raise ModelError(f"the file is damaged: the attribute {name} must be of type {declared}, not {attr!r:.60}")
+
+
 class _Subgraph:
     """A placeholder for a subgraph, while the node that owns it is rebuilt."""
 
@@ -115,6 +125,7 @@ class _Decoder:
             op, attrs = OPS[node["op"]], {name: self._attribute(attr) for name, attr in node["attrs"].items()}
             inputs = [None if reference is None else self._value(reference, values) for reference in node["inputs"]]
             with coming_from(origin):
+                _check_attributes(op, attrs)
                 outputs = as_values(op.rebuild(self._replay, *inputs, **attrs) if op.rebuild else op(*inputs, **attrs))
                 for output in outputs:
                     _check_shape(output.shape)  # a rule may have taken it from an attribute of the wrong type

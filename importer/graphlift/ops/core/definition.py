@@ -58,6 +58,7 @@ class Op(Generic[Result]):
         self.input_names = code.co_varnames[:fixed] + code.co_varnames[keywords : keywords + self.is_variadic]
         self.attribute_names = code.co_varnames[fixed:keywords]
         self.defaults: dict[str, Any] = function.__kwdefaults__ or {}
+        self.annotations = function.__annotations__
         self._fixed, self._required = fixed, fixed - len(function.__defaults__ or ())
         self._same, self._indices = traits.same.split(), traits.indices.split()
 
