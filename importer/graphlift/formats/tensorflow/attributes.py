@@ -28,7 +28,7 @@ class Attributes(Mapping[str, Any]):
 
     def __init__(self, node_def: Any, content: Content, function: Callable[[str], Any]) -> None:
         self._node, self._content, self._function = node_def, content, function
-        self._names = sorted(node_def.attr)
+        self._names = tuple(sorted(node_def.attr))
         self._decoded: dict[str, Any] = {}
 
     def __iter__(self) -> Iterator[str]:

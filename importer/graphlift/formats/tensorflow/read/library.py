@@ -49,11 +49,11 @@ class Library:
         return self._inlined[name]
 
     def _parse(self, node_defs: Iterable[Any]) -> dict[str, GraphNode]:
-        nodes: dict[str, GraphNode] = {}
+        nodes, function = dict[str, GraphNode](), self.function
         for node_def in node_defs:
             name, op, edges = node_def.name, node_def.op, list(node_def.input)
             inputs, after = [x for x in edges if x[:1] != "^"], [x[1:] for x in edges if x[:1] == "^"]
-            node = GraphNode(name, op, inputs, after, Attributes(node_def, self.content, self.function))
+            node = GraphNode(name, op, inputs, after, Attributes(node_def, self.content, function))
             if name in nodes:
                 raise node.damaged("two nodes have this name")
             if not name or not op or ":" in name:
