@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 
 from graphlift.ir import Graph, Node, Value, dtypes
-from graphlift.ops.array.shapes import shape
 
 _SAMPLE = 256  # weights that are looked at
 _VARIED = 16  # different fractions among them, from which on they count as learned
@@ -20,7 +19,7 @@ _VARIED = 16  # different fractions among them, from which on they count as lear
 
 def stepping_inputs(node: Node) -> list[Value]:
     """The floats whose least change can make a result of `node` jump. A node that has any is a step."""
-    if node.op is shape or node.op.traits.containers or node.op.traits.moves:
+    if node.op.traits.steady or node.op.traits.containers or node.op.traits.moves:
         return []
     decides = any(not _is_inexact(result) for result in node.outputs)  # a comparison, an index, a cast to integers
     declared = node.op.traits.steps.split()

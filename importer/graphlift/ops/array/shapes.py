@@ -28,7 +28,7 @@ def static_axes(axes: Value, rank: int) -> list[int] | None:
     return None if axes.static is None else [normal_axis(axis, rank) for axis in axes.static.ravel().tolist()]
 
 
-@primitive(raw=True, whole=True)
+@primitive(raw=True, whole=True, steady=True)
 def shape(x: Array, *, dtype: DType = dtypes.INT64) -> Array:
     """The dimensions of `x`, as a vector."""
     return np.array(x.shape, dtype)

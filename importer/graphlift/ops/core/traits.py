@@ -30,6 +30,7 @@ class Traits:
     commutes: bool = False  # its two inputs may change places, unless they are strings
     products: bool = False  # it sums products of its first two inputs, in no promised order
     steps: str = ""  # float inputs whose least change can make a float result jump; other results always can
+    steady: bool = False  # the exception: its result is no float, yet no small change of an input moves it
     quantizes: bool = False  # it rounds to a grid of levels, so engines may differ by one level
 
     # How it treats axes. A primitive that is not pointwise says this by `along`, `apart`, `batch_axes`, a `separates`

@@ -190,7 +190,7 @@ tanh = unary("tanh", np.tanh, INEXACT, lambda g, y, x: g * (1 - y * y), doc="The
 equal = comparison("equal", np.equal, ANY, commutes=True, doc="Whether `x` equals `y`.")
 less = comparison("less", np.less, REAL, doc="`x < y`.")
 less_equal = comparison("less_equal", np.less_equal, REAL, doc="`x <= y`.")
-is_nan = unary("is_nan", np.isnan, FLOAT, result=lambda _: BOOL, doc="Whether `x` is NaN.")
+is_nan = unary("is_nan", np.isnan, FLOAT, result=lambda _: BOOL, steady=True, doc="Whether `x` is NaN.")
 is_inf = unary("is_inf", np.isinf, FLOAT, result=lambda _: BOOL, doc="Whether `x` is infinite.")
 
 bitwise_and = binary("bitwise_and", np.bitwise_and, "biu", commutes=True, doc="`x & y`: on bool, the logical and.")
