@@ -143,3 +143,24 @@ def test_against_a_float_model_a_level_is_no_mere_rounding():
         onnx_text(signature, "y = Exp(x)"), converted=onnx_text(signature, body, weights=weights)
     )
     assert report.verdict == "differ" and "--lossy" in str(report)
+
+
+def test_a_test_for_nan_keeps_nothing_in_float32(tmp_path):
+    """PyTorch's attention ends so."""
+
+    def attention(x):
+        weights = ops.softmax(x * 0.3)
+        return ops.where(ops.is_nan(weights), 0.0, weights)
+
+    report = graphlift.convert(graphlift.build(attention, x=("float32", [4, 8])), tmp_path / "m.onnx", float16=True)
+    assert report.ok and report.in_float32 == {}
+
+
+def test_random_draws_are_not_taken_for_noise(tmp_path):
+    source, half = tmp_path / "m.onnx", tmp_path / "half.pb"
+    body = "draws = RandomNormalLike(x)  scaled = Mul(x, draws)  y = Add(x, scaled)  z = Tanh(x)"
+    onnx.save(onnx_text("(float[64] x) => (float[64] y, float[64] z)", body), source)
+    report = graphlift.convert(source, half, float16=True)
+    assert [check.status for check in report.outputs] == ["unchecked", "pass"] and "--inputs" in str(report)
+    assert report.written and report.half_snr > 50
+    assert graphlift.validate(source, converted=half, lossy=True, inputs=["x", "draws"]).verdict == "match"

@@ -41,20 +41,27 @@ class _Strain(NamedTuple):
     computed: float = math.inf  # the same, where they are computed from rounded data too
 
 
+class _Trial(NamedTuple):
+    """A run in float32."""
+
+    inputs: Sequence[Any]
+    draws: list[Any]  # the results of its random nodes, in running order
+    outputs: list[Any]
+
+
 def halved(graph: Graph, samples: Iterable[Mapping[str, Any]], min_snr: float) -> Halved:
     fused = fuse(fold(cut_of(graph).graph, for_file=True))  # weights are rounded once, after all is folded into them
     strains = {node: _Strain() for node in fused.nodes if has_half_form(node)}
-    trials: list[tuple[list[Any], list[Any]]] = []
+    trials: list[_Trial] = []
     for feeds in samples:
-        arrays = cut_for_feeds(graph, feeds)[1]
-        results = _measure(fused, arrays, strains)
+        trial = _measure(fused, cut_for_feeds(graph, feeds)[1], strains)
         if len(trials) < _TRIAL_SAMPLES:
-            trials.append((arrays, results))
+            trials.append(trial)
     attempts = []
     for demand in _DEMANDS:
         kept = dict(_to_keep(fused, strains, demand))
         half = in_float16(fused, kept)
-        attempts.append((min(_worst_snr(observed_run(half, x), want) for x, want in trials), half, kept))
+        attempts.append((min(_worst_snr(half, trial) for trial in trials), half, kept))
         if attempts[-1][0] >= min_snr + _SPARE:
             break
     best = max(snr for snr, _, _ in attempts)
@@ -63,23 +70,29 @@ def halved(graph: Graph, samples: Iterable[Mapping[str, Any]], min_snr: float) -
     return Halved(edited(cut_of(graph), half), dict(reversed(reasons.items())), snr)
 
 
-def _measure(graph: ir.Graph, arrays: Sequence[Any], strains: dict[Node, _Strain]) -> list[Any]:
-    """Run `graph`, and update `strains`. Returns its outputs."""
+def _measure(graph: ir.Graph, arrays: Sequence[Any], strains: dict[Node, _Strain]) -> _Trial:
+    """Run `graph`, and update `strains`."""
     alive = WeakValueDictionary[Value, Array]()  # what the run itself still holds
-    fed = dict(zip(graph.inputs.values(), arrays))
+    fed, draws = dict(zip(graph.inputs.values(), arrays)), list[Any]()
 
     def observe(value: Value, result: Any) -> Any:
         if isinstance(result, GraphliftError):
             raise result
         if isinstance(result, np.ndarray):
             alive[value] = result
+        if _is_drawn(value):
+            draws.append(result)
         if (node := value.node) and node in strains:
             inputs = [x if x is None else alive.get(x, fed.get(x, x.static)) for x in node.inputs]
             old, new = strains[node], _strain(node, inputs, node.outputs.index(value), result)
             strains[node] = _Strain(max(old.largest, new.largest), *map(min, old[1:], new[1:]))
         return result
 
-    return observed_run(graph, arrays, observe)
+    return _Trial(arrays, draws, observed_run(graph, arrays, observe))
+
+
+def _is_drawn(value: Value) -> bool:
+    return bool(value.node and value.node.is_random and not value.node.subgraphs)
 
 
 def _strain(node: Node, inputs: list[Any], position: int, result: Array) -> _Strain:
@@ -128,6 +141,15 @@ def _snr(got: Any, want: Any) -> float:
     return compare(got, want, Tolerance(math.inf)).snr
 
 
-def _worst_snr(results: Sequence[Any], wanted: Sequence[Any]) -> float:
-    floats = [(got, want) for got, want in zip(results, wanted) if getattr(want, "dtype", None) == np.float32]
+def _worst_snr(half: ir.Graph, trial: _Trial) -> float:
+    """Of the outputs of `half`, which gets the trial's inputs and, where they fit, its random draws."""
+    draws = iter(trial.draws)
+
+    def observe(value: Value, result: Any) -> Any:
+        drawn = next(draws, result) if _is_drawn(value) else result
+        fits = isinstance(result, np.ndarray) and np.shape(drawn) == result.shape
+        return drawn.astype(result.dtype, copy=False) if fits else result
+
+    results = observed_run(half, trial.inputs, observe)
+    floats = [(got, want) for got, want in zip(results, trial.outputs) if getattr(want, "dtype", None) == np.float32]
     return min((_snr(*pair) for pair in floats), default=math.inf)

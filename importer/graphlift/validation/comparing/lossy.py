@@ -12,6 +12,7 @@ import numpy as np
 from graphlift.ir import Array, dtypes
 from graphlift.validation.comparing.checking import Checker, Outcome, Results, candidate_outputs, wanted_outputs
 from graphlift.validation.comparing.comparison import Difference, compare_as_noise
+from graphlift.validation.comparing.coverage import random_outputs
 from graphlift.validation.comparing.energies import Energies
 from graphlift.validation.comparing.model_pair import ModelPair
 from graphlift.validation.diagnosing.evidence import Evidence
@@ -20,6 +21,7 @@ from graphlift.validation.reports.check import Check
 
 _SCORES = re.compile("logit|prob|score|class|predict|softmax", re.IGNORECASE)
 _MOST_MISSES = 0.1  # of the choices that an output makes
+_RANDOM = "it depends on random draws, which cannot be told from noise; feed them, by naming their tensors in --inputs"
 
 
 class LossChecker(Checker):
@@ -28,10 +30,12 @@ class LossChecker(Checker):
         self.report.min_snr = sides.criteria.min_snr
         self._losses: dict[str, _Loss] = {}
         self._noisiest: tuple[float, str, ModelPair, Results] | None = None  # a sample, after its ratio
+        self._has_stopped = False  # the candidate, with an error
 
     def _judge(self, label: str, sides: ModelPair, feeds: Results, ran: Outcome | None) -> Results:
         wanted = wanted_outputs(sides, feeds, ran)
         got = ran.got if ran else candidate_outputs(sides.candidate, sides.candidate_feeds(feeds))
+        self._has_stopped |= isinstance(got, str)
         for name, want in wanted.items():
             snr = self._losses.setdefault(name, _Loss(sides, name)).add(got, want)
             if self._noisiest is None or snr < self._noisiest[0]:
@@ -40,6 +44,10 @@ class LossChecker(Checker):
 
     def _verdicts(self) -> list[Check]:
         checks = [loss.check() for loss in self._losses.values()]
+        drawn = set() if self._has_stopped else random_outputs(self.sides.reference.graph)
+        for check in checks:
+            if check.status == "fail" and self.sides.outputs[check.name] in drawn:
+                check.status, check.cumulative, check.note = "unchecked", None, _RANDOM
         has_failed = any(check.status == "fail" for check in checks)
         if self._noisiest and (has_failed or self._every_tensor):
             _, label, sides, feeds = self._noisiest
