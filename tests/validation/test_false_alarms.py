@@ -37,6 +37,15 @@ def test_sums_of_bfloat16_may_be_rounded_term_by_term():
     graphlift.validate(graph_def(build)).raise_for_mismatch()
 
 
+def test_a_sum_whose_terms_cancel_is_as_uncertain_as_its_terms():
+    """Keras's normalisations take the mean of numbers that are already centred."""
+    x = np.random.default_rng(0).normal(size=(1, 20_000)).astype("f4")
+    x -= x.mean()
+    model, mean = onnx_text("(float[1,N] x) => (float[1,1] y)", "y = ReduceMean(x)"), x.mean(dtype="f8", keepdims=True)
+    reports = [graphlift.validate(model, {"x": x}, expected={"y": np.float32(mean + off)}) for off in (1e-7, 1e-5)]
+    assert [report.verdict for report in reports] == ["rounding", "differ"]
+
+
 def test_an_activation_is_not_paired_with_a_weight_of_its_name():
     signature, weights = "(float[1,4] x) => (float[1,4] y)", "float[2,4] w = {1, 2, 3, 4, 5, 6, 7, 8}"
     source = onnx_text(signature, "a = Neg(w) b = ReduceSum(a) y = Mul(x, b)", weights=weights)

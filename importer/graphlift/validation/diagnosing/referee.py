@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,6 +25,8 @@ _SHAKE = 256  # roundings, which a result that is near no step withstands
 _SCRAMBLER = 0x5851F42D4C957F2D  # an odd multiplier, which spreads a number's last bits over all 64
 # Engines approximate these to an absolute error, which in their tails is all of a result.
 _APPROXIMATED = (ops.sigmoid, ops.tanh, ops.erf)
+
+_Nudge = Callable[[float, Value, Array], Array]  # moves an input or a result, given the relative size of one rounding
 
 
 class Referee:
@@ -53,7 +55,8 @@ class Referee:
     @cached_property
     def rounding(self) -> dict[str, Difference]:
         """The furthest that runs which only round differently end up from a run in float64."""
-        exact, *runs = list(_runs_in_float64(self._graph, self._arrays, [0, 1, -1])) or [self._plain]
+        nudges: list[_Nudge] = [*(partial(_jittered, count) for count in (0, 1, -1)), _with_inputs_raised]
+        exact, *runs = list(_runs_in_float64(self._graph, self._arrays, nudges)) or [self._plain]
         if any(is_half(value.dtype) for node in self._graph.nodes for value in node.operands):
             runs += [nudged_run(self._graph, self._arrays, partial(_in_last_place, self._rng)) for _ in range(2)]
         return dict(zip(self._graph.outputs, _furthest([self._plain, *runs], exact, self._tolerances)))
@@ -72,7 +75,8 @@ def is_firm(graph: Graph, arrays: Sequence[Any], output: str, tolerance: Toleran
     """Whether an output stays as it is however the graph rounds, because its steps meet exact or distant numbers."""
     part = Graph(graph.inputs, {output: graph.outputs[output]})
     (plain,) = observed_run(part, arrays)
-    runs = _runs_in_float64(part, arrays, [_SHAKE, -_SHAKE, _SHAKE + 1, -_SHAKE - 1, 0])
+    nudges = [partial(_jittered, count) for count in (_SHAKE, -_SHAKE, _SHAKE + 1, -_SHAKE - 1, 0)]
+    runs = _runs_in_float64(part, arrays, nudges)
     agreeing = (compare(shaken, plain, tolerance).passes for (shaken,) in runs)
     return next(agreeing, False) and all(agreeing)
 
@@ -104,8 +108,8 @@ def _furthest(runs: Sequence[Sequence[Any]], base: Sequence[Any], tolerances: Se
     return furthest
 
 
-def _runs_in_float64(graph: Graph, arrays: Sequence[Any], roundings: Sequence[int]) -> Iterator[list[Any]]:
-    """A run for each of `roundings`, in which every result is moved by up to so many. None, if it takes no float64."""
+def _runs_in_float64(graph: Graph, arrays: Sequence[Any], nudges: Sequence[_Nudge]) -> Iterator[list[Any]]:
+    """A run for each of `nudges`. None, if the graph takes no float64."""
     floats = [v.dtype for node in graph.nodes for v in node.outputs if dtypes.kind(v.dtype) in "fc"]
     step = float(np.finfo(np.float64 if all(doubled(dtype) == dtype for dtype in floats) else np.float32).eps)
     try:
@@ -113,8 +117,8 @@ def _runs_in_float64(graph: Graph, arrays: Sequence[Any], roundings: Sequence[in
     except GraphliftError:
         return
     wide = list(map(_like, arrays, precise.inputs.values()))
-    for count in roundings:
-        results = nudged_run(precise, wide, partial(_jittered, count * step, abs(count)))
+    for nudge in nudges:
+        results = nudged_run(precise, wide, partial(nudge, step))
         yield list(map(_like, results, graph.outputs.values()))
 
 
@@ -123,17 +127,31 @@ def _like(x: Any, value: Value) -> Any:
         return x.astype(value.dtype) if isinstance(x, np.ndarray) else x
 
 
-def _jittered(size: float, pattern: int, value: Value, x: Array) -> Array:
-    """Equal numbers stay equal. Thresholds, and numbers that no engine would round, stay as they are."""
-    is_threshold = value.static is not None and x.size == 1
+def _jittered(count: int, step: float, value: Value, x: Array) -> Array:
+    """Moves each number by up to `count` roundings. Equal numbers stay equal, and thresholds stay as they are."""
+    size, is_threshold = count * step, value.static is not None and x.size == 1
     if not size or x.dtype.kind != "f" or is_threshold or (value.node and value.node.op.traits.moves):
         return x
     if value.node and value.node.op in _APPROXIMATED:
         return np.asarray(x + size / 2)
-    bits = x.astype(np.float64, copy=False).view(np.int64)
-    is_exact = (bits << 22 == 0) | (x == np.rint(x))  # as short as a float16, or whole
-    scrambled = bits * np.int64(_SCRAMBLER + 2 * pattern * (_SCRAMBLER >> 16))
-    return np.where(is_exact, x, x + x * (scrambled * (size / 2**63))).astype(x.dtype, copy=False)
+    scrambled = _bits(x) * np.int64(_SCRAMBLER + 2 * abs(count) * (_SCRAMBLER >> 16))
+    return _moved(x, x * (scrambled * (size / 2**63)))
+
+
+def _with_inputs_raised(step: float, value: Value, x: Array) -> Array:
+    """A sum's error is in proportion to its terms, however they cancel. Moving all terms one way shows that."""
+    is_input = value.node is None and value.static is None and x.dtype.kind == "f"
+    return _moved(x, step * abs(x)) if is_input else x
+
+
+def _moved(x: Array, by: Array) -> Array:
+    """Numbers that no engine would round stay as they are."""
+    is_exact = (_bits(x) << 22 == 0) | (x == np.rint(x))  # as short as a float16, or whole
+    return np.where(is_exact, x, x + by).astype(x.dtype, copy=False)
+
+
+def _bits(x: Array) -> Array:
+    return x.astype(np.float64, copy=False).view(np.int64)
 
 
 def _in_last_place(rng: np.random.Generator, value: Value, x: Array) -> Array:
