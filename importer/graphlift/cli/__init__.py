@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -44,6 +46,7 @@ def main() -> None:
     for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
         if signal.getsignal(ending) != signal.SIG_IGN:  # nohup, for example, ignores the signal on purpose
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    atexit.register(gc.freeze)  # or Python would search the graphs and the engines for garbage on its way out
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
