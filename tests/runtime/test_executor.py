@@ -10,6 +10,7 @@ import graphlift
 from graphlift import ops
 from graphlift.errors import LimitError, RunError
 from graphlift.ir import Value
+from graphlift.ops.quantization.integer_products import integer_matmul
 from graphlift.runtime import Executor, executor, preparing
 from tests.passes.graphs import graph_of
 from tests.runtime.random_graphs import check_against_the_interpreter, feeds, interpreted, numbers, random_graph
@@ -103,6 +104,14 @@ def allocated_by(function):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def test_plans_share_one_widened_copy_of_integer_weights(monkeypatch):
+    monkeypatch.setattr(executor, "_fast", lambda: None)
+    weights = np.random.default_rng(0).integers(-128, 128, (256, 2048), "int8")
+    graph = graphlift.build(lambda x: integer_matmul(x, weights), x=("uint8", [None, 256]))
+    np.testing.assert_array_equal(graph(np.ones((1, 256), "uint8")), weights.sum(0, keepdims=True))
+    assert allocated_by(lambda: graph(np.ones((2, 256), "uint8"))) < weights.nbytes
 
 
 def test_a_second_run_computes_in_the_buffers_of_the_first():

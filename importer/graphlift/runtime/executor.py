@@ -24,7 +24,13 @@ from graphlift.ir.tracing import blamed, building
 from graphlift.ops.core.evaluation import check_sizes, run_state
 from graphlift.runtime.memory import Ledger, ledger
 from graphlift.runtime.plan import Plan, Wrap
-from graphlift.runtime.preparing import for_any_shapes, for_shapes, release_mapped_weights, weight_bytes
+from graphlift.runtime.preparing import (
+    for_any_shapes,
+    for_shapes,
+    release_mapped_weights,
+    weight_bytes,
+    with_widened_codes,
+)
 
 Shapes: TypeAlias = tuple[Shape, ...]
 
@@ -63,6 +69,10 @@ class Executor:
     @cached_property
     def _prepared(self) -> Graph:
         return for_any_shapes(self._graph)
+
+    @cached_property
+    def _prepared_for_numpy(self) -> Graph:
+        return with_widened_codes(self._prepared)
 
     def __call__(self, *inputs: Any) -> Sequence[Any]:
         typed = zip(self._graph.inputs.values(), inputs, strict=True)
@@ -109,6 +119,7 @@ class Executor:
     def _turn_to(self, fast: ModuleType) -> None:
         """The plans on NumPy make room for packed weights, and so do the files that were copied from."""
         self._fast, self._exact, self._open = fast, {}, {}
+        vars(self).pop("_prepared_for_numpy", None)
         with building():
             if (graph := fast.with_nibble_products(self._graph)) is not self._graph:
                 self._prepared = for_any_shapes(graph)
@@ -129,7 +140,7 @@ class Executor:
         if self._fast:
             plan: Plan = self._fast.plan(self._prepared, shapes, self._wrap, self._arenas)
             return plan
-        graph = for_shapes(self._prepared, shapes)
+        graph = for_shapes(self._prepared_for_numpy, shapes)
         check_sizes([value.type for value in graph.outputs.values()])
         self._most_work = max(self._most_work, sum(map(_work, graph.walk())))
         return Plan(graph, self._wrap)

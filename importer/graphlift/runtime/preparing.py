@@ -10,6 +10,7 @@ import numpy as np
 
 from graphlift import ops, passes
 from graphlift.ir import Array, Graph, Node, Shape, Value
+from graphlift.ops.core.static_values import SMALL
 from graphlift.passes import emit, fold, fuse, hoist, inline, recognize, rewrite
 from graphlift.runtime.buffers import side_by_side
 
@@ -26,6 +27,17 @@ def for_any_shapes(graph: Graph) -> Graph:
     if any(node.op is ops.conv and not node.attrs["channels_last"] for node in graph.walk()):
         graph = passes.assign_layout(graph, channels_last=True)
     return _with_tidy_weights(graph)
+
+
+def with_widened_codes(graph: Graph) -> Graph:
+    """NumPy multiplies integer weights as floats. Widening them here spares each plan a copy of its own."""
+
+    def has_codes(node: Node) -> bool:
+        is_spelled_out = node.op.traits.raw and node.op.compute is None
+        return is_spelled_out and any(x.is_constant and x.require().size > SMALL for x in node.operands)
+
+    inlined = inline(graph, has_codes)
+    return graph if inlined is graph else fold(inlined)
 
 
 def may_copy_weights(graph: Graph) -> bool:
