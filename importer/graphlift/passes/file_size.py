@@ -123,6 +123,7 @@ def _matching_layout(first: Array, other: Array, transposes: bool) -> tuple[int,
     axes = tuple(range(first.ndim))
     may_move = transposes and dtypes.kind(first.dtype) == "f" and first.ndim <= _MOST_AXES
     for perm in itertools.permutations(axes) if may_move else [axes]:
-        if np.array_equal(_words(first).transpose(perm), _words(other)):
+        moved, wanted = _words(first).transpose(perm), _words(other)
+        if np.array_equal(moved[:1], wanted[:1]) and np.array_equal(moved, wanted):  # most differ in their first row
             return perm
     return None
