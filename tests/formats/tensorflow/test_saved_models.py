@@ -138,6 +138,15 @@ def test_a_damaged_vocabulary(content, cause, second, tmp_path):
         graphlift.load(tmp_path / "model", signature="score")
 
 
+def test_a_signature_whose_input_is_not_in_the_graph(second, tmp_path):
+    path = shutil.copytree(second, tmp_path / "model") / "saved_model.pb"
+    saved = saved_model_pb2.SavedModel.FromString(path.read_bytes())
+    saved.meta_graphs[0].signature_def["score"].inputs["lost"].name = "nowhere:0"
+    path.write_bytes(saved.SerializeToString())
+    with pytest.raises(ModelError, match="'nowhere:0' as an input, but the graph has no such tensor"):
+        graphlift.load(tmp_path / "model", signature="score")
+
+
 def test_an_asset_outside_the_folder_is_not_read(second, tmp_path):
     path = shutil.copytree(second, tmp_path / "model") / "saved_model.pb"
     vocabulary(tmp_path)

@@ -153,8 +153,8 @@ class TensorFlowSource(Source):
 
     def _input_type(self, tensor: str) -> Type:
         """What the file declares or, where the graph is cut inside, what would have been computed there."""
-        node = producer(self._nodes, tensor)
-        assert node
+        if (node := producer(self._nodes, tensor)) is None:
+            raise ModelError(f"the signature takes {tensor!r} as an input, but the graph has no such tensor")
         if node.op in _DECLARING:
             with coming_from(node.origin):
                 found: Type | None = Type(node.attrs["dtype"], self._declared_shape(node))
