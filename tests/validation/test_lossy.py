@@ -164,3 +164,13 @@ def test_random_draws_are_not_taken_for_noise(tmp_path):
     assert [check.status for check in report.outputs] == ["unchecked", "pass"] and "--inputs" in str(report)
     assert report.written and report.half_snr > 50
     assert graphlift.validate(source, converted=half, lossy=True, inputs=["x", "draws"]).verdict == "match"
+
+
+def test_draws_in_a_branch_that_is_not_taken_excuse_nothing():
+    branches = (
+        "then_branch = a () => (float[64] r) { r = RandomNormalLike(x) }, "
+        "else_branch = b () => (float[64] t) { t = Tanh(x) }"
+    )
+    model = onnx_text("(float[64] x, bool training) => (float[64] y)", f"y = If <{branches}> (training)")
+    feeds = {"x": np.linspace(-2, 2, 64, dtype="f4"), "training": np.array(False)}
+    assert graphlift.validate(model, feeds, expected={"y": -np.tanh(feeds["x"])}, lossy=True).verdict == "differ"

@@ -149,14 +149,3 @@ def fixed_outputs(graph: Graph) -> set[str]:
         if not (fed.isdisjoint(node.operands) or is_of_known_shape):
             fed.update(value for value in node.outputs if value.static is None)
     return {name for name, value in imported.outputs.items() if value not in fed}
-
-
-def random_outputs(graph: Graph) -> set[str]:
-    """The outputs that depend on random draws."""
-    if not isinstance(imported := cut_of(graph).attempt, ir.Graph):
-        return set()
-    drawn = set[ir.Value]()
-    for node in imported.nodes:
-        if node.is_random or not drawn.isdisjoint(node.operands):
-            drawn.update(value for value in node.outputs if value.static is None)
-    return {name for name, value in imported.outputs.items() if value in drawn}

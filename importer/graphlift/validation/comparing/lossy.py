@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from graphlift.api.graph import cut_for_feeds
 from graphlift.ir import Array, dtypes
 from graphlift.validation.comparing.checking import Checker, Outcome, Results, candidate_outputs, wanted_outputs
 from graphlift.validation.comparing.comparison import Difference, compare_as_noise
-from graphlift.validation.comparing.coverage import random_outputs
 from graphlift.validation.comparing.energies import Energies
 from graphlift.validation.comparing.model_pair import ModelPair
+from graphlift.validation.diagnosing.ambiguity import is_drawn
 from graphlift.validation.diagnosing.evidence import Evidence
 from graphlift.validation.diagnosing.noise_sources import rank_sources
+from graphlift.validation.engines.observing import Segment
 from graphlift.validation.reports.check import Check
 
 _SCORES = re.compile("logit|prob|score|class|predict|softmax", re.IGNORECASE)
@@ -44,9 +46,8 @@ class LossChecker(Checker):
 
     def _verdicts(self) -> list[Check]:
         checks = [loss.check() for loss in self._losses.values()]
-        drawn = set() if self._has_stopped else random_outputs(self.sides.reference.graph)
         for check in checks:
-            if check.status == "fail" and self.sides.outputs[check.name] in drawn:
+            if check.status == "fail" and not self._has_stopped and self._is_drawn(check.name):
                 check.status, check.cumulative, check.note = "unchecked", None, _RANDOM
         has_failed = any(check.status == "fail" for check in checks)
         if self._noisiest and (has_failed or self._every_tensor):
@@ -55,6 +56,14 @@ class LossChecker(Checker):
             self.report.noisiest, fault = rank_sources(evidence, checks)
             self._record(label, evidence, fault)
         return checks
+
+    def _is_drawn(self, output: str) -> bool:
+        """Whether random draws decide it, on the noisiest sample."""
+        assert self._noisiest
+        _, _, sides, feeds = self._noisiest
+        cut, arrays = cut_for_feeds(sides.reference.graph, feeds)
+        value = cut.graph.outputs[sides.outputs[output]]
+        return bool(value.node) and is_drawn(Segment(value, dict(zip(cut.graph.inputs.values(), arrays))))
 
 
 def compare_losses(sides: ModelPair, got: Results | str, wanted: Results) -> list[Check]:
