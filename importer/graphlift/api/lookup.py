@@ -53,10 +53,10 @@ class SourceEntry:
 
 def lookup(name: str) -> list[OpEntry | SourceEntry]:
     """What `name` means as one of graphlift's ops or any format's, with the op that each is read as."""
-    sources, own = list(source_entries()), {entry.name: entry for entry in op_entries()}
+    own = {entry.name: entry for entry in op_entries()}
     if name in own:
         return [own[name]]
-    everything: list[OpEntry | SourceEntry] = [*own.values(), *sources]
+    everything: list[OpEntry | SourceEntry] = [*own.values(), *source_entries()]
     found = [entry for entry in everything if name in (entry.name, entry.name.rpartition(".")[2])]
     found = found or [entry for entry in everything if entry.name.lower() == name.lower()]
     if not found:

@@ -146,7 +146,9 @@ def _worst_snr(half: ir.Graph, trial: _Trial) -> float:
     draws = iter(trial.draws)
 
     def observe(value: Value, result: Any) -> Any:
-        drawn = next(draws, result) if _is_drawn(value) else result
+        if not _is_drawn(value):
+            return result
+        drawn = next(draws, result)
         fits = isinstance(result, np.ndarray) and np.shape(drawn) == result.shape
         return drawn.astype(result.dtype, copy=False) if fits else result
 

@@ -49,7 +49,7 @@ class Library:
         return self._inlined[name]
 
     def _parse(self, node_defs: Iterable[Any]) -> dict[str, GraphNode]:
-        nodes, function = dict[str, GraphNode](), self.function
+        nodes, function = dict[str, GraphNode](), self.function  # bound once, since every node keeps it
         for node_def in node_defs:
             name, op, edges = node_def.name, node_def.op, list(node_def.input)
             inputs, after = [x for x in edges if x[:1] != "^"], [x[1:] for x in edges if x[:1] == "^"]
